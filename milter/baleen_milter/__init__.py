@@ -1,0 +1,1 @@
+"""The daemon: scores mail for Postfix or Sendmail over the milter protocol."""

@@ -1,0 +1,1 @@
+"""The `baleen` command: trains, checks and evaluates models, and takes feedback."""
