@@ -1,0 +1,51 @@
+"""Transfer encodings, read as leniently as mail clients read them, and charsets."""
+
+import binascii
+import re
+import string
+
+import webencodings
+from turbohtml.detect import detect
+
+_ALPHABET = (string.ascii_letters + string.digits + "+/=").encode()
+_NOT_BASE64 = bytes(set(range(256)) - set(_ALPHABET))
+_BASE64_LINES = re.compile(rb"(?:[ \t]*+[A-Za-z0-9+/=]*+[ \t]*+(?:\n|\Z))*+")
+_PADDING = re.compile(rb"=+")
+_MAX_PADDED_RUNS = 20_000
+# Spaces and punctuation make up more of prose than this; stray bytes in base64 make up less.
+_PROSE_SHARE = 0.06
+
+
+def to_text(data: bytes, charset: str = "") -> str:
+    """Decode as a browser would, by the WHATWG Encoding Standard."""
+    if declared := webencodings.lookup(charset):
+        return str(webencodings.decode(data, declared, errors="replace")[0])
+    return data.decode(detect(data).codec or "utf-8", errors="replace")
+
+
+def from_transfer_encoding(body: bytes, encoding: bytes) -> bytes:
+    """Undo a Content-Transfer-Encoding, given in lower case."""
+    if encoding.startswith(b"quoted"):
+        return binascii.a2b_qp(body)
+    if encoding.startswith(b"base64"):
+        encoded, footer = _split_footer(body)
+        return from_base64(encoded) + footer
+    return body
+
+
+def from_base64(encoded: bytes) -> bytes:
+    """Decode despite stray bytes, missing padding, or padding in the middle."""
+    runs = _PADDING.split(encoded.translate(None, _NOT_BASE64), _MAX_PADDED_RUNS)
+    runs[-1] = runs[-1].replace(b"=", b"")
+    return b"".join(binascii.a2b_base64((r[:-1] if len(r) % 4 == 1 else r) + b"==") for r in runs)
+
+
+def _split_footer(body: bytes) -> tuple[bytes, bytes]:
+    """Separate the plain text that a mailing list appends without re-encoding the body."""
+    if not body.translate(None, _ALPHABET + b"\n"):
+        return body, b""
+    lines = _BASE64_LINES.match(body)
+    rest = body[lines.end() :] if lines else body
+    if len(rest.translate(None, _ALPHABET + b"\n")) < _PROSE_SHARE * len(rest):
+        return body, b""
+    return body[: len(body) - len(rest)], b"\n" + rest

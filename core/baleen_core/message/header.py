@@ -1,0 +1,93 @@
+"""The header of a message or of a MIME part (RFC 5322, 2045, 2047). Nothing here raises."""
+
+import binascii
+import re
+from urllib.parse import unquote_to_bytes
+
+from baleen_core.message.encodings import from_base64, to_text
+from baleen_core.message.limits import MAX_FIELD_BYTES, MAX_FIELDS, MAX_HEADER_BYTES
+
+Fields = list[tuple[bytes, bytes]]
+
+# As in Postfix, the first line that is neither a field nor a fold starts the body.
+_HEADER = re.compile(rb"(?:[!-9;-~]++[ \t]*+:.*+(?:\n[ \t].*+)*+\n?)*+")
+_MBOX_SEPARATOR = re.compile(rb"(?:\xef\xbb\xbf)?(?:>?From (?![ \t]*:).*\n?)?")
+_ENCODED_WORD = re.compile(rb"=\?([^?\s*]*)[^?\s]*+\?([bBqQ])\?([^?]*+)\?=")
+_PARAMETER = re.compile(rb'[;\s]([\w-]++)(?:\*\d+)?(\*?)\s*+=\s*+(?:"([^"]*+)"?|([^;\s]*+))')
+_NOT_THE_ADDRESS = re.compile(rb'"(?:[^"\\]|\\.)*+"(?!@)|\([^()]*+\)')
+_ADDRESS = re.compile(rb"(?<![^\s<>,;:()])[^\s<>,;:()@]++@[^\s<>,;()@]++")
+
+
+def split(raw: bytes) -> tuple[Fields, bytes]:
+    """A whole message's fields and body, with LF line ends and without an mbox `From ` line."""
+    fields, body, _ = split_part(normalize(raw))
+    return fields, body
+
+
+def normalize(raw: bytes) -> bytes:
+    """Undo what storing a message does to it: CRLF line ends, and an mbox `From ` line."""
+    if b"\r" in raw:
+        raw = raw.replace(b"\r\n", b"\n")
+    separator = _MBOX_SEPARATOR.match(raw)
+    return raw[separator.end() :] if separator else raw
+
+
+def split_part(part: bytes) -> tuple[Fields, bytes, bool]:
+    """Lower-case names with unfolded values, the body, and whether a limit cut the fields."""
+    header = _HEADER.match(part, 0, MAX_HEADER_BYTES)
+    end = header.end() if header else 0
+    lines = part[:end].replace(b"\n\t", b" ").replace(b"\n ", b" ").split(b"\n", MAX_FIELDS)
+    fields = []
+    for line in lines[:MAX_FIELDS]:
+        name, colon, value = line.partition(b":")
+        if colon:
+            fields.append((name.rstrip().lower(), value.strip()[:MAX_FIELD_BYTES]))
+    cut = len(lines) > MAX_FIELDS
+    if end > MAX_HEADER_BYTES - 1000 and (blank := part.find(b"\n\n", end - 1)) >= 0:
+        end, cut = blank + 1, True
+    return fields, part[end + part.startswith(b"\n", end) :], cut
+
+
+def decode(value: bytes) -> str:
+    """The text of a field, with its encoded words and raw 8-bit bytes decoded."""
+    if b"=?" not in value:
+        return _unencoded(value)
+    pieces = _ENCODED_WORD.split(value)
+    # Runs of one charset are joined first, because senders split characters between words.
+    runs = [(b"", pieces[0])]
+    for at in range(1, len(pieces), 4):
+        charset, encoding, word, after = pieces[at : at + 4]
+        data = from_base64(word) if encoding in b"bB" else binascii.a2b_qp(word, header=True)
+        if charset == runs[-1][0] and not data.startswith(b"\x1b"):
+            data = runs.pop()[1] + data
+        runs.append((charset, data))
+        if after.strip():
+            runs.append((b"", after))
+    return "".join(
+        to_text(data, charset.decode("latin-1")) if charset else _unencoded(data)
+        for charset, data in runs
+    )
+
+
+def _unencoded(value: bytes) -> str:
+    return value.decode() if value.isascii() and b"\x1b" not in value else to_text(value)
+
+
+def parameters(value: bytes) -> dict[bytes, bytes]:
+    """The parameters of a Content-Type or Content-Disposition, with RFC 2231's pieces joined."""
+    found: dict[bytes, bytes] = {}
+    for name, extended, quoted, bare in _PARAMETER.findall(value):
+        name, text = name.lower(), quoted or bare
+        if extended:
+            text = unquote_to_bytes(text.rpartition(b"'")[2])
+        if name not in found or name + b"*" in value.lower():
+            found[name] = found.get(name, b"") + text
+    return found
+
+
+def addresses(value: bytes) -> list[str]:
+    """The addresses in a field, in lower case. Those in display names and comments don't count."""
+    if b"@" not in value:
+        return []
+    found = _ADDRESS.findall(_NOT_THE_ADDRESS.sub(b" ", value))
+    return [address.decode(errors="replace").lower() for address in found]

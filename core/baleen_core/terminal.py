@@ -1,0 +1,8 @@
+"""Keeping text from mail harmless in a terminal or a log line."""
+
+
+def printable(text: str) -> str:
+    """Escape control characters, line breaks and undecodable bytes."""
+    if text.isprintable():
+        return text
+    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
