@@ -1,0 +1,1 @@
+"""Checks of a live installation, behind `baleen doctor`."""
