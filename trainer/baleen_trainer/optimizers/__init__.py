@@ -1,0 +1,35 @@
+"""Population optimizers by name, and `minimize`, which runs one. See `search` for the interface."""
+
+import numpy as np
+
+from baleen_trainer.optimizers.search import Fitness, Floats, Optimizer, Search
+from baleen_trainer.optimizers.whales import woa
+
+OPTIMIZERS: dict[str, Optimizer] = {
+    "woa": woa,
+}
+
+
+def minimize(
+    optimizer: str,
+    fitness: Fitness,
+    dimensions: int,
+    *,
+    population: int,
+    generations: int,
+    seed: int | np.random.Generator,
+    start: Floats | None = None,
+) -> Search:
+    """Run the named optimizer and return the finished search, with its `best` and `history`."""
+    if optimizer not in OPTIMIZERS:
+        raise ValueError(f"unknown optimizer {optimizer!r}; choose from {', '.join(OPTIMIZERS)}")
+    search = Search(
+        fitness,
+        dimensions,
+        population=population,
+        generations=generations,
+        rng=np.random.default_rng(seed),
+        start=start,
+    )
+    OPTIMIZERS[optimizer](search)
+    return search

@@ -1,0 +1,1 @@
+"""Selectors: scikit-learn estimators that choose the mask, and the search behind them."""
