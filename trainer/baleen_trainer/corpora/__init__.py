@@ -1,0 +1,1 @@
+"""Readers of labelled mail and tables. They never change what they read."""

@@ -1,0 +1,38 @@
+"""Read mail from whatever a user names: a message, a mailbox, an archive or a folder.
+
+Messages come one at a time and in a stable order. Each file that can't be read goes to
+`skip(name, reason)`; names come from disk, so make them printable before showing them. Nothing
+here imports numpy, because `baleen report` runs for every message that a user moves.
+"""
+
+import io
+import stat
+from collections.abc import Iterator
+from pathlib import Path
+
+from baleen_core.errors import BaleenError
+from baleen_trainer.corpora.containers import Mail, Skip, Wanted, everything, read_file
+from baleen_trainer.corpora.disk import Place
+from baleen_trainer.corpora.folders import read_folder, read_place
+
+__all__ = ["Mail", "Skip", "is_folder", "read_path", "read_stream"]
+
+
+def read_path(path: Path | str, skip: Skip, wanted: Wanted = everything) -> Iterator[Mail]:
+    """Yield the mail at `path`. Raise BaleenError at once if there is no such path."""
+    path = Path(path)
+    if is_folder(path):
+        return read_folder(path, skip, wanted)
+    return read_place(Place(path), skip, wanted)
+
+
+def read_stream(data: bytes, name: str, skip: Skip) -> Iterator[Mail]:
+    """Yield the mail in bytes that came from standard input."""
+    return read_file(io.BytesIO(data), len(data), name, skip)
+
+
+def is_folder(path: Path) -> bool:
+    try:
+        return stat.S_ISDIR(path.stat().st_mode)
+    except OSError as error:
+        raise BaleenError(f"cannot read {path}: {error.strerror}") from error
