@@ -70,7 +70,7 @@ def _convert(estimator: Any) -> Classifier:
         gamma, bias = estimator._gamma, estimator.intercept_[0]
         return RbfMachine(estimator.support_vectors_, estimator.dual_coef_[0], bias, gamma)
     if hasattr(estimator, "coef_") and hasattr(estimator, "decision_function"):
-        return Linear(np.ravel(estimator.coef_), np.ravel(estimator.intercept_).item())
+        return Linear(np.ravel(estimator.coef_), float(np.sum(estimator.intercept_)))
     raise TypeError(f"{type(estimator).__name__} has no served form")
 
 

@@ -2,12 +2,34 @@
 
 import numpy as np
 
+from baleen_trainer.optimizers import rivals
+from baleen_trainer.optimizers.ants import aco
+from baleen_trainer.optimizers.bees import abc
+from baleen_trainer.optimizers.differential import de
+from baleen_trainer.optimizers.fruit_flies import iffo
+from baleen_trainer.optimizers.grasshoppers import goa
+from baleen_trainer.optimizers.particles import pso
 from baleen_trainer.optimizers.search import Fitness, Floats, Optimizer, Search
 from baleen_trainer.optimizers.whales import woa
 
 OPTIMIZERS: dict[str, Optimizer] = {
     "woa": woa,
+    "bde": de,
+    "abc": abc,
+    "aco": aco,
+    "pso": pso,
+    "goa": goa,
+    "iffo": iffo,
+    "alo": rivals.alo,
+    "cs": rivals.cs,
+    "de": de,
+    "gsa": rivals.gsa,
+    "hs": rivals.hs,
+    "mbo": rivals.mbo,
+    "pbil": rivals.pbil,
+    "sca": rivals.sca,
 }
+GOA_RIVALS = ("abc", "alo", "cs", "de", "gsa", "hs", "mbo", "pbil", "pso", "sca", "woa")
 
 
 def minimize(
