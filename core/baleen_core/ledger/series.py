@@ -1,0 +1,146 @@
+"""The false-positive and miss rates of all three sources, and the ledger's health, as metrics.
+
+A scrape reads the service's snapshot and never waits for the database. Counters are this host's
+own, so they add up over a fleet. Rates and window counts are those of the whole ledger.
+"""
+
+import time
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+from typing import Protocol
+
+from prometheus_client.metrics_core import CounterMetricFamily, GaugeMetricFamily, Metric
+from prometheus_client.registry import Collector
+
+from baleen_core.ledger.counts import NO_RATE, Estimate, Window
+from baleen_core.ledger.snapshot import Snapshot
+from baleen_core.rates import Rate
+
+STALE_SECONDS = 180
+_DAY_SECONDS = 24 * 3600
+_VERDICTS = ("ham", "spam", "unmatched")
+_LABELS = ("ham", "spam")
+_KINDS = (
+    *("passed", "flagged", "rejected", "quarantined"),
+    *("reported", "rescued", "missed", "reviewed", "unreviewed"),
+)
+
+
+class Holdout(Protocol):
+    @property
+    def ham(self) -> int: ...
+    @property
+    def false_positives(self) -> int: ...
+    @property
+    def spam(self) -> int: ...
+    @property
+    def caught(self) -> int: ...
+
+
+class LedgerCollector(Collector):
+    """`holdout` returns the held-out counts of the model in use, if they are the site's own."""
+
+    def __init__(self, state_dir: Path, holdout: Callable[[], Holdout | None]) -> None:
+        self._state_dir = state_dir
+        self._holdout = holdout
+        self._errors = 0
+        self._dropped = 0
+
+    def collect(self) -> Iterator[Metric]:
+        snapshot = Snapshot.read(self._state_dir)
+        # Figures outlast a short outage. After a long one they would mislead.
+        window = snapshot.window if time.time() - snapshot.reached < STALE_SECONDS else None
+        yield from _site_rates(window or Window(days=0), self._holdout())
+        if window:
+            yield from _model_rates(window, snapshot.ledger)
+            yield from _window_counts(window, snapshot.ledger)
+        yield _feedback(snapshot)
+        yield from self._health(snapshot)
+
+    def _health(self, snapshot: Snapshot) -> Iterator[Metric]:
+        self._errors = max(self._errors, snapshot.errors)
+        self._dropped = max(self._dropped, snapshot.dropped)
+        up = snapshot.up and time.time() - snapshot.written < STALE_SECONDS
+        yield GaugeMetricFamily("baleen_ledger_up", "Whether the ledger is being written.", up)
+        yield GaugeMetricFamily(
+            "baleen_ledger_backlog_bytes", "Verdicts waiting on disk.", snapshot.backlog_bytes
+        )
+        yield CounterMetricFamily("baleen_ledger_errors", "Failed ledger work.", self._errors)
+        yield CounterMetricFamily(
+            "baleen_ledger_dropped", "Verdicts given up on during an outage.", self._dropped
+        )
+
+
+def _site_rates(window: Window, holdout: Holdout | None) -> Iterator[Metric]:
+    wrong = Rate(holdout.false_positives, holdout.ham) if holdout else NO_RATE
+    missed = Rate(holdout.spam - holdout.caught, holdout.spam) if holdout else NO_RATE
+    false_positives: dict[tuple[str, ...], Estimate] = {
+        ("holdout",): Estimate.of(wrong),
+        ("reported",): Estimate.of(window.reported_false_positives(window.total)),
+        ("audited",): window.total.audited_false_positives(),
+    }
+    misses: dict[tuple[str, ...], Estimate] = {
+        ("holdout",): Estimate.of(missed),
+        ("reported",): Estimate.of(window.reported_misses(window.total)),
+    }
+    yield from _bounded(
+        "baleen_false_positive_ratio", "Share of ham that was flagged", ["source"], false_positives
+    )
+    yield from _bounded("baleen_miss_ratio", "Share of spam that passed", ["source"], misses)
+
+
+def _model_rates(window: Window, ledger: str) -> Iterator[Metric]:
+    rates: dict[tuple[str, ...], Estimate] = {}
+    for model, counts in window.models.items():
+        rates[ledger, model, "reported"] = Estimate.of(window.reported_false_positives(counts))
+        rates[ledger, model, "audited"] = counts.audited_false_positives()
+    yield from _bounded(
+        "baleen_model_false_positive_ratio",
+        "Share of the ham scanned by one model that it flagged",
+        ["ledger", "model", "source"],
+        rates,
+    )
+
+
+def _bounded(
+    name: str, meaning: str, labels: Sequence[str], rates: dict[tuple[str, ...], Estimate]
+) -> Iterator[Metric]:
+    """Give a rate and its two bounds. A rate without data has no series."""
+    families = (
+        GaugeMetricFamily(name, f"{meaning}.", labels=labels),
+        GaugeMetricFamily(f"{name}_lower", f"{meaning}: lower 95% bound.", labels=labels),
+        GaugeMetricFamily(f"{name}_upper", f"{meaning}: upper 95% bound.", labels=labels),
+    )
+    for values, estimate in rates.items():
+        if estimate.value >= 0:  # NaN is not.
+            for family, figure in zip(families, estimate, strict=True):
+                family.add_metric(values, figure)
+    yield from families
+
+
+def _window_counts(window: Window, ledger: str) -> Iterator[Metric]:
+    messages = GaugeMetricFamily(
+        "baleen_window_messages", "Messages in the window, by fate.", labels=["ledger", "kind"]
+    )
+    for kind in _KINDS:
+        messages.add_metric([ledger, kind], getattr(window.total, kind))
+    messages.add_metric([ledger, "unmatched"], window.unmatched)
+    yield messages
+    yield GaugeMetricFamily(
+        "baleen_window_seconds", "Length of the window.", window.days * _DAY_SECONDS
+    )
+
+
+def _feedback(snapshot: Snapshot) -> Metric:
+    family = CounterMetricFamily(
+        "baleen_feedback",
+        "Labels given or changed on this host, by the verdict that they refer to.",
+        labels=["verdict", "label"],
+    )
+    if snapshot.ledger:
+        for verdict in _VERDICTS:
+            for label in _LABELS:
+                family.add_metric(
+                    [verdict, label], snapshot.feedback.get(verdict, {}).get(label, 0)
+                )
+    return family

@@ -1,0 +1,87 @@
+"""Writing verdicts to the ledger in batches, and forgetting them when their time is up.
+
+Writing a batch twice counts it once, so a batch whose fate is unknown can simply be sent again.
+"""
+
+import time
+from collections import Counter
+from collections.abc import Sequence
+
+import sqlalchemy as sql
+
+from baleen_core.ledger import schema
+from baleen_core.ledger.database import Database
+from baleen_core.ledger.digest import keyed
+from baleen_core.ledger.queue import Verdict, first_id, id_chance
+
+UNDELIVERED = ("reject", "quarantine")
+PRUNED_AT_ONCE = 50_000
+
+
+def write(database: Database, batch: Sequence[Verdict]) -> None:
+    if not batch:
+        return
+    with database.writing() as connection:
+        new = _not_yet_written(connection, batch)
+        if new:
+            connection.execute(schema.verdicts.insert(), [_row(v, database.key) for v in new])
+            _tally(database, connection, new)
+
+
+def _not_yet_written(connection: sql.Connection, batch: Sequence[Verdict]) -> Sequence[Verdict]:
+    """A batch is written whole or not at all, so its first verdict speaks for the rest."""
+    ids = schema.verdicts.c.id
+    written = connection.scalar(sql.select(ids).where(ids == batch[0].id))
+    return () if written else batch
+
+
+def _row(verdict: Verdict, key: bytes) -> dict[str, object]:
+    auditable = verdict.spam and verdict.action not in UNDELIVERED
+    # A would-be reject was spared only with its probability. Scaling its rank by that gives every
+    # flagged message, delivered or not, the same chance of being at the front.
+    rank = id_chance(verdict.id) * verdict.audit_probability if auditable else None
+    return {
+        "id": verdict.id,
+        "queue_id": verdict.queue_id,
+        "time": verdict.time,
+        "score": verdict.score,
+        "spam": verdict.spam,
+        "action": verdict.action,
+        "model": verdict.model,
+        "digest": keyed(key, verdict.digest),
+        "audit_probability": verdict.audit_probability,
+        "audit_rank": rank,
+    }
+
+
+def _tally(database: Database, connection: sql.Connection, batch: Sequence[Verdict]) -> None:
+    groups = Counter(
+        (schema.hour_of(v.time), v.model, v.spam, v.action, v.spam and v.audit_probability < 1)
+        for v in batch
+    )
+    tallies = schema.tallies
+    insert = database.insert(tallies)
+    upsert = insert.on_conflict_do_update(
+        index_elements=tallies.primary_key,
+        set_={"messages": tallies.c.messages + insert.excluded.messages},
+    )
+    names = tallies.columns.keys()
+    # In one order on every host, or two of them could deadlock.
+    rows = [dict(zip(names, (*key, count), strict=True)) for key, count in sorted(groups.items())]
+    connection.execute(upsert, rows)
+
+
+def prune(database: Database) -> bool:
+    """Delete expired verdicts and counts. Return whether more are left to delete."""
+    settings, now = database.settings, time.time()
+    ids = schema.verdicts.c.id
+    cutoff = first_id(now - settings.retention_days * schema.DAY_SECONDS)
+    expired = sql.select(ids).where(ids < cutoff).order_by(ids).limit(PRUNED_AT_ONCE)
+    counted_days = max(settings.retention_days, settings.window_days)
+    first_hour = schema.hour_of(now - counted_days * schema.DAY_SECONDS)
+    with database.writing() as connection:
+        delete = schema.verdicts.delete().where(ids.in_(expired.with_for_update(skip_locked=True)))
+        deleted = connection.execute(delete).rowcount
+        for table in (schema.tallies, schema.audits):
+            connection.execute(table.delete().where(table.c.hour < first_hour))
+    return deleted == PRUNED_AT_ONCE

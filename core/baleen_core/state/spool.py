@@ -1,0 +1,109 @@
+"""The drop box through which reports reach the ledger.
+
+Reporting is one small write that needs no daemon, database or right to read anything. A file is a
+line of JSON and then the message. Whoever can write here is not trusted: the reader follows no
+link, bounds what it reads, and takes the account from the file's owner.
+"""
+
+import contextlib
+import os
+import stat
+import time
+from pathlib import Path
+from typing import Annotated, Literal, NamedTuple
+
+import msgspec
+
+from baleen_core.errors import BaleenError
+from baleen_core.state.directory import SPOOL
+
+MAX_REPORT_BYTES = 64 * 1024 * 1024
+MAX_REPORTER = 254
+_MAX_SLIP_BYTES = 4096
+_ABANDONED_SECONDS = 24 * 3600
+_SUFFIX = ".report"
+
+
+class Slip(msgspec.Struct, frozen=True):
+    """The first line of a report."""
+
+    version: Literal[1]
+    spam: bool
+    reporter: Annotated[str, msgspec.Meta(max_length=MAX_REPORTER)]
+    time: Annotated[float, msgspec.Meta(ge=0)]
+
+
+class Report(NamedTuple):
+    slip: Slip
+    uid: int
+    raw: bytes
+
+
+class DamagedReport(BaleenError):
+    """A file in the spool that is no report."""
+
+
+class Spool:
+    def __init__(self, state_dir: Path) -> None:
+        self.path = state_dir / SPOOL
+
+    def drop(self, raw: bytes, *, spam: bool, reporter: str) -> None:
+        """Leave a report. An empty `reporter` stands for the account that we run as."""
+        slip = Slip(version=1, spam=spam, reporter=reporter, time=time.time())
+        # The random part is what keeps one reporter from opening another's file.
+        name = f"{time.time_ns():020d}-{os.urandom(16).hex()}"
+        partial = self.path / name
+        descriptor = os.open(partial, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600)
+        try:
+            with os.fdopen(descriptor, "wb") as file:
+                self._let_owner_read(descriptor)
+                file.write(msgspec.json.encode(slip) + b"\n")
+                file.write(raw)
+            partial.rename(self.path / (name + _SUFFIX))
+        finally:
+            partial.unlink(missing_ok=True)
+
+    def _let_owner_read(self, descriptor: int) -> None:
+        spool, file = self.path.stat(), os.fstat(descriptor)
+        if spool.st_uid in (0, file.st_uid):
+            return
+        if file.st_gid != spool.st_gid:
+            raise BaleenError(f"the daemon could not read this report: run chmod 3733 {self.path}")
+        os.fchmod(descriptor, 0o040)
+
+    def waiting(self) -> list[Path]:
+        """Return the reports, oldest first."""
+        with os.scandir(self.path) as entries:
+            found = [entry for entry in entries if not entry.is_dir(follow_symlinks=False)]
+        return sorted(Path(entry.path) for entry in found if entry.name.endswith(_SUFFIX))
+
+    def sweep(self) -> None:
+        """Remove what interrupted reporters left behind."""
+        for path in self.path.iterdir():
+            with contextlib.suppress(FileNotFoundError, IsADirectoryError):
+                abandoned = path.lstat().st_ctime < time.time() - _ABANDONED_SECONDS
+                if abandoned and path.suffix != _SUFFIX:
+                    path.unlink()
+
+
+def read_report(path: Path) -> Report:
+    """Read a file of the spool, or raise DamagedReport."""
+    if not _is_plain(path.lstat()):
+        raise DamagedReport("not a plain file")
+    try:
+        descriptor = os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK)
+    except PermissionError as error:
+        raise DamagedReport("not readable") from error
+    with os.fdopen(descriptor, "rb") as file:
+        found = os.fstat(descriptor)
+        if not _is_plain(found) or found.st_size > _MAX_SLIP_BYTES + MAX_REPORT_BYTES:
+            raise DamagedReport("not a plain file, or too large")
+        try:
+            slip = msgspec.json.decode(file.readline(_MAX_SLIP_BYTES), type=Slip)
+        except (msgspec.DecodeError, UnicodeError) as error:
+            raise DamagedReport("not in the format of a report") from error
+        return Report(slip, found.st_uid, file.read(found.st_size))
+
+
+def _is_plain(found: os.stat_result) -> bool:
+    return stat.S_ISREG(found.st_mode) and found.st_nlink == 1
