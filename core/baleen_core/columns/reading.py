@@ -1,0 +1,59 @@
+"""One message, and the work that its columns share. Each piece is done when first asked for."""
+
+import re
+from functools import cached_property
+
+from baleen_core import authentication
+from baleen_core.columns.folding import fold
+from baleen_core.columns.wording import Wording
+from baleen_core.message import Message
+from baleen_core.message.markup import attribute_values
+
+# Of a longer text, columns read the start and the end.
+MAX_CHARACTERS = 100_000
+MAX_LINKS = 500
+
+_URL = re.compile(r"https?://[^\s<>\"']{1,500}")
+_HOST = re.compile(r"https?://(?:[^/?#@\s]*+@)?([^/?#:\s\\]*)")
+
+
+class Reading:
+    def __init__(self, message: Message, authserv_id: str | None = None) -> None:
+        self.message = message
+        self.authserv_id = authserv_id
+        text = message.text
+        if len(text) > MAX_CHARACTERS:
+            text = " ".join(text.split())
+            text = ends(text, MAX_CHARACTERS)
+        self.text = f"{message.subject}\n{text}"
+        self.folded = fold(self.text)
+
+    @cached_property
+    def wording(self) -> Wording:
+        return Wording(self.text.encode(errors="replace"))
+
+    @cached_property
+    def links(self) -> list[str]:
+        """Link targets and written-out addresses, in lower case."""
+        found = _URL.findall(self.text)
+        for page in self.message.pages:
+            found += attribute_values(page.document, "//a/@href")
+        return [link.strip()[:500].lower() for link in found[:MAX_LINKS]]
+
+    @cached_property
+    def hosts(self) -> list[str]:
+        return [host for link in self.links if (host := host_of(link))]
+
+    @cached_property
+    def passes(self) -> frozenset[str]:
+        return authentication.passes(self.message.fields, self.authserv_id, self.message.sender)
+
+
+def host_of(link: str) -> str:
+    found = _HOST.match(link)
+    return found[1] if found else ""
+
+
+def ends(text: str, length: int) -> str:
+    """At most about `length` characters: all of `text`, or else its start and its end."""
+    return text if len(text) <= length else f"{text[: length // 2]} {text[-length // 2 :]}"

@@ -1,0 +1,123 @@
+"""A trained model: the mask's columns, a classifier, and thresholds, in one file.
+
+The trainer, `baleen check` and the daemon all score through `Model.score`. A file that is damaged,
+or made for other column definitions, is a `ModelError` when it is read, never a wrong score.
+"""
+
+import hashlib
+import math
+from collections.abc import Mapping
+from dataclasses import astuple
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+from msgspec.structs import replace
+
+from baleen_core import classifiers, columns
+from baleen_core.columns.evidence import Evidence, Floats, Formula
+from baleen_core.columns.reading import Reading
+from baleen_core.errors import BaleenError
+from baleen_core.files import write_atomically
+from baleen_core.message import Message
+from baleen_core.model import container
+from baleen_core.model.manifest import SPAM_SCORE, Manifest
+
+__all__ = ["SPAM_SCORE", "STARTER", "Model", "ModelError"]
+
+STARTER = Path(__file__).with_name("starter.model")
+MAX_FILE_BYTES = 1 << 30
+
+_CLASSIFIER = "classifier/"
+
+
+class ModelError(BaleenError):
+    """A model that can't be used. The text names the file and the cause."""
+
+
+class Model:
+    def __init__(
+        self,
+        manifest: Manifest,
+        classifier: classifiers.Classifier,
+        evidence: Mapping[str, Evidence],
+        typical: Floats,
+    ) -> None:
+        """`typical` is an ordinary row, against which `--explain` measures each column."""
+        self.manifest, self.classifier = manifest, classifier
+        self.evidence, self.typical = dict(evidence), typical
+        self._columns = columns.functions(manifest.columns, evidence)
+        if not manifest.id:
+            content = container.pack(replace(manifest, sources=()), self._arrays())
+            self.manifest = replace(manifest, id=hashlib.sha256(content).hexdigest()[:12])
+
+    @classmethod
+    def load(cls, path: Path | str) -> Self:
+        path = Path(path)
+        try:
+            if path.exists() and not (path.is_file() and path.stat().st_size <= MAX_FILE_BYTES):
+                raise ModelError(f"cannot use the model {path}: it is not a file of at most 1 GB")
+            return cls.from_buffer(path.read_bytes(), str(path))
+        except OSError as error:
+            raise ModelError(f"cannot read the model {path}: {error.strerror}") from error
+
+    @classmethod
+    def from_buffer(cls, buffer: container.Buffer, name: str) -> Self:
+        """A model whose arrays are views of `buffer`. `name` is for error messages."""
+        try:
+            return cls._restore(*container.unpack(buffer))
+        except KeyError as error:
+            raise ModelError(f"cannot use the model {name}: it lacks {error}") from error
+        except (ValueError, TypeError) as error:
+            raise ModelError(f"cannot use the model {name}: {error}") from error
+
+    @classmethod
+    def _restore(cls, manifest: Manifest, arrays: container.Arrays) -> Self:
+        if manifest.features != columns.VERSION:
+            raise ValueError(
+                f"it was trained on version {manifest.features} of the columns, and this Baleen "
+                f"computes version {columns.VERSION}"
+            )
+        if not (manifest.id.isascii() and manifest.id.isalnum()):
+            raise ValueError("its id is damaged")
+        if manifest.reject_score is not None and manifest.reject_score < SPAM_SCORE:
+            raise ValueError("its reject score is below the spam score")
+        if arrays["typical"].shape != (len(manifest.columns),):
+            raise ValueError("its arrays don't match its mask")
+        own = {k.removeprefix(_CLASSIFIER): v for k, v in arrays.items() if _CLASSIFIER in k}
+        classifier = classifiers.restore(manifest.classifier, own, len(manifest.columns))
+        evidence = {
+            name: Evidence(arrays[name], Formula(*map(float, arrays[f"{name}/formula"])))
+            for name in manifest.columns
+            if columns.group_of(name) == "evidence"
+        }
+        return cls(manifest, classifier, evidence, arrays["typical"])
+
+    def to_bytes(self) -> bytes:
+        return container.pack(self.manifest, self._arrays())
+
+    def save(self, path: Path) -> None:
+        write_atomically(path, self.to_bytes())
+
+    def _arrays(self) -> container.Arrays:
+        arrays: container.Arrays = {"typical": self.typical}
+        arrays |= {_CLASSIFIER + name: array for name, array in self.classifier.arrays().items()}
+        for name, evidence in self.evidence.items():
+            arrays[name] = evidence.table
+            arrays[f"{name}/formula"] = np.array(astuple(evidence.formula))
+        return arrays
+
+    def row(self, reading: Reading) -> Floats:
+        """The values of the mask's columns, and of no others."""
+        return np.array([column(reading) for column in self._columns], dtype=np.float64)
+
+    def scores(self, rows: Floats) -> Floats:
+        return self.classifier.decide(rows) + (SPAM_SCORE - self.manifest.threshold)
+
+    def score(self, message: Message) -> float:
+        """On SpamAssassin's scale: SPAM_SCORE and above is spam."""
+        row = self.row(Reading(message, self.manifest.authserv_id))
+        score = float(self.scores(row[np.newaxis])[0])
+        if not math.isfinite(score):
+            raise ModelError(f"the model {self.manifest.id} gave a score that is not a number")
+        return score

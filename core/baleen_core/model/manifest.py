@@ -1,0 +1,50 @@
+"""What a model file says about itself. It holds no clock time, so one seed gives one file."""
+
+from typing import Literal
+
+import msgspec
+
+SPAM_SCORE = 5.0
+
+
+class Source(msgspec.Struct, frozen=True):
+    """Where training mail came from, so that `baleen retrain` can read it again."""
+
+    kind: Literal["ham", "spam", "mailboxes", "index"]
+    path: str
+
+
+class Holdout(msgspec.Struct, frozen=True):
+    """Counts on the newest training mail, from the model as it was before it learned that mail."""
+
+    ham: int
+    false_positives: int
+    spam: int
+    caught: int
+
+
+class Manifest(msgspec.Struct, frozen=True, kw_only=True):
+    id: str = ""
+    features: int  # the version of the column definitions
+    recipe: str
+    seed: int
+    origin: Literal["site", "starter", "table"] = "site"
+    labels: tuple[str, str] = ("ham", "spam")
+    columns: tuple[str, ...]  # the mask
+    classifier: str
+    threshold: float  # the classifier's output that is a score of SPAM_SCORE
+    max_fp: float
+    max_reject_fp: float
+    reject_score: float | None = None
+    no_reject_reason: str = ""
+    holdout: Holdout | None = None
+    authserv_id: str | None = None
+    # How the model was trained, beyond its recipe's name.
+    groups: tuple[str, ...] = ()
+    optimizer: str | None = None
+    estimator: str | None = None
+    ham: int = 0
+    spam: int = 0
+    sources: tuple[Source, ...] = ()
+    source_sizes: tuple[int, ...] = ()  # the number of messages that each source had
+    newest: float | None = None  # when the newest message that it learned from arrived
