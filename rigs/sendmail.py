@@ -1,0 +1,120 @@
+"""A private Sendmail on a loopback port. It needs root.
+
+It has its own host name and resolver files, and no mailer that speaks SMTP, so nothing can leave
+the machine: mail for other domains is discarded.
+"""
+
+import os
+import subprocess
+from collections.abc import Sequence
+
+from rigs import packages
+from rigs.mta import DOMAIN, HOSTNAME, MAIL_OWNER, Mta
+from rigs.server import LOOPBACK, accepts, free_port
+
+# Without a qualified name for itself, Sendmail sleeps for a minute.
+PRIVATE_HOST = f"""
+hostname {HOSTNAME}
+for name in hosts resolv.conf nsswitch.conf; do
+  [ ! -e "/etc/$name" ] || mount --bind "$name" "/etc/$name"
+done
+exec "$@"
+"""
+FILES = {
+    "hosts": f"{LOOPBACK} {HOSTNAME} localhost\n",
+    "resolv.conf": f"nameserver {LOOPBACK}\noptions timeout:1 attempts:1\n",
+    "nsswitch.conf": "passwd: files\ngroup: files\nhosts: files\n",
+    "service.switch": "hosts files\n",
+    "local-host-names": f"{DOMAIN}\n",
+    "deliver": 'name=$(date +%s.%N).$$; cat >"$1/tmp/$name" && mv "$1/tmp/$name" "$1/new/$name"\n',
+    "discard": "cat >/dev/null\n",
+}
+TEMPLATE = """\
+include(`{cf}/m4/cf.m4')
+OSTYPE(`linux')
+define(`confDOMAIN_NAME', `{hostname}')
+define(`confCW_FILE', `{folder}/local-host-names')
+define(`confSERVICE_SWITCH_FILE', `{folder}/service.switch')
+define(`confPID_FILE', `{folder}/pid')
+define(`QUEUE_DIR', `{folder}/queue')
+define(`STATUS_FILE', `{folder}/statistics')
+undefine(`ALIAS_FILE')
+define(`confFORWARD_PATH', `')
+define(`confDEF_USER_ID', `{owner}:{owner}')
+define(`confDONT_PROBE_INTERFACES', `True')
+define(`confDONT_BLAME_SENDMAIL', `TrustStickyBit')
+define(`confTO_IDENT', `0')
+define(`confQUEUE_LA', `10000')
+define(`confREFUSE_LA', `10000')
+define(`confEIGHT_BIT_HANDLING', `pass8')
+FEATURE(`use_cw_file')
+FEATURE(`nocanonify')
+FEATURE(`accept_unresolvable_domains')
+FEATURE(`accept_unqualified_senders')
+FEATURE(`no_default_msa')
+DAEMON_OPTIONS(`Name=MTA, Family=inet, Addr={address}, Port={port}')
+{lines}
+define(`LOCAL_MAILER_PATH', `/bin/sh')
+define(`LOCAL_MAILER_ARGS', `sh {folder}/deliver {maildir} $u')
+define(`LOCAL_MAILER_FLAGS', `Pmn8')
+MODIFY_MAILER_FLAGS(`LOCAL', `-w')
+MAILER(`local')
+MAILER_DEFINITIONS
+Mesmtp, P=/bin/sh, F=DFMm8, A=sh {folder}/discard $u
+LOCAL_NET_CONFIG
+R$* < @ $* > $*\t$#esmtp $@ $2 $: $1 < @ $2 > $3
+"""
+
+
+class Sendmail(Mta):
+    """`milters` are sockets in libmilter's notation, and `mc` is extra text for sendmail.mc."""
+
+    def __init__(self, milters: Sequence[str] = (), mc: str = "") -> None:
+        self.tree = packages.find("sendmail", root=True)
+        self.port = free_port()
+        self.milters = milters
+        self.mc = mc
+
+    def quarantined(self) -> list[str]:
+        """The queue ids of quarantined mail."""
+        return [path.name.removeprefix("hf") for path in self.directory.glob("queue/hf*")]
+
+    def _start(self) -> None:
+        for name, text in FILES.items():
+            (self.directory / name).write_text(text)
+        (self.directory / "queue").mkdir(mode=0o700)
+        for name in ("tmp", "new", "cur"):
+            (self.maildir / name).mkdir(parents=True)
+            os.chown(self.maildir / name, MAIL_OWNER, MAIL_OWNER)
+        config = self.directory / "sendmail.cf"
+        config.write_bytes(self._compile())
+        program = self.tree.root / "usr/libexec/sendmail/sendmail"
+        # Sendmail logs to syslog alone; -X adds a transcript of its traffic.
+        options = ("-bD", "-C", str(config), "-X", str(self.log_path))
+        namespaces = ("unshare", "--uts", "--mount", "sh", "-ec", PRIVATE_HOST, "sh")
+        self.spawn([*namespaces, program, *options], self.tree.environment())
+        self.wait_for(lambda: accepts(self.port), "it listened")
+
+    def _compile(self) -> bytes:
+        cf = self.tree.root / "usr/share/sendmail/cf"
+        filters = [
+            f"INPUT_MAIL_FILTER(`milter{number}', `S={socket}')"
+            for number, socket in enumerate(self.milters)
+        ]
+        source = TEMPLATE.format(
+            cf=cf,
+            folder=self.directory,
+            maildir=self.maildir,
+            hostname=HOSTNAME,
+            owner=MAIL_OWNER,
+            address=LOOPBACK,
+            port=self.port,
+            lines="\n".join([*filters, self.mc]),
+        )
+        return subprocess.run(
+            [self.tree.program("m4"), f"-D_CF_DIR_={cf}/"],
+            input=source.encode(),
+            env=self.tree.environment(),
+            stdout=subprocess.PIPE,
+            check=True,
+        ).stdout
