@@ -160,7 +160,7 @@ def _postgresql(text: str) -> sql.Engine:
         if text.count("@") > 1:  # The rest of the password would be taken for the host's name.
             raise ValueError
         url = sql.make_url(text).set(drivername="postgresql+psycopg")
-        url = url.update_query_dict(_POSTGRESQL_DEFAULTS).update_query_dict(url.query)  # type: ignore[arg-type]
+        url = url.update_query_dict(_POSTGRESQL_DEFAULTS).update_query_dict(url.query)
         return sql.create_engine(url, hide_parameters=True)
     except (ArgumentError, ValueError):
         raise LedgerError(

@@ -63,7 +63,8 @@ def _add_reports(connection: sql.Connection, window: Window, start: int) -> None
     each = sql.select(reports.c.model, reports.c.flagged, wanted)
     each = each.where(reports.c.hour >= start, ~reports.c.audited)
     labelled = each.group_by(reports.c.claimed_id, reports.c.model, reports.c.flagged).subquery()
-    query = sql.select(*labelled.c, sql.func.count()).group_by(*labelled.c)
+    kinds = (labelled.c.model, labelled.c.flagged, labelled.c.wanted)
+    query = sql.select(*kinds, sql.func.count()).group_by(*kinds)
     for model, flagged, ham, messages in connection.execute(query):
         for counts in _both(window, model):
             counts.reported += messages

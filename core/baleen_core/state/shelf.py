@@ -54,6 +54,13 @@ class Shelf:
         """Return the site's current model, or else the starter."""
         return self.current_path if self.current_path.exists() else STARTER
 
+    def load_in_use(self) -> Model:
+        """Load the model that `in_use` names, or raise ModelError."""
+        if self.in_use() == STARTER:
+            return Model.load(STARTER)
+        with as_owner(self.state_dir):
+            return Model.load(self.current_path)
+
     def current(self) -> Model | None:
         """Return the current model, unless there is none that loads."""
         with as_owner(self.state_dir):
@@ -86,11 +93,12 @@ class Shelf:
                 raise BaleenError(
                     f"model {catalogue.pinned} is pinned; `baleen models unpin` lets it be replaced"
                 )
-            if model.manifest.id != current_id:
-                entry = Entry(model.manifest.id, time.time(), reason, current_id)
-                self._shelve(catalogue, model, entry)
-                self._serve(entry)
-                self._thin(catalogue, entry)
+            same = catalogue.find(current_id) if model.manifest.id == current_id else None
+            replaced = same.replaced if same else current_id
+            entry = Entry(model.manifest.id, time.time(), reason, replaced)
+            self._shelve(catalogue, model, entry)
+            self._serve(entry)
+            self._thin(catalogue, entry)
 
     def follow(self, model: Model, *, trained: float, reason: str, pinned: bool) -> None:
         """Take on the model and the pin that another host of the fleet has chosen."""

@@ -15,7 +15,7 @@ from typing import Annotated, Literal, NamedTuple
 import msgspec
 
 from baleen_core.errors import BaleenError
-from baleen_core.state.directory import SPOOL
+from baleen_core.state.directory import SPOOL, as_owner
 
 MAX_REPORT_BYTES = 64 * 1024 * 1024
 MAX_REPORTER = 254
@@ -46,10 +46,16 @@ class DamagedReport(BaleenError):
 class Spool:
     def __init__(self, state_dir: Path) -> None:
         self.path = state_dir / SPOOL
+        self._state_dir = state_dir
 
     def drop(self, raw: bytes, *, spam: bool, reporter: str) -> None:
         """Leave a report. An empty `reporter` stands for the account that we run as."""
-        slip = Slip(version=1, spam=spam, reporter=reporter, time=time.time())
+        if os.geteuid() == 0:  # The file won't say so, since root writes as the daemon's user.
+            reporter = reporter or "root"
+        with as_owner(self._state_dir):
+            self._write(Slip(version=1, spam=spam, reporter=reporter, time=time.time()), raw)
+
+    def _write(self, slip: Slip, raw: bytes) -> None:
         # The random part is what keeps one reporter from opening another's file.
         name = f"{time.time_ns():020d}-{os.urandom(16).hex()}"
         partial = self.path / name

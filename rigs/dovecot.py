@@ -1,0 +1,125 @@
+"""A private Dovecot with the shipped Sieve rules, IMAP on a loopback port and LMTP. It needs root.
+
+Every name is an account, with any password. Its mail user owns nothing but the mail store.
+"""
+
+import imaplib
+import os
+import shutil
+import smtplib
+import subprocess
+from pathlib import Path
+
+from rigs import ServerError, packages
+from rigs.accounts import install_programs
+from rigs.server import LOOPBACK, PATIENCE, Server, accepts, free_port
+
+SHIPPED = Path(__file__).parent.parent / "conf" / "dovecot"
+MAIL_USER = 65534
+SETTINGS = """\
+base_dir = {directory}/run
+state_dir = {directory}/state
+log_path = {directory}/log
+protocols = imap lmtp
+ssl = no
+default_internal_user = daemon
+default_internal_group = daemon
+default_login_user = bin
+mail_location = maildir:~/Maildir
+mail_fsync = never
+postmaster_address = postmaster@example.test
+passdb {{
+  driver = static
+  args = nopassword=y
+}}
+userdb {{
+  driver = static
+  args = uid={uid} gid={uid} home={directory}/mail/%n allow_all_users=yes
+}}
+service imap-login {{
+  chroot =
+  inet_listener imap {{
+    address = {address}
+    port = {port}
+  }}
+}}
+service lmtp {{
+  unix_listener {directory}/lmtp {{
+    mode = 0666
+  }}
+}}
+namespace inbox {{
+  inbox = yes
+  mailbox Trash {{
+    auto = create
+  }}
+  mailbox Wheelie {{
+    auto = create
+    special_use = \\Trash
+  }}
+}}
+!include {directory}/baleen.conf
+"""
+
+
+class Dovecot(Server):
+    """Moves into and out of Junk are reported to the Baleen whose state is in `state_dir`."""
+
+    def __init__(self, state_dir: Path) -> None:
+        self.tree = packages.find("dovecot", root=True)
+        self.state_dir = state_dir
+        self.port = free_port()
+
+    @property
+    def store(self) -> Path:
+        return self.directory / "mail"
+
+    @property
+    def lmtp_socket(self) -> Path:
+        return self.directory / "lmtp"
+
+    def deliver(self, raw: bytes, recipient: str) -> None:
+        with smtplib.LMTP(str(self.lmtp_socket), local_hostname="mx.example.test") as session:
+            session.sendmail("", [recipient], b"\r\n".join(raw.splitlines()) + b"\r\n")
+
+    def client(self, user: str) -> imaplib.IMAP4:
+        client = imaplib.IMAP4(LOOPBACK, self.port, timeout=PATIENCE)
+        client.login(user, "any")
+        return client
+
+    def count(self, user: str, folder: str) -> int:
+        with self.client(user) as client:
+            return int(client.select(folder, readonly=True)[1][0] or 0)
+
+    def move(self, user: str, source: str, target: str) -> None:
+        """Move all of one folder's mail to another, which is created if need be."""
+        with self.client(user) as client:
+            client.create(target)
+            client.select(source)
+            status, text = client.uid("MOVE", "1:*", target)
+            if status != "OK":
+                raise ServerError(f"MOVE failed: {text}\n{self.log()}")
+
+    def _start(self) -> None:
+        self.store.mkdir()
+        os.chown(self.store, MAIL_USER, MAIL_USER)
+        install_programs(self.directory, MAIL_USER)
+        scripts = shutil.copytree(SHIPPED / "baleen", self.directory / "baleen")
+        self._relocate(SHIPPED / "baleen-2.3.conf", self.directory / "baleen.conf")
+        self._relocate(scripts / "baleen-report", scripts / "baleen-report")
+        config = self.directory / "dovecot.conf"
+        config.write_text(
+            SETTINGS.format(
+                directory=self.directory, address=LOOPBACK, port=self.port, uid=MAIL_USER
+            )
+        )
+        environment = self.tree.environment()
+        compile_scripts = self.tree.overlaid("sievec", "-c", config, scripts)
+        subprocess.run(compile_scripts, env=environment, check=True)
+        self.spawn(self.tree.overlaid("dovecot", "-F", "-c", config), environment)
+        self.wait_for(lambda: accepts(self.port), "it listened")
+
+    def _relocate(self, shipped: Path, copy: Path) -> None:
+        text = shipped.read_text().replace("/etc/dovecot/baleen", f"{self.directory}/baleen")
+        text = text.replace("/var/lib/baleen", str(self.state_dir))
+        copy.write_text(text.replace("\nPATH=", f"\nPATH={self.directory}:"))

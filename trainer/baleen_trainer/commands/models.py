@@ -1,0 +1,92 @@
+"""List, show, pin and roll back the site's models. The daemon takes up a change by itself."""
+
+import argparse
+import contextlib
+import sys
+
+from baleen_core.errors import BaleenError
+from baleen_core.ledger.database import LedgerError
+from baleen_core.ledger.site import Site
+from baleen_core.state.shelf import Shelf
+from baleen_core.terminal import printable
+from baleen_trainer.feedback.describe import describe_model, local_time
+from baleen_trainer.feedback.options import add_site_arguments, site_settings
+
+ACTIONS = ("list", "show", "pin", "unpin", "rollback")
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "action",
+        nargs="?",
+        choices=ACTIONS,
+        default="list",
+        help="list the models (the default), show one, pin one so that no retraining replaces "
+        "it, unpin it, or roll back to the one before",
+    )
+    parser.add_argument(
+        "id", nargs="?", help="for show and pin: a model's id or its start (default: the current)"
+    )
+    add_site_arguments(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    if args.id is not None and args.action not in ("show", "pin"):
+        raise BaleenError(f"{args.action} takes no id; `baleen models pin ID` serves any model")
+    settings = site_settings(args)
+    with contextlib.closing(Site(settings.state_dir, settings.ledger)) as site:
+        in_touch = _sync(site)
+        lines = _act(site.shelf, args.action, args.id)
+        if in_touch:
+            _sync(site)
+    if settings.model not in (None, site.shelf.current_path):
+        lines.append(f"The daemon serves {settings.model} instead, as its settings say.")
+    print("\n".join(map(printable, lines)))
+    return 0
+
+
+def _sync(site: Site) -> bool:
+    """A rollback must work on this host even while the fleet's database is down."""
+    try:
+        site.sync_model()
+    except LedgerError as error:
+        print(printable(f"{error}; other hosts follow when it is back"), file=sys.stderr)
+        return False
+    return True
+
+
+def _act(shelf: Shelf, action: str, model_id: str | None) -> list[str]:
+    match action:
+        case "show":
+            model = shelf.load(model_id) if model_id else shelf.current()
+            if model is None:
+                raise BaleenError(f"there is no working model at {shelf.current_path}")
+            return describe_model(model.manifest)
+        case "pin":
+            return [f"Pinned {shelf.pin(model_id).id}. It serves until `baleen models unpin`."]
+        case "unpin":
+            shelf.unpin()
+            return ["No model is pinned."]
+        case "rollback":
+            lines = [f"Rolled back to {shelf.roll_back().id}."]
+            if not shelf.pinned:
+                lines.append("Retraining may replace it, unless you run `baleen models pin`.")
+            return lines
+        case _:
+            return _listing(shelf)
+
+
+def _listing(shelf: Shelf) -> list[str]:
+    entries, current, pinned = shelf.entries(), shelf.current(), shelf.pinned
+    if not entries:
+        return ["The site has no model of its own yet; `baleen train` makes one."]
+    width = max(len(entry.id) for entry in entries)
+    lines = [f"{'MODEL':<{width}}  {'STATE':<7}  {'TRAINED':<16}  REASON"]
+    for entry in reversed(entries):
+        state = ""
+        if current and entry.id == current.manifest.id:
+            state = "pinned" if pinned else "current"
+        lines.append(
+            f"{entry.id:<{width}}  {state:<7}  {local_time(entry.trained)}  {entry.reason}"
+        )
+    return lines

@@ -1,0 +1,110 @@
+"""Report mail as wanted or as spam.
+
+Dovecot runs this inside a user's move, as the mail user. So it only leaves the report in the
+spool, and imports neither numpy nor the database library.
+"""
+
+import argparse
+import re
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+
+from baleen_core.errors import BaleenError
+from baleen_core.state.directory import prepare
+from baleen_core.state.spool import MAX_REPORT_BYTES, MAX_REPORTER, Spool
+from baleen_core.terminal import printable
+from baleen_trainer.corpora.mail import Mail, Skip, read_path, read_stream
+from baleen_trainer.corpora.roles import Role, decode_name, role_of
+from baleen_trainer.feedback.forwarded import attached_messages, meant_messages
+from baleen_trainer.feedback.options import add_site_arguments, site_settings
+
+STANDARD_INPUT = "-"
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    label = parser.add_mutually_exclusive_group(required=True)
+    label.add_argument("--ham", action="store_true", help="the mail is wanted")
+    label.add_argument("--spam", action="store_true", help="the mail is spam")
+    parser.add_argument(
+        "paths", nargs="*", metavar="PATH", help="a message or mailbox (default: standard input)"
+    )
+    parser.add_argument(
+        "--reporter", default="", metavar="NAME", help="who says so (default: your account)"
+    )
+    parser.add_argument(
+        "--moved-to",
+        metavar="FOLDER",
+        help="with --ham, report nothing if FOLDER is for trash, junk, drafts or sent mail",
+    )
+    wrapping = parser.add_mutually_exclusive_group()
+    wrapping.add_argument(
+        "--whole", action="store_true", help="report each message itself, never its attachments"
+    )
+    wrapping.add_argument(
+        "--attached", action="store_true", help="report only the messages attached to each"
+    )
+    add_site_arguments(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    if len(args.reporter) > MAX_REPORTER:
+        raise BaleenError(f"--reporter is longer than {MAX_REPORTER} characters")
+    if args.ham and args.moved_to and not _is_for_wanted_mail(args.moved_to):
+        if not args.paths:
+            sys.stdin.buffer.read()  # Dovecot takes unread input for a failure.
+        print(f"Nothing reported: a move to {printable(args.moved_to)} is no rescue.")
+        return 0
+    # The settings may hold a database password, and so be closed to the mail user.
+    state_dir = args.state_dir or site_settings(args).state_dir
+    skipped = []
+
+    def skip(name: str, reason: str) -> None:
+        skipped.append(name)
+        print(printable(f"skipped {name}: {reason}"), file=sys.stderr)
+
+    reported = 0
+    for raw in _messages(args, skip):
+        _drop(state_dir, raw, spam=args.spam, reporter=printable(args.reporter)[:MAX_REPORTER])
+        reported += 1
+    if not reported:
+        raise BaleenError("found no message to report")
+    summary = (
+        f"Reported {reported:,} message{'s' * (reported != 1)} as {'spam' if args.spam else 'ham'}"
+    )
+    print(f"{summary}, and skipped {len(skipped):,}." if skipped else f"{summary}.")
+    return 0
+
+
+def _is_for_wanted_mail(folder: str) -> bool:
+    return role_of(re.split(r"[./]", decode_name(folder))) is Role.HAM
+
+
+def _messages(args: argparse.Namespace, skip: Skip) -> Iterator[bytes]:
+    # All are opened first, so that a mistyped path stops the command before it reports anything.
+    sources = [_read(path, skip) for path in args.paths or [STANDARD_INPUT]]
+    for mail in (mail for source in sources for mail in source):
+        if len(mail.raw) > MAX_REPORT_BYTES:
+            skip(mail.source, f"it is larger than {MAX_REPORT_BYTES >> 20} MB")
+        elif args.whole:
+            yield mail.raw
+        elif found := (attached_messages if args.attached else meant_messages)(mail.raw):
+            yield from found
+        else:
+            skip(mail.source, "no message is attached to it")
+
+
+def _read(path: str, skip: Skip) -> Iterator[Mail]:
+    if path == STANDARD_INPUT:
+        return read_stream(sys.stdin.buffer.read(), "standard input", skip)
+    return read_path(path, skip)
+
+
+def _drop(state_dir: Path, raw: bytes, *, spam: bool, reporter: str) -> None:
+    spool = Spool(state_dir)
+    try:
+        if not spool.path.exists():
+            prepare(state_dir)
+        spool.drop(raw, spam=spam, reporter=reporter)
+    except OSError as error:
+        raise BaleenError(f"cannot leave the report in {spool.path}: {error.strerror}") from error

@@ -1,0 +1,106 @@
+"""Show the false-positive and miss rates, for the site and for each model."""
+
+import argparse
+import json
+import math
+
+import msgspec
+
+from baleen_core.ledger.counts import Counts, Estimate, Window
+from baleen_core.ledger.site import open_site
+from baleen_core.model import Model
+from baleen_core.rates import Rate
+from baleen_core.terminal import printable
+from baleen_trainer.feedback.describe import holdout_rates
+from baleen_trainer.feedback.options import add_site_arguments, site_settings
+
+CAVEAT = "Reported rates miss the mistakes in unread Junk and in rejected mail; see `baleen audit`."
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--json", action="store_true", help="print the figures as one JSON object")
+    add_site_arguments(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    settings = site_settings(args)
+    with open_site(settings.state_dir, settings.ledger) as site:
+        window = site.window()
+        model = Model.load(settings.model) if settings.model else site.shelf.load_in_use()
+        pinned = site.shelf.pinned == model.manifest.id
+    if args.json:
+        print(json.dumps(_figures(window, model, pinned)))
+    else:
+        print("\n".join(map(printable, _lines(window, model, pinned))))
+    return 0
+
+
+def _lines(window: Window, model: Model, pinned: bool) -> list[str]:
+    manifest = model.manifest
+    wrong, missed = holdout_rates(manifest)
+    lines = [
+        f"Model in use: {manifest.id} ({manifest.origin}{', pinned' * pinned})",
+        f"  false-positive budget      {manifest.max_fp:.2%}",
+        f"  false positives, holdout   {wrong}",
+        f"  missed spam, holdout       {missed}",
+        "",
+        f"All mail scanned in the last {window.days} days",
+        *_rates(window, window.total, manifest.max_fp),
+        f"  unmatched reports          {window.unmatched:,} (kept for training, not in the rates)",
+    ]
+    for model_id, counts in reversed(window.models.items()):
+        lines += ["", f"Scanned by {model_id}{' (in use)' * (model_id == manifest.id)}"]
+        lines += _rates(window, counts, manifest.max_fp)
+    return [*lines, "", CAVEAT]
+
+
+def _rates(window: Window, counts: Counts, budget: float) -> list[str]:
+    reported = window.reported_false_positives(counts)
+    audited = counts.audited_false_positives()
+    return [
+        f"  messages                   {counts.passed:,} passed, {counts.flagged:,} flagged "
+        f"({counts.rejected:,} rejected, {counts.quarantined:,} quarantined)",
+        f"  false positives, reported  {reported}{_warning(Estimate.of(reported), budget)}",
+        f"  false positives, audited   {_audited(audited, counts)}{_warning(audited, budget)}",
+        f"  missed spam, reported      {window.reported_misses(counts)}",
+    ]
+
+
+def _audited(rate: Estimate, counts: Counts) -> str:
+    sample = f"{counts.reviewed:,} reviewed, {counts.unreviewed:,} unreviewed"
+    if math.isnan(rate.value):
+        return f"no data ({sample})" if counts.unreviewed else "no data"
+    return f"{rate.value:.2%} ({sample}; 95% interval {rate.lower:.2%} to {rate.upper:.2%})"
+
+
+def _warning(rate: Estimate, budget: float) -> str:
+    return "  OVER BUDGET" if rate.lower > budget else ""
+
+
+def _figures(window: Window, model: Model, pinned: bool) -> dict[str, object]:
+    wrong, missed = holdout_rates(model.manifest)
+    return {
+        "model": model.manifest.id,
+        "pinned": pinned,
+        "budget": model.manifest.max_fp,
+        "holdout": {"false_positive_ratio": _bounds(wrong), "miss_ratio": _bounds(missed)},
+        "window_days": window.days,
+        "unmatched": window.unmatched,
+        "total": _counted(window, window.total),
+        "models": {name: _counted(window, counts) for name, counts in window.models.items()},
+    }
+
+
+def _counted(window: Window, counts: Counts) -> dict[str, object]:
+    return {
+        **msgspec.to_builtins(counts),
+        "flagged": counts.flagged,
+        "reported_false_positive_ratio": _bounds(window.reported_false_positives(counts)),
+        "audited_false_positive_ratio": _bounds(counts.audited_false_positives()),
+        "reported_miss_ratio": _bounds(window.reported_misses(counts)),
+    }
+
+
+def _bounds(rate: Rate | Estimate) -> dict[str, float] | None:
+    estimate = Estimate.of(rate) if isinstance(rate, Rate) else rate
+    return None if math.isnan(estimate.value) else estimate._asdict()

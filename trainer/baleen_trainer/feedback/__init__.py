@@ -1,0 +1,1 @@
+"""What `baleen report`, `audit`, `status` and `models` need beyond the ledger itself."""
