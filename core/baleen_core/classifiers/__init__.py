@@ -6,6 +6,7 @@ that do not fit are a ValueError there, so that `decide` can neither fail nor ru
 
 from collections.abc import Callable
 
+from baleen_core.classifiers.bounded import BoundedLinear
 from baleen_core.classifiers.forest import Forest, RotatedForest
 from baleen_core.classifiers.interface import Arrays, Classifier
 from baleen_core.classifiers.kernel import RbfMachine
@@ -18,6 +19,7 @@ __all__ = ["Classifier", "restore"]
 
 _KINDS: dict[str, Callable[[Arrays, int], Classifier]] = {
     Linear.kind: Linear.restore,
+    BoundedLinear.kind: BoundedLinear.restore,
     Forest.kind: Forest.restore,
     RotatedForest.kind: RotatedForest.restore,
     RbfMachine.kind: RbfMachine.restore,

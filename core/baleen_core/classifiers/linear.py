@@ -1,4 +1,4 @@
-"""A weighted sum of the columns. The default recipe serves this, at one dot product a message."""
+"""A weighted sum of the columns."""
 
 from typing import Self
 

@@ -9,9 +9,11 @@ from sklearn.pipeline import make_pipeline
 from sklearn.svm import SVC
 
 from baleen_core.classifiers.forest import MAX_DEPTH
+from baleen_trainer.classifiers.mlp import SwarmMLP
 from baleen_trainer.classifiers.rotation_forest import RotationForest
 from baleen_trainer.classifiers.scaling import LogScaler
 from baleen_trainer.classifiers.served import decisions, export
+from baleen_trainer.classifiers.srrnn import SRRNN, require_torch
 
 __all__ = ["CLASSIFIERS", "decisions", "export"]
 
@@ -29,7 +31,16 @@ def _random_forest(seed: int) -> Any:
 
 
 def _rotation_forest(seed: int) -> Any:
-    return RotationForest(random_state=seed)
+    return RotationForest(n_jobs=-1, random_state=seed)
+
+
+def _mlp(seed: int) -> Any:
+    return SwarmMLP(random_state=seed)
+
+
+def _srrnn(seed: int) -> Any:
+    require_torch()
+    return SRRNN(n_jobs=-1, random_state=seed)
 
 
 CLASSIFIERS: dict[str, Callable[[int], Any]] = {
@@ -37,4 +48,6 @@ CLASSIFIERS: dict[str, Callable[[int], Any]] = {
     "svm": _svm,
     "random-forest": _random_forest,
     "rotation-forest": _rotation_forest,
+    "mlp": _mlp,
+    "srrnn": _srrnn,
 }
