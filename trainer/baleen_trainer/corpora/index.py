@@ -46,14 +46,15 @@ def list_index(path: Path) -> list[tuple[Path, bool]]:
 def _messages(entries: list[tuple[Path, bool]], skip: Skip) -> Iterator[Mail]:
     for path, spam in entries:
         try:
-            raw = _read_entry(path)
+            raw = read_unpacked(path)
         except (*streams.READ_ERRORS, streams.ExpansionError) as error:
             skip(str(path), reason_for(error))
         else:
             yield Mail(str(path), raw, spam)
 
 
-def _read_entry(path: Path) -> bytes:
+def read_unpacked(path: Path) -> bytes:
+    """Return the content of one file, which may be compressed."""
     with Place(path).open() as file:
         head = file.read(streams.BLOCK_BYTES)
         blocks = streams.decompress(file, head)
