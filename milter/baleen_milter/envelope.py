@@ -1,0 +1,22 @@
+"""What the mail server says about a message, apart from its text."""
+
+from dataclasses import dataclass, field
+
+
+@dataclass(slots=True)
+class Envelope:
+    """Addresses are as `mailbox` gives them. `client` is "" when it has no IP address."""
+
+    client: str = ""
+    sender: str = ""
+    recipients: list[str] = field(default_factory=list)
+    mailers: set[str] = field(default_factory=set)  # How the server routes the recipients.
+    authenticated: bool = False
+
+
+def mailbox(path: bytes) -> str:
+    """The address in a MAIL or RCPT argument, in lower case, without quotes or source route."""
+    address = path.decode(errors="replace").strip("<> ").lower()
+    if address.startswith("@"):  # RFC 5321, 4.1.1.3: <@relay:user@example.org>
+        address = address.partition(":")[2]
+    return address.replace('"', "").rstrip(".")

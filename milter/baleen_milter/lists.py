@@ -1,0 +1,78 @@
+"""Matching addresses and clients against the lists in the settings.
+
+A look-up takes the same time however long the list is.
+"""
+
+import ipaddress
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+from baleen_core.settings import Listing
+
+MAX_DOMAIN_LABELS = 127  # RFC 1035. A longer name costs time and can match nothing more.
+
+
+class Networks:
+    """A set of IPv4 and IPv6 networks."""
+
+    def __init__(self, networks: Iterable[str]) -> None:
+        self._prefixes: dict[tuple[int, int], set[int]] = {}
+        for network in map(ipaddress.ip_network, networks):
+            host_bits = network.max_prefixlen - network.prefixlen
+            prefixes = self._prefixes.setdefault((network.version, host_bits), set())
+            prefixes.add(int(network.network_address) >> host_bits)
+
+    def __contains__(self, client: str) -> bool:
+        return self.host_bits(client) is not None
+
+    def host_bits(self, client: str) -> int | None:
+        """The size of the narrowest network that holds the client, or None."""
+        if not self._prefixes or not client:
+            return None
+        address = ipaddress.ip_address(client)
+        if isinstance(address, ipaddress.IPv6Address) and address.ipv4_mapped:
+            address = address.ipv4_mapped
+        holding = (
+            bits
+            for (version, bits), prefixes in self._prefixes.items()
+            if version == address.version and int(address) >> bits in prefixes
+        )
+        return min(holding, default=None)
+
+
+def names_for(address: str) -> Iterator[str]:
+    """The list entries that cover an address, the most specific first."""
+    local, at, domain = address.rpartition("@")
+    if not at:
+        return
+    yield address
+    if "+" in local:
+        yield f"{local.partition('+')[0]}@{domain}"
+    labels = domain.split(".")[-MAX_DOMAIN_LABELS:]
+    for start in range(len(labels)):
+        yield ".".join(labels[start:])
+
+
+class Match(NamedTuple):
+    """An entry that applies. Of two, the more specific one is the greater."""
+
+    is_sender: bool
+    is_address: bool
+    narrowness: int
+
+
+class Entries:
+    """An allow list or a block list, ready for look-ups."""
+
+    def __init__(self, listing: Listing) -> None:
+        self._senders = frozenset(name.lower() for name in listing.senders)
+        self._networks = Networks(listing.networks)
+
+    def best_match(self, senders: Iterable[str], client: str) -> Match | None:
+        """The most specific entry for any of these sender addresses, or else for the client."""
+        if self._senders:
+            names = [name for one in senders for name in names_for(one) if name in self._senders]
+            if names:
+                return max(Match(True, "@" in name, len(name)) for name in names)
+        bits = self._networks.host_bits(client)
+        return None if bits is None else Match(False, False, -bits)

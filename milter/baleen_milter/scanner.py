@@ -1,0 +1,146 @@
+"""Judging a complete message under one edition: parse, score, decide, and record the verdict.
+
+`scan` may raise, and the session then accepts the message without a verdict.
+"""
+
+import logging
+import random
+import time
+from typing import NamedTuple
+
+from baleen_core import authentication
+from baleen_core.ledger.queue import VerdictQueue, new_id
+from baleen_core.message import Message, parse
+from baleen_core.model import SPAM_SCORE
+from baleen_core.model.manifest import Manifest
+from baleen_milter.edition import Edition
+from baleen_milter.gate import Passes
+from baleen_milter.inbound import Inbound
+from baleen_milter.policy import BY_SCORE, Decision, Findings, Policy, RejectSupport
+from baleen_milter.tally import Row
+
+logger = logging.getLogger(__name__)
+
+# The Generic Test for Unsolicited Bulk Email, which every filter takes for spam.
+GTUBE = "XJS*C4JDBQADN1.NSBN3*2IDNEN*GTUBE-STANDARD-ANTI-UBE-TEST-EMAIL*C.34X"
+# In the ledger, this stands for the model when GTUBE or a list decided instead of one.
+NO_MODEL = "policy"
+
+
+def reject_support(manifest: Manifest) -> RejectSupport:
+    return RejectSupport(manifest.origin == "site", manifest.reject_score)
+
+
+class Scan(NamedTuple):
+    """A judged message. `score` is the model's, even where a list overruled it."""
+
+    id: str
+    decision: Decision
+    model: str
+    score: float
+    kind: str
+    limits: list[str]
+    body: bytes
+    seconds: float
+
+    def summary(self) -> str:
+        decision = self.decision
+        text = (
+            f"verdict={decision.verdict} action={decision.action} score={self.score:.6f} "
+            f"reason={decision.reason} model={self.model} id={self.id}"
+        )
+        if self.kind:
+            text += f" kind={self.kind}"
+        if decision.spared:
+            text += f" spared={decision.spared}"
+        if self.limits:
+            text += f" limits={','.join(self.limits)}"
+        return text
+
+
+class Scanner:
+    """It never changes, so any number of threads may use it. A reload makes a new one."""
+
+    def __init__(self, edition: Edition, row: Row, ledger: VerdictQueue, passes: Passes) -> None:
+        self.settings = edition.facts.settings
+        self.policy = Policy(self.settings, reject_support(edition.model.manifest))
+        self._model = edition.model
+        self._kind_model = edition.kind_model
+        self._row = row
+        self._ledger = ledger
+        self._passes = passes
+        self._lists_senders = bool(self.settings.allow.senders or self.settings.block.senders)
+
+    def scan(self, inbound: Inbound, queue_id: str) -> Scan:
+        started = time.perf_counter()
+        if inbound.damaged:
+            raise ValueError("part of the message was lost")
+        raw, body_start = inbound.take_text(self._trusted_results(inbound, queue_id))
+        message = parse(raw)
+        findings = self._findings(message)
+        decision = self.policy.decide(inbound.envelope, findings, random.random())
+        kind = self._kind(message) if decision.spam else ""
+        limits = sorted(message.limits)
+        del message  # A large one holds several copies of the body.
+        return Scan(
+            id=new_id(),
+            decision=decision,
+            model=self._model.manifest.id,
+            score=findings.score,
+            kind=kind,
+            limits=limits,
+            body=raw[body_start:],
+            seconds=time.perf_counter() - started,
+        )
+
+    def record(self, scan: Scan, queue_id: str) -> None:
+        """Count a verdict and queue it for the ledger, without waiting."""
+        decision = scan.decision
+        self._row.count_verdict(decision.verdict, decision.action, scan.score, scan.seconds)
+        for limit in scan.limits:
+            self._row.count("limits", limit)
+        if scan.kind:
+            self._row.count("kinds", scan.kind)
+        recorded = self._ledger.record(
+            id=scan.id,
+            queue_id=queue_id,
+            score=decision.score,
+            spam=decision.spam,
+            action=decision.action,
+            model=scan.model if decision.reason == BY_SCORE else NO_MODEL,
+            body=scan.body,
+            audit_probability=decision.audit_probability,
+        )
+        if not recorded:
+            self._row.count("errors", "ledger")
+
+    def _trusted_results(self, inbound: Inbound, queue_id: str) -> list[bytes]:
+        authserv_id = self.settings.authserv_id
+        if not authserv_id:
+            return []
+        if not self._passes.is_valid(inbound.gate_pass, queue_id, authserv_id):
+            self._row.count("gate", "missed")
+            return []
+        return [value for value in inbound.results if authentication.is_from(value, authserv_id)]
+
+    def _findings(self, message: Message) -> Findings:
+        score = self._model.score(message)
+        gtube = GTUBE in message.text
+        if not self._lists_senders:
+            return Findings(score, gtube=gtube)
+        author = message.sender
+        passed = authentication.passes(message.fields, self.settings.authserv_id, author)
+        # A second From, which the reader might be shown, could lie beyond the header's limit.
+        return Findings(score, author, bool(passed) and "headers" not in message.limits, gtube)
+
+    def _kind(self, message: Message) -> str:
+        if self._kind_model is None:
+            return ""
+        try:
+            score = self._kind_model.score(message)
+        except Exception:
+            logger.exception("the kind_model failed; the verdict stands")
+            self._row.count("errors", "kind")
+            return ""
+        first, second = self._kind_model.manifest.labels
+        return second if score >= SPAM_SCORE else first
