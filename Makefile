@@ -1,0 +1,24 @@
+# Run as root, `demo` and `test` also use real mail servers: private ones, on loopback.
+BIN := .venv/bin
+
+.PHONY: setup demo test lint bench manuals
+
+setup:
+	scripts/setup
+
+demo: $(BIN)/baleen
+	$(BIN)/python -m demo
+
+test: $(BIN)/baleen
+	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
+
+lint: $(BIN)/baleen
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+bench: $(BIN)/baleen
+	$(BIN)/python -m bench.peers
+
+$(BIN)/baleen:
+	scripts/setup
