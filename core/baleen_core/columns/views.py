@@ -49,7 +49,7 @@ def _markup(reading: Reading) -> Hashes:
     tags = _BETWEEN_TAGS.sub(">", ends(message.html, MARKUP_CHARACTERS))
     parts = [
         b"%s %s %s %s"
-        % (p.media_type[:60], p.charset[:30], p.encoding[:20], p.file_name[-8:].encode())
+        % (p.media_type[:60], p.charset[:30], p.encoding[:20], p.file_name[-5:].encode())
         for p in message.parts[:10]
     ]
     parts.append(tags.encode(errors="replace"))

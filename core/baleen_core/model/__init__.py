@@ -46,30 +46,42 @@ class Model:
         """`typical` is an ordinary row, against which `--explain` measures each column."""
         self.manifest, self.classifier = manifest, classifier
         self.evidence, self.typical = dict(evidence), typical
-        self._columns = columns.functions(manifest.columns, evidence)
+        self.foreign_columns = [name for name in manifest.columns if not self._computes(name)]
+        self._columns = (
+            [] if self.foreign_columns else columns.functions(manifest.columns, evidence)
+        )
         if not manifest.id:
             content = container.pack(replace(manifest, sources=()), self._arrays())
             self.manifest = replace(manifest, id=hashlib.sha256(content).hexdigest()[:12])
 
+    def _computes(self, name: str) -> bool:
+        return name in self.evidence or columns.group_of(name) not in (None, "evidence")
+
     @classmethod
-    def load(cls, path: Path | str) -> Self:
+    def load(cls, path: Path | str, *, for_mail: bool = True) -> Self:
         path = Path(path)
         try:
             if path.exists() and not (path.is_file() and path.stat().st_size <= MAX_FILE_BYTES):
                 raise ModelError(f"cannot use the model {path}: it is not a file of at most 1 GB")
-            return cls.from_buffer(path.read_bytes(), str(path))
+            return cls.from_buffer(path.read_bytes(), str(path), for_mail=for_mail)
         except OSError as error:
             raise ModelError(f"cannot read the model {path}: {error.strerror}") from error
 
     @classmethod
-    def from_buffer(cls, buffer: container.Buffer, name: str) -> Self:
+    def from_buffer(cls, buffer: container.Buffer, name: str, *, for_mail: bool = True) -> Self:
         """A model whose arrays are views of `buffer`. `name` is for error messages."""
         try:
-            return cls._restore(*container.unpack(buffer))
+            model = cls._restore(*container.unpack(buffer))
         except KeyError as error:
             raise ModelError(f"cannot use the model {name}: it lacks {error}") from error
         except (ValueError, TypeError) as error:
             raise ModelError(f"cannot use the model {name}: {error}") from error
+        if for_mail and model.foreign_columns:
+            raise ModelError(
+                f"cannot serve the model {name}: it was trained on a table whose columns, such as "
+                f"{model.foreign_columns[0]!r}, can't be computed from mail"
+            )
+        return model
 
     @classmethod
     def _restore(cls, manifest: Manifest, arrays: container.Arrays) -> Self:
@@ -89,7 +101,7 @@ class Model:
         evidence = {
             name: Evidence(arrays[name], Formula(*map(float, arrays[f"{name}/formula"])))
             for name in manifest.columns
-            if columns.group_of(name) == "evidence"
+            if columns.group_of(name) == "evidence" and manifest.origin != "table"
         }
         return cls(manifest, classifier, evidence, arrays["typical"])
 

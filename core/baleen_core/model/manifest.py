@@ -43,6 +43,8 @@ class Manifest(msgspec.Struct, frozen=True, kw_only=True):
     groups: tuple[str, ...] = ()
     optimizer: str | None = None
     estimator: str | None = None
+    searched: tuple[str, ...] = ()  # every column that the mask was chosen from
+    convergence: tuple[float, ...] = ()  # the search's best fitness, by generation
     ham: int = 0
     spam: int = 0
     sources: tuple[Source, ...] = ()

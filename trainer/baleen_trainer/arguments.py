@@ -1,0 +1,88 @@
+"""Options that several subcommands share."""
+
+import argparse
+from pathlib import Path
+
+from baleen_core.errors import BaleenError
+from baleen_core.model import Model
+from baleen_core.model.manifest import Source
+from baleen_core.state.shelf import Shelf
+from baleen_trainer.feedback.options import add_site_arguments, site_settings
+
+_SOURCES = {
+    "ham": ("PATH", "wanted mail: a message, mailbox, folder or archive"),
+    "spam": ("PATH", "spam: a message, mailbox, folder or archive"),
+    "mailboxes": ("DIR", "a mail store: Junk folders are spam, and other read mail is ham"),
+    "index": ("FILE", "lines of `ham PATH` or `spam PATH`, in order of arrival"),
+}
+
+
+def add_source_arguments(parser: argparse.ArgumentParser, *, tables: bool = False) -> None:
+    group = parser.add_argument_group("labelled mail (each may be repeated)")
+    many = {"type": Path, "nargs": "+", "action": "extend", "default": []}
+    for kind, (metavar, summary) in _SOURCES.items():
+        group.add_argument(f"--{kind}", metavar=metavar, help=summary, **many)  # type: ignore[arg-type]
+    if tables:
+        summary = "a CSV or ARFF file of columns and labels, in place of mail"
+        group.add_argument("--table", metavar="FILE", help=summary, **many)  # type: ignore[arg-type]
+
+
+def sources_of(args: argparse.Namespace) -> tuple[Source, ...]:
+    """The mail that the options name. It is empty only if they name tables instead."""
+    sources = tuple(
+        Source(kind, str(path.absolute()))  # type: ignore[arg-type]
+        for kind in _SOURCES
+        for path in getattr(args, kind)
+    )
+    tables = getattr(args, "table", [])
+    if sources and tables:
+        raise BaleenError("--table can't be mixed with mail")
+    if not sources and not tables:
+        raise BaleenError("name some mail with --mailboxes, --ham and --spam, or --index")
+    for source in sources:
+        if not Path(source.path).exists():
+            raise BaleenError(f"cannot read {source.path}: no such file or directory")
+    return sources
+
+
+def add_model_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--model", type=Path, help="the model (default: the site's current one, or the starter)"
+    )
+    add_site_arguments(parser)
+
+
+def model_of(args: argparse.Namespace, *, for_mail: bool = True) -> Model:
+    """The model that `--model` names, or else the one that the daemon would use."""
+    if args.model:
+        return Model.load(args.model, for_mail=for_mail)
+    settings = site_settings(args)
+    return Model.load(settings.model) if settings.model else Shelf(settings.state_dir).load_in_use()
+
+
+def add_report_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--report", type=Path, metavar="FILE.html", help="write a page of charts")
+    parser.add_argument(
+        "--show-subjects", action="store_true", help="put the mistakes' subjects in that page"
+    )
+
+
+def check_writable(*paths: Path | None) -> None:
+    """Fail before the work is done, not after."""
+    for path in paths:
+        if path and (not path.parent.is_dir() or (path.exists() and not path.is_file())):
+            raise BaleenError(f"cannot write {path}: name a file in a folder that exists")
+
+
+def budget(text: str) -> float:
+    """A false-positive rate, as 0.002 or 0.2%."""
+    value = float(text.removesuffix("%")) / (100 if text.endswith("%") else 1)
+    if not 1e-9 <= value <= 0.1:
+        raise argparse.ArgumentTypeError("must be above 0 and at most 0.1; 0.002 means 0.2%")
+    return value
+
+
+def seed(text: str) -> int:
+    if not 0 <= int(text) < 1 << 28:
+        raise argparse.ArgumentTypeError(f"must be from 0 to {(1 << 28) - 1}")
+    return int(text)

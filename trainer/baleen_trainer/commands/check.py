@@ -1,0 +1,79 @@
+"""Score messages as the daemon would. The exit status is 0 whatever the verdicts."""
+
+import argparse
+import json
+import math
+import sys
+from collections.abc import Iterator
+from dataclasses import asdict
+from pathlib import Path
+
+from baleen_core.errors import BaleenError
+from baleen_core.message import parse
+from baleen_core.model import SPAM_SCORE
+from baleen_core.terminal import printable
+from baleen_trainer.arguments import add_model_arguments, model_of
+from baleen_trainer.corpora.index import read_index
+from baleen_trainer.corpora.mail import Mail, read_path, read_stream
+from baleen_trainer.explanation import Explanation, explain
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "paths",
+        nargs="*",
+        metavar="PATH",
+        help="a message, mailbox, folder or archive; - or nothing reads standard input",
+    )
+    parser.add_argument("--index", type=Path, metavar="FILE", help="score what an index lists")
+    parser.add_argument("--json", action="store_true", help="print a line of JSON for each message")
+    parser.add_argument(
+        "--explain", action="store_true", help="show the columns and words behind each score"
+    )
+    add_model_arguments(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    model = model_of(args)
+    scored = 0
+    for mail in _mail(args):
+        message = parse(mail.raw)
+        score = model.score(message)
+        verdict = model.manifest.labels[score >= SPAM_SCORE]
+        why = explain(model, message) if args.explain else None
+        if args.json:
+            result = {"source": mail.source, "verdict": verdict, "score": score}
+            print(json.dumps(result | asdict(why) if why else result))
+        else:
+            # Rounded down, so that ham never reads 5.0.
+            print(f"{verdict:4} {math.floor(score * 10) / 10:6.1f}  {printable(mail.source)}")
+            if why:
+                _print_explanation(why)
+        scored += 1
+    if not scored:
+        raise BaleenError("found no mail to check")
+    return 0
+
+
+def _mail(args: argparse.Namespace) -> Iterator[Mail]:
+    if args.index:
+        yield from read_index(args.index, _skip)
+    for path in args.paths or ([] if args.index else ["-"]):
+        if path == "-":
+            yield from read_stream(sys.stdin.buffer.read(), "-", _skip)
+        else:
+            yield from read_path(path, _skip)
+
+
+def _skip(name: str, reason: str) -> None:
+    print(printable(f"Skipped {name}: {reason}"), file=sys.stderr)
+
+
+def _print_explanation(why: Explanation) -> None:
+    print("  Columns, with their effect on the score:")
+    for column in why.columns:
+        print(f"    {column.effect:+6.2f}  {printable(column.name)} = {column.value:.3g}")
+    if why.words:
+        print("  Words:")
+    for word in why.words:
+        print(f"    {word.effect:+6.2f}  {printable(word.word)}")

@@ -1,0 +1,81 @@
+"""Measure a model on labelled mail, or replay a stream with feedback and retraining."""
+
+import argparse
+import json
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from baleen_core.columns.evidence import Floats
+from baleen_core.errors import BaleenError
+from baleen_core.message import parse
+from baleen_core.model import Model
+from baleen_core.terminal import printable
+from baleen_trainer import arguments, measures
+from baleen_trainer.commands import replay
+from baleen_trainer.training.blocks import Flags
+from baleen_trainer.training.fitting import count_verdicts
+from baleen_trainer.training.gathering import SourceReader, subjects_of
+from baleen_trainer.training.summary import rates
+from baleen_trainer.training.tables import read_tables, score_table
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    arguments.add_source_arguments(parser, tables=True)
+    parser.add_argument("--json", action="store_true", help="print the figures as JSON")
+    arguments.add_report_arguments(parser)
+    arguments.add_model_arguments(parser)
+    replay.add_arguments(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    sources = arguments.sources_of(args)
+    arguments.check_writable(args.report)
+    if args.replay:
+        return replay.run(args, sources)
+    model = arguments.model_of(args, for_mail=not args.table)
+    if args.table:
+        table = read_tables(args.table)
+        labels, scores = table.labels, score_table(model, table)
+        names = [f"row {row + 1}" for row in range(len(labels))]
+    else:
+        labels, scores, names = _score_mail(model, SourceReader(sources))
+    _print(model, labels, scores, as_json=args.json)
+    if args.report:
+        from baleen_trainer.page import write_report  # matplotlib takes a while to import
+
+        write_report(
+            args.report,
+            title=f"Model {model.manifest.id} on {len(labels):,} messages",
+            scores=scores,
+            labels=labels,
+            sources=names,
+            reject_score=model.manifest.reject_score,
+            columns=model.manifest.columns,
+            searched=model.manifest.searched,
+            history=model.manifest.convergence,
+            subjects=subjects_of(sources, names) if args.show_subjects else None,
+        )
+    return 0
+
+
+def _score_mail(model: Model, reader: SourceReader) -> tuple[Flags, Floats, list[str]]:
+    scored = [(mail.spam, model.score(parse(mail.raw)), mail.source) for mail in reader.mail()]
+    if not scored:
+        raise BaleenError("found no mail to evaluate")
+    labels, scores, names = zip(*scored, strict=True)
+    return np.array(labels, dtype=bool), np.array(scores), list(names)
+
+
+def _print(model: Model, labels: Flags, scores: Floats, *, as_json: bool) -> None:
+    counts = count_verdicts(labels, scores)
+    figures: dict[str, Any] = {"model": model.manifest.id, **msgspec.structs.asdict(counts)}
+    lines = [f"Model {model.manifest.id}, at its own threshold:", *rates(counts)]
+    if counts.ham and counts.spam:
+        figures["ranking_error"] = measures.ranking_error(labels, scores)
+        lines.append(f"1-AUC:               {figures['ranking_error']:.4%}")
+        for name, rate in (("1%", 0.01), ("0.1%", 0.001)):
+            missed = figures[f"missed_at_{rate}"] = measures.missed_at(labels, scores, rate)
+            lines.append(f"Spam missed when {name} of ham is flagged: {missed:.2%}")
+    print(json.dumps(figures) if as_json else "\n".join(map(printable, lines)))

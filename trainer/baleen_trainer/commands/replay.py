@@ -1,0 +1,125 @@
+"""`baleen evaluate --replay`: train on the first half of a stream and live through the second."""
+
+import argparse
+import json
+import math
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from baleen_core.errors import BaleenError
+from baleen_core.model.manifest import Source
+from baleen_core.rates import Rate
+from baleen_trainer import arguments
+from baleen_trainer.recipes.catalogue import RECIPES
+from baleen_trainer.training import retraining
+from baleen_trainer.training.blocks import Flags
+from baleen_trainer.training.examples import Example, choose, in_order
+from baleen_trainer.training.extraction import Plan
+from baleen_trainer.training.gathering import SourceReader, gather, tell
+from baleen_trainer.training.pipeline import Options, train
+from baleen_trainer.training.replay import History, Users, replay
+
+PLOTTED_POINTS = 200
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group("replaying a stream").add_argument
+    add(
+        "--replay",
+        action="store_true",
+        help="train on the first half, then run the second in order with reports and retraining",
+    )
+    add("--retrains", type=int, default=10, metavar="N", help="how often (default: %(default)s)")
+    add(
+        "--reported",
+        type=float,
+        default=1.0,
+        metavar="SHARE",
+        help="the share of mistakes that users report (default: %(default)s)",
+    )
+    add(
+        "--wrong",
+        type=float,
+        default=0.0,
+        metavar="SHARE",
+        help="the share of reports that are wrong (default: %(default)s)",
+    )
+    add("--recipe", choices=RECIPES, default="default", metavar="NAME", help="as for train")
+    add("--max-fp", type=arguments.budget, default=Options.max_fp, metavar="RATE", help="likewise")
+    add("--seed", type=arguments.seed, default=0, metavar="N", help="likewise")
+
+
+def run(args: argparse.Namespace, sources: Sequence[Source]) -> int:
+    if args.model or not sources:
+        raise BaleenError("--replay trains its own models on mail; leave out --model and --table")
+    if not (0 <= args.reported <= 1 and 0 <= args.wrong < 1):
+        raise BaleenError("--reported and --wrong are shares, from 0 to 1")
+    recipe = RECIPES[args.recipe]
+    plan = Plan.of_groups(recipe.groups, recipe.keywords, None)
+    first, second = _halves(sources, plan)
+    if not 0 <= args.retrains < max(len(second), 1):
+        raise BaleenError("--retrains must be from 0 to the number of messages replayed")
+    options = Options(recipe, seed=args.seed, max_fp=args.max_fp, tell=tell)
+    model = train(choose(first, [], math.inf), plan, options).model
+
+    plan = retraining.plan_for(model.manifest, search=False)
+    users = Users(args.reported, args.wrong)
+    history = replay(
+        model, *_halves(sources, plan), plan, retrains=args.retrains, users=users, tell=tell
+    )
+    _print(history, as_json=args.json)
+    if args.report:
+        _plot(history, args.report, args.max_fp)
+    return 0
+
+
+def _halves(sources: Sequence[Source], plan: Plan) -> tuple[list[Example], list[Example]]:
+    examples = in_order(gather(SourceReader(sources).mail(), plan))
+    return examples[: len(examples) // 2], examples[len(examples) // 2 :]
+
+
+def _rates(history: History, count: int) -> dict[str, Rate]:
+    """The rates over the first `count` messages."""
+
+    def share(events: Flags, among: Flags) -> Rate:
+        return Rate(int((events & among)[:count].sum()), int(among[:count].sum()))
+
+    spam, frozen = history.labels, history.flagged_when_frozen
+    flagged, reported = np.array(history.flagged), np.array(history.reported)
+    return {
+        "true_false_positives": share(flagged, ~spam),
+        # To the site, ham is what passed and wasn't reported, and what was flagged and rescued.
+        "reported_false_positives": share(flagged, flagged == reported),
+        "frozen_false_positives": share(frozen, ~spam),
+        "misses": share(~flagged, spam),
+        "frozen_misses": share(~frozen, spam),
+    }
+
+
+def _print(history: History, *, as_json: bool) -> None:
+    rates = _rates(history, len(history.labels))
+    if as_json:
+        counts = {name: {"count": r.count, "total": r.total} for name, r in rates.items()}
+        print(json.dumps(counts | {"promotions": history.promotions}))
+        return
+    print(f"{history.promotions} of {len(history.retrains)} retrainings promoted a model.")
+    for name, rate in rates.items():
+        print(f"{name.replace('_', ' ').capitalize() + ':':26}{rate}")
+
+
+def _plot(history: History, path: Path, budget: float) -> None:
+    from baleen_trainer.page import write_replay  # matplotlib takes a while to import
+
+    times = np.unique(np.linspace(1, len(history.labels), PLOTTED_POINTS).astype(int)).tolist()
+    rates = [_rates(history, count) for count in times]
+    write_replay(
+        path,
+        times=times,
+        true_rate=[r["true_false_positives"].value for r in rates],
+        reported_rate=[r["reported_false_positives"].value for r in rates],
+        frozen_rate=[r["frozen_false_positives"].value for r in rates],
+        budget=budget,
+        retrains=history.retrains,
+    )

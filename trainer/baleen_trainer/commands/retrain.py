@@ -1,0 +1,106 @@
+"""Learn from the current model's sources and from reports, and promote the result if it passes.
+
+Keeping the current model after a comparison is a success. A source that can't be read is an error.
+"""
+
+import argparse
+import errno
+import os
+import time
+from collections.abc import Sequence
+from dataclasses import replace
+
+from baleen_core.errors import BaleenError
+from baleen_core.ledger.reports import ReportedMail
+from baleen_core.ledger.site import open_site
+from baleen_core.model import Model
+from baleen_core.model.manifest import Manifest
+from baleen_core.state.directory import as_owner
+from baleen_core.state.shelf import Shelf
+from baleen_core.terminal import printable
+from baleen_trainer.corpora.mail import Mail
+from baleen_trainer.feedback.options import add_site_arguments, site_settings
+from baleen_trainer.training import retraining
+from baleen_trainer.training.cache import FeatureCache
+from baleen_trainer.training.cluster import add_scheduler_argument, workers
+from baleen_trainer.training.examples import Example, choose
+from baleen_trainer.training.extraction import Plan
+from baleen_trainer.training.gathering import SourceReader, gather, tell
+from baleen_trainer.training.pipeline import train
+from baleen_trainer.training.summary import summarize
+
+# A source with less than this share of the mail that it had is taken to be missing, not tidied.
+MIN_SHARE_LEFT = 0.1
+_UNREADABLE = tuple(map(os.strerror, (errno.EACCES, errno.EPERM, errno.EIO, errno.ESTALE)))
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--search", action="store_true", help="search for a new mask too")
+    add_scheduler_argument(parser)
+    add_site_arguments(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    settings = site_settings(args)
+    with open_site(settings.state_dir, settings.ledger) as site, workers(args.scheduler):
+        current = site.shelf.load_in_use()
+        if current.manifest.origin != "site":
+            raise BaleenError("there is no model of this site's mail yet; run `baleen train` first")
+        if pinned := site.shelf.pinned:
+            outcome = f"Not promoted: model {pinned} is pinned; `baleen models unpin` ends that."
+        else:
+            outcome = _retrain(current, site.shelf, site.reported_mail(), search=args.search)
+    print(printable(outcome))
+    return 0
+
+
+def _retrain(current: Model, shelf: Shelf, reports: list[ReportedMail], *, search: bool) -> str:
+    manifest = current.manifest
+    plan = retraining.plan_for(manifest, search=search)
+    reader, cache = SourceReader(manifest.sources), FeatureCache(shelf.state_dir, plan)
+    with as_owner(shelf.state_dir):
+        cache.load()
+    try:
+        filed = gather(reader.mail(), plan, cache)
+        _check_sources(reader, manifest)
+    except BaleenError as error:
+        raise BaleenError(
+            f"not promoted: {error}. Mend that, or name the sources anew with `baleen train`"
+        ) from error
+    reported = _reported(reports, plan, cache)
+    with as_owner(shelf.state_dir):
+        cache.save()
+    tell(f"Read {len(filed):,} messages and {len(reported):,} reports, {cache.hits:,} from cache")
+
+    examples = choose(filed, reported, time.time())
+    options = retraining.options_for(manifest, search=search)
+    successor = train(examples, plan, replace(options, source_sizes=tuple(reader.sizes), tell=tell))
+    print("\n".join(map(printable, summarize(successor))))
+    if successor.model.manifest.id == manifest.id:
+        return f"Not promoted: there was nothing new to learn, so {manifest.id} stays."
+    decision = retraining.judge(current, successor, examples, plan)
+    if not decision.promote:
+        return f"Not promoted, so {manifest.id} stays: {decision.reason}."
+    if shelf.load_in_use().manifest.id != manifest.id:
+        return "Not promoted: the current model was changed in the meantime."
+    shelf.promote(successor.model, decision.reason)
+    return f"Promoted {successor.model.manifest.id} in place of {manifest.id}: {decision.reason}."
+
+
+def _reported(reports: Sequence[ReportedMail], plan: Plan, cache: FeatureCache) -> list[Example]:
+    mail = (Mail(f"a report by {r.reporter}", r.raw, r.spam, r.time) for r in reports)
+    examples = gather(mail, plan, cache)
+    return [replace(e, reporter=r.reporter) for e, r in zip(examples, reports, strict=True)]
+
+
+def _check_sources(reader: SourceReader, manifest: Manifest) -> None:
+    """A model trained without part of the mail could pass the comparison, which lacks it too."""
+    paths = {source.path for source in manifest.sources}
+    for name, reason in reader.skipped:
+        if name in paths or any(cause in reason for cause in _UNREADABLE):
+            raise BaleenError(f"cannot read {name}: {reason}")
+    for source, now, then in zip(
+        manifest.sources, reader.sizes, manifest.source_sizes, strict=False
+    ):
+        if now < MIN_SHARE_LEFT * then:
+            raise BaleenError(f"{source.path} has {now:,} messages, and had {then:,}")

@@ -1,0 +1,161 @@
+"""Build a model from labelled mail or a table, and say how it did on mail that was held out."""
+
+import argparse
+import time
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+
+from baleen_core.columns import GROUPS
+from baleen_core.errors import BaleenError
+from baleen_core.model import Model
+from baleen_core.settings import Settings
+from baleen_core.state.directory import prepare
+from baleen_core.state.shelf import CURRENT, Shelf
+from baleen_core.terminal import printable
+from baleen_trainer import arguments
+from baleen_trainer.classifiers import CLASSIFIERS
+from baleen_trainer.corpora.mail import Mail, read_path
+from baleen_trainer.feedback.options import add_site_arguments, site_settings
+from baleen_trainer.optimizers import OPTIMIZERS
+from baleen_trainer.recipes.catalogue import NO_SEARCH, RECIPES, compose
+from baleen_trainer.training.cluster import add_scheduler_argument, workers
+from baleen_trainer.training.examples import choose
+from baleen_trainer.training.extraction import Plan
+from baleen_trainer.training.gathering import SourceReader, gather, subjects_of, tell, tell_skipped
+from baleen_trainer.training.pipeline import Options, Trained, train
+from baleen_trainer.training.summary import summarize
+from baleen_trainer.training.tables import read_tables, train_on_table
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    arguments.add_source_arguments(parser, tables=True)
+    add = parser.add_argument
+    add("--out", type=Path, metavar="MODEL", help="write it here, not as the site's current model")
+    add("--recipe", choices=RECIPES, default="default", metavar="NAME", help="one of %(choices)s")
+    add(
+        "--max-fp",
+        type=arguments.budget,
+        default=Options.max_fp,
+        metavar="RATE",
+        help="the false-positive budget for tagging (default: %(default)s)",
+    )
+    add(
+        "--max-reject-fp",
+        type=arguments.budget,
+        default=Options.max_reject_fp,
+        metavar="RATE",
+        help="the false-positive budget for rejecting (default: %(default)s)",
+    )
+    add("--seed", type=arguments.seed, default=0, metavar="N", help="one seed gives one model")
+    add(
+        "--phishing",
+        type=Path,
+        action="append",
+        default=[],
+        metavar="PATH",
+        help="train a second model, which tells this mail from the --spam",
+    )
+    arguments.add_report_arguments(parser)
+    add_scheduler_argument(parser)
+    add_site_arguments(parser)
+    add = parser.add_argument_group("parts to use in place of the recipe's").add_argument
+    add("--groups", type=_groups, default=(), metavar="A,B", help=f"of {', '.join(GROUPS)}")
+    add("--optimizer", choices=[*OPTIMIZERS, NO_SEARCH], metavar="NAME", help="one of %(choices)s")
+    add("--classifier", choices=CLASSIFIERS, metavar="NAME", help="one of %(choices)s")
+
+
+def run(args: argparse.Namespace) -> int:
+    settings, reader = site_settings(args), SourceReader(arguments.sources_of(args))
+    _check(args, settings)
+    options = Options(
+        recipe=compose(args.recipe, args.groups, args.optimizer, args.classifier),
+        seed=args.seed,
+        max_fp=args.max_fp,
+        max_reject_fp=args.max_reject_fp,
+        labels=("spam", "phishing") if args.phishing else ("ham", "spam"),
+        optimizer=args.optimizer,
+        estimator=args.classifier,
+        tell=tell,
+    )
+    options.recipe.classifier(args.seed)  # A missing extra is named before the mail is read.
+    with workers(args.scheduler):
+        if args.table:
+            trained = train_on_table(read_tables(args.table), options)
+        else:
+            trained = _train_on_mail(reader, args.phishing, options, settings)
+    print("\n".join(map(printable, summarize(trained))))
+    print(printable(_store(trained.model, args.out, settings)))
+    if args.report:
+        _write_report(trained, args, reader)
+    return 0
+
+
+def _groups(text: str) -> tuple[str, ...]:
+    if unknown := [name for name in text.split(",") if name not in GROUPS]:
+        raise argparse.ArgumentTypeError(f"{unknown[0]!r} is not one of {', '.join(GROUPS)}")
+    return tuple(group for group in GROUPS if group in text.split(","))
+
+
+def _check(args: argparse.Namespace, settings: Settings) -> None:
+    if args.phishing and (args.ham or args.mailboxes or args.index or args.table):
+        raise BaleenError("--phishing goes with --spam alone")
+    if (args.phishing or args.table) and not args.out:
+        raise BaleenError("a model of a table or of phishing needs --out")
+    if not args.out:
+        prepare(settings.state_dir)
+        if pinned := Shelf(settings.state_dir).pinned:
+            raise BaleenError(f"model {pinned} is pinned; `baleen models unpin`, or use --out")
+    arguments.check_writable(args.out, args.report)
+
+
+def _train_on_mail(
+    reader: SourceReader, phishing: list[Path], options: Options, settings: Settings
+) -> Trained:
+    plan = Plan.of_groups(options.recipe.groups, options.recipe.keywords, settings.authserv_id)
+    read = gather(_kinds(reader, phishing) if phishing else reader.mail(), plan)
+    examples = read if phishing else choose(read, [], time.time())
+    tell(f"Read {len(read):,} messages")
+    if left_out := len(read) - len(examples):
+        tell(f"Left out {left_out:,}: duplicates, and spam that Baleen only just filed itself")
+    options = replace(options, sources=tuple(reader.sources), source_sizes=tuple(reader.sizes))
+    return train(examples, plan, options)
+
+
+def _kinds(reader: SourceReader, phishing: list[Path]) -> Iterator[Mail]:
+    """For a second model, phishing is the positive class and other spam the negative."""
+    yield from (replace(mail, spam=False) for mail in reader.mail())
+    for path in phishing:
+        yield from (replace(mail, spam=True) for mail in read_path(path, tell_skipped))
+
+
+def _store(model: Model, out: Path | None, settings: Settings) -> str:
+    shelf = Shelf(settings.state_dir)
+    if out and out.absolute() != (settings.state_dir / CURRENT).absolute():
+        model.save(out)
+        if model.foreign_columns:
+            return f"Wrote {out}. It can't be served: its columns can't be computed from mail."
+        return f"Wrote {out}."
+    shelf.promote(model, "trained")
+    if settings.model not in (None, shelf.current_path):
+        return f"Wrote {shelf.current_path}, but the settings name {settings.model} instead."
+    return f"Wrote {shelf.current_path}. A running daemon takes it up by itself."
+
+
+def _write_report(trained: Trained, args: argparse.Namespace, reader: SourceReader) -> None:
+    from baleen_trainer.page import write_report  # matplotlib takes a while to import
+
+    manifest, sources = trained.model.manifest, trained.judged_sources
+    write_report(
+        args.report,
+        title=f"Model {manifest.id} on held-out mail",
+        scores=trained.fit.judged_scores,
+        labels=trained.data.labels[trained.fit.judged],
+        sources=sources,
+        reject_score=manifest.reject_score,
+        columns=manifest.columns,
+        searched=trained.data.names,
+        history=trained.fit.history,
+        subjects=subjects_of(reader.sources, sources) if args.show_subjects else None,
+    )
+    print(printable(f"Wrote {args.report}."))

@@ -1,0 +1,1 @@
+"""From labelled mail to a model: examples, evidence, the mask, the classifier and thresholds."""

@@ -1,0 +1,27 @@
+"""Folds that are blocks in time.
+
+Each class is cut by its own order of arrival, so every block has its share of both even when the
+inboxes span years and Junk spans weeks.
+"""
+
+import numpy as np
+from numpy.typing import NDArray
+
+Flags = NDArray[np.bool_]
+Blocks = NDArray[np.intp]
+
+BLOCKS = 5
+HOLDOUT = BLOCKS - 1
+
+
+def time_blocks(labels: Flags, count: int = BLOCKS, trusted: Flags | None = None) -> Blocks:
+    """Each row's block, for rows that are oldest first. Trusted rows are shared out evenly."""
+    blocks = np.zeros(len(labels), dtype=np.intp)
+    for label in (False, True):
+        rows = np.flatnonzero(labels == label)
+        counted = np.ones(len(rows), dtype=bool)
+        if trusted is not None and trusted[rows].sum() >= count:
+            counted = trusted[rows]
+        before = np.cumsum(counted) - counted
+        blocks[rows] = np.minimum(before * count // max(counted.sum(), 1), count - 1)
+    return blocks

@@ -1,0 +1,75 @@
+"""Labelled examples: which of them are learned, which are trusted, and in what order."""
+
+import math
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+
+from baleen_core.model.manifest import SPAM_SCORE
+from baleen_trainer.training.extraction import Features
+
+DAY = 86_400
+# Spam that Baleen filed itself is learned once its owner has had time to rescue it, and only
+# when it scored far above the threshold.
+GRACE_SECONDS = 7 * DAY
+FAR_ABOVE = SPAM_SCORE + 3.0
+
+# For each label, one reporter gives at most this many examples, or this share if that is more.
+REPORTS_EACH = 30
+REPORTS_SHARE = 0.02
+# Each rescued message can raise the threshold, so fewer of them may.
+TRUSTED_RESCUES_EACH = 3
+
+
+@dataclass(slots=True)
+class Example:
+    source: str
+    spam: bool
+    arrival: float | None
+    features: Features
+    trusted: bool = True  # only a trusted label sets a threshold or judges a model
+    reporter: str | None = None
+
+
+def choose(filed: Iterable[Example], reported: Sequence[Example], now: float) -> list[Example]:
+    """One example for each message, oldest first. `reported` is in the order of reporting."""
+    chosen: dict[bytes, Example] = {}
+    for example in filed:
+        known = chosen.setdefault(example.features.identity, example)
+        if known.spam and not example.spam:
+            chosen[example.features.identity] = replace(example, arrival=known.arrival)
+    _apply_reports(chosen, reported)
+    learned = (_unless_our_own_verdict(example, now) for example in chosen.values())
+    return in_order([example for example in learned if example])
+
+
+def _apply_reports(chosen: dict[bytes, Example], reported: Sequence[Example]) -> None:
+    """A report overrides the folder, up to each reporter's cap. The newest reports count."""
+    sizes = Counter(example.spam for example in chosen.values())
+    made: Counter[tuple[str | None, bool]] = Counter()
+    for report in reversed(reported):
+        identity = report.features.identity
+        filed = chosen.get(identity)
+        made[report.reporter, report.spam] += 1
+        count = made[report.reporter, report.spam]
+        if count <= max(REPORTS_EACH, REPORTS_SHARE * sizes[report.spam]):
+            trusted = report.spam or count <= TRUSTED_RESCUES_EACH
+            arrival = filed.arrival if filed else report.arrival
+            chosen[identity] = replace(report, trusted=trusted, arrival=arrival)
+        elif filed and (filed.spam == report.spam or filed.features.flagged is not None):
+            # The folder shows the same person's move, and must not get round the cap.
+            del chosen[identity]
+
+
+def _unless_our_own_verdict(example: Example, now: float) -> Example | None:
+    score = example.features.flagged
+    if score is None or not example.spam or example.reporter is not None:
+        return example
+    if score < FAR_ABOVE or now - (example.arrival or 0) < GRACE_SECONDS:
+        return None
+    return replace(example, trusted=False)
+
+
+def in_order(examples: list[Example]) -> list[Example]:
+    """Mail with no time, as from an index, stays in the order given, before the rest."""
+    return sorted(examples, key=lambda e: -math.inf if e.arrival is None else e.arrival)

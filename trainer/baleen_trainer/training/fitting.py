@@ -1,0 +1,113 @@
+"""From rows of columns to a mask, a classifier and thresholds: judge, then refit.
+
+The holdout block has no part in the mask, the classifier or the threshold that it judges.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from sklearn.base import clone
+from sklearn.utils.validation import has_fit_parameter
+
+from baleen_core.classifiers import Classifier
+from baleen_core.columns.evidence import Floats
+from baleen_core.model.manifest import SPAM_SCORE, Holdout
+from baleen_trainer.classifiers import export
+from baleen_trainer.recipes import Recipe
+from baleen_trainer.training import thresholds
+from baleen_trainer.training.blocks import HOLDOUT, Blocks, Flags
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """A row for each example, oldest first."""
+
+    names: list[str]
+    rows: Floats
+    labels: Flags
+    blocks: Blocks
+    trusted: Flags
+    from_outside: Flags
+    arrivals: Floats
+
+
+@dataclass(frozen=True)
+class Fit:
+    mask: Flags
+    history: list[float]
+    classifier: Classifier
+    tag: thresholds.Threshold
+    reject: thresholds.Threshold | None
+    judged: Flags  # the trusted rows of the holdout
+    judged_scores: Floats  # their scores before the refit
+    holdout: Holdout
+
+
+def fit(
+    data: Dataset,
+    recipe: Recipe,
+    *,
+    seed: int,
+    max_fp: float,
+    max_reject_fp: float,
+    tell: Callable[[str], None],
+) -> Fit:
+    past = data.blocks != HOLDOUT
+    mask, history = np.ones(len(data.names), dtype=bool), []
+    if (selector := recipe.selector(seed)) is not None:
+        tell(f"Searching {len(data.names)} columns for the mask")
+        _fit(selector, data.rows[past], data.labels[past], data.names)
+        mask, history = selector.get_support(), list(getattr(selector, "history_", []))
+
+    tell("Fitting the classifier")
+    rows = data.rows[:, mask]
+    names = [name for name, kept in zip(data.names, mask, strict=True) if kept]
+    estimator = _fit(recipe.classifier(seed), rows[past], data.labels[past], names)
+    scores = np.zeros(len(rows))
+    scores[~past] = export(estimator).decide(rows[~past])
+    # A classifier that searched for its own settings keeps them for the other fits.
+    settled = estimator.settled() if hasattr(estimator, "settled") else recipe.classifier(seed)
+
+    def learned_from(chosen: Flags) -> Classifier:
+        return export(_fit(clone(settled, safe=False), rows[chosen], data.labels[chosen], names))
+
+    for block in range(HOLDOUT):
+        held = data.blocks == block
+        scores[held] = learned_from(past & ~held).decide(rows[held])
+
+    def scored(chosen: Flags) -> thresholds.Scored:
+        return thresholds.Scored(
+            scores[chosen], data.labels[chosen], data.from_outside[chosen], data.arrivals[chosen]
+        )
+
+    judged = data.trusted & ~past
+    before_refit = thresholds.tag_threshold(scored(data.trusted & past), max_fp)
+    judged_scores = scores[judged] - before_refit.value + SPAM_SCORE
+    return Fit(
+        mask=mask,
+        history=history,
+        classifier=learned_from(np.ones_like(past)),
+        tag=thresholds.tag_threshold(scored(data.trusted), max_fp),
+        reject=thresholds.reject_threshold(scored(data.trusted), max_reject_fp),
+        judged=judged,
+        judged_scores=judged_scores,
+        holdout=count_verdicts(data.labels[judged], judged_scores),
+    )
+
+
+def count_verdicts(labels: Flags, scores: Floats) -> Holdout:
+    flagged = scores >= SPAM_SCORE
+    return Holdout(
+        ham=int((~labels).sum()),
+        false_positives=int((flagged & ~labels).sum()),
+        spam=int(labels.sum()),
+        caught=int((flagged & labels).sum()),
+    )
+
+
+def _fit(estimator: Any, rows: Floats, labels: Flags, names: Sequence[str]) -> Any:
+    if has_fit_parameter(estimator, "names"):
+        return estimator.fit(rows, labels, names=names)
+    return estimator.fit(rows, labels)

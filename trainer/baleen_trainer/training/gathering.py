@@ -1,0 +1,79 @@
+"""Reading sources into examples, with progress on standard error."""
+
+import sys
+from collections import deque
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+
+from tqdm import tqdm
+
+from baleen_core.message import parse
+from baleen_core.model.manifest import Source
+from baleen_core.terminal import printable
+from baleen_trainer.corpora.mail import Mail
+from baleen_trainer.corpora.sources import read_source
+from baleen_trainer.training.cache import FeatureCache
+from baleen_trainer.training.examples import Example
+from baleen_trainer.training.extraction import Features, Plan, extract_all
+
+
+def tell(line: str) -> None:
+    """Show progress, on standard error."""
+    tqdm.write(printable(line), file=sys.stderr)
+
+
+def tell_skipped(name: str, reason: str) -> None:
+    tell(f"Skipped {name}: {reason}")
+
+
+@dataclass
+class SourceReader:
+    """Reads sources, and notes how much each had and what it had to skip."""
+
+    sources: Sequence[Source]
+    sizes: list[int] = field(default_factory=list)
+    skipped: list[tuple[str, str]] = field(default_factory=list)
+
+    def mail(self) -> Iterator[Mail]:
+        for source in self.sources:
+            self.sizes.append(0)
+            for mail in read_source(source, self._skip, tell):
+                self.sizes[-1] += 1
+                yield mail
+
+    def _skip(self, name: str, reason: str) -> None:
+        self.skipped.append((name, reason))
+        tell_skipped(name, reason)
+
+
+def gather(mails: Iterable[Mail], plan: Plan, cache: FeatureCache | None = None) -> list[Example]:
+    """An example for each mail, in the order given."""
+    read: list[tuple[Mail, bytes]] = []
+    waiting: deque[bytes] = deque()
+    features: dict[bytes, Features] = {}
+
+    def unknown() -> Iterator[bytes]:
+        for mail in tqdm(mails, "Reading mail", unit=" messages", disable=None, leave=False):
+            key = FeatureCache.key(mail.raw)
+            read.append((replace(mail, raw=b""), key))
+            if cache and (known := cache.get(key)):
+                features[key] = known
+            else:
+                waiting.append(key)
+                yield mail.raw
+
+    for found in extract_all(unknown(), plan):
+        features[waiting.popleft()] = found
+    if cache:
+        cache.keep(features)
+    return [Example(m.source, bool(m.spam), m.arrival, features[key]) for m, key in read]
+
+
+def subjects_of(sources: Sequence[Source], names: Sequence[str]) -> list[str]:
+    """The subjects of the named messages, read again because training keeps none."""
+    subjects = dict.fromkeys(names, "")
+    for source in sources:
+        for mail in read_source(source, lambda name, reason: None, lambda line: None):
+            if mail.source in subjects:
+                subjects[mail.source] = parse(mail.raw).subject
+    return [subjects[name] for name in names]

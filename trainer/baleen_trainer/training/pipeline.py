@@ -1,0 +1,192 @@
+"""Training from end to end: examples or a table in, a model and an account of it out."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+from joblib import Parallel, delayed
+
+from baleen_core import columns
+from baleen_core.columns.evidence import Evidence, Floats
+from baleen_core.columns.wording import Wording
+from baleen_core.errors import BaleenError
+from baleen_core.model import Model
+from baleen_core.model.manifest import SPAM_SCORE, Manifest, Source
+from baleen_trainer.recipes import Recipe
+from baleen_trainer.training import evidence, thresholds
+from baleen_trainer.training.blocks import BLOCKS, HOLDOUT, Blocks, Flags, time_blocks
+from baleen_trainer.training.examples import Example
+from baleen_trainer.training.extraction import Plan
+from baleen_trainer.training.fitting import Dataset, Fit, fit
+from baleen_trainer.training.vocabulary import choose_keywords
+
+# With more hashes than this, views are learned one at a time to bound the memory.
+MAX_HASHES_AT_ONCE = 120_000_000
+
+
+@dataclass(frozen=True)
+class Options:
+    """How to train, and what else the manifest records."""
+
+    recipe: Recipe
+    seed: int = 0
+    max_fp: float = 0.002
+    max_reject_fp: float = 0.0001
+    bits: int = evidence.BITS
+    origin: Literal["site", "starter", "table"] = "site"
+    labels: tuple[str, str] = ("ham", "spam")
+    optimizer: str | None = None
+    estimator: str | None = None
+    sources: tuple[Source, ...] = ()
+    source_sizes: tuple[int, ...] = ()
+    tell: Callable[[str], None] = lambda line: None
+
+
+@dataclass(frozen=True)
+class Trained:
+    model: Model
+    data: Dataset
+    fit: Fit
+    sources: list[str]  # of each row
+
+    @property
+    def judged_sources(self) -> list[str]:
+        return [self.sources[row] for row in np.flatnonzero(self.fit.judged)]
+
+    @property
+    def misfiled(self) -> list[str]:
+        """Ham that looks so much like spam that it didn't set the threshold."""
+        return [self.sources[r] for r in np.flatnonzero(self.data.trusted)[self.fit.tag.misfiled]]
+
+
+def train(examples: Sequence[Example], plan: Plan, options: Options) -> Trained:
+    """`examples` come from `examples.choose`, with the features that `plan` names."""
+    labels = np.array([example.spam for example in examples], dtype=bool)
+    trusted = np.array([example.trusted for example in examples], dtype=bool)
+    check_classes(labels, options.labels)
+    blocks = time_blocks(labels, trusted=trusted)
+
+    names, parts = plan.measured, [measured_rows(examples, plan)]
+    if plan.keywords:
+        past = [e for e, block in zip(examples, blocks, strict=True) if block != HOLDOUT]
+        keywords = [name for name in choose_keywords(past, plan.keywords) if name not in names]
+        names += keywords
+        parts.append(_keyword_rows(examples, keywords))
+    tables = {}
+    if plan.views:
+        options.tell("Learning the evidence")
+        fitted = _cross_fit_views(examples, plan, labels, blocks, options)
+        names += plan.views
+        parts += [column for column, _ in fitted]
+        tables = {view: table for view, (_, table) in zip(plan.views, fitted, strict=True)}
+
+    data = Dataset(
+        names=names,
+        rows=np.column_stack(parts),
+        labels=labels,
+        blocks=blocks,
+        trusted=trusted,
+        from_outside=np.array([example.features.from_outside for example in examples]),
+        arrivals=np.array([example.arrival for example in examples], dtype=np.float64),
+    )
+    result = fit_dataset(data, options)
+    model = assemble(data, result, tables, options, plan.authserv_id)
+    return Trained(model, data, result, [example.source for example in examples])
+
+
+def check_classes(labels: Flags, names: tuple[str, str]) -> None:
+    counts = (int((~labels).sum()), int(labels.sum()))
+    if not len(labels):
+        raise BaleenError("found no mail to train on")
+    if min(counts) < BLOCKS:
+        raise BaleenError(
+            f"training needs at least {BLOCKS} different messages of each class, and found "
+            f"{counts[0]:,} {names[0]} and {counts[1]:,} {names[1]}"
+        )
+
+
+def measured_rows(examples: Sequence[Example], plan: Plan) -> Floats:
+    values = np.frombuffer(b"".join(example.features.values for example in examples))
+    return values.reshape(len(examples), len(plan.measured))
+
+
+def _keyword_rows(examples: Sequence[Example], names: list[str]) -> Floats:
+    functions = [columns.of_wording(name) for name in names]
+    rows = np.empty((len(examples), len(names)))
+    for row, example in zip(rows, examples, strict=True):
+        wording = Wording(example.features.text)
+        row[:] = [function(wording) for function in functions]
+    return rows
+
+
+def _cross_fit_views(
+    examples: Sequence[Example], plan: Plan, labels: Flags, blocks: Blocks, options: Options
+) -> list[tuple[Floats, Evidence]]:
+    hashes = list(zip(*(example.features.hashes for example in examples), strict=True))
+    total = sum(len(row) // 4 for view in hashes for row in view)
+    parallel = Parallel(n_jobs=-1 if total <= MAX_HASHES_AT_ONCE else 1, backend="threading")
+    fitted: list[tuple[Floats, Evidence]] = parallel(
+        delayed(evidence.cross_fit)(view, rows, labels, blocks, options.seed, options.bits)
+        for view, rows in zip(plan.views, hashes, strict=True)
+    )
+    return fitted
+
+
+def fit_dataset(data: Dataset, options: Options) -> Fit:
+    return fit(
+        data,
+        options.recipe,
+        seed=options.seed,
+        max_fp=options.max_fp,
+        max_reject_fp=options.max_reject_fp,
+        tell=options.tell,
+    )
+
+
+def assemble(
+    data: Dataset,
+    result: Fit,
+    tables: Mapping[str, Evidence],
+    options: Options,
+    authserv_id: str | None = None,
+) -> Model:
+    kept = tuple(name for name, on in zip(data.names, result.mask, strict=True) if on)
+    known_times = data.arrivals[~np.isnan(data.arrivals)]
+    manifest = Manifest(
+        features=columns.VERSION,
+        recipe=options.recipe.name,
+        seed=options.seed,
+        origin=options.origin,
+        labels=options.labels,
+        columns=kept,
+        classifier=result.classifier.kind,
+        threshold=result.tag.value,
+        max_fp=options.max_fp,
+        max_reject_fp=options.max_reject_fp,
+        holdout=result.holdout if options.origin == "site" else None,
+        authserv_id=authserv_id,
+        groups=options.recipe.groups,
+        optimizer=options.optimizer,
+        estimator=options.estimator,
+        searched=tuple(data.names),
+        convergence=tuple(round(cost, 6) for cost in result.history),
+        ham=int((~data.labels).sum()),
+        spam=int(data.labels.sum()),
+        sources=options.sources,
+        source_sizes=options.source_sizes,
+        newest=float(known_times.max()) if len(known_times) else None,
+        **_rejecting(result, options),
+    )
+    typical = data.rows[:, result.mask].mean(axis=0)
+    return Model(manifest, result.classifier, {n: tables[n] for n in kept if n in tables}, typical)
+
+
+def _rejecting(result: Fit, options: Options) -> dict[str, Any]:
+    if options.origin != "site":
+        return {"no_reject_reason": "it was not trained on this site's mail"}
+    if result.reject is None:
+        budget, needed = options.max_reject_fp, thresholds.ham_needed(options.max_reject_fp)
+        reason = f"showing a rate of {100 * budget:g}% takes {needed:,} ham from outside"
+        return {"no_reject_reason": reason}
+    return {"reject_score": SPAM_SCORE + max(result.reject.value - result.tag.value, 0.0)}
