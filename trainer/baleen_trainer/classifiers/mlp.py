@@ -88,7 +88,7 @@ class Genome:
     def __init__(self, rows: Floats, max_layers: int, max_units: int) -> None:
         self.max_layers = max_layers
         self._max_units = max_units
-        row_length = max(1.0, np.sqrt(np.square(rows).sum(axis=1).mean()))
+        row_length = np.sqrt(np.square(rows).sum(axis=1).mean()) or 1.0
         self._reaches = [INPUT_REACH / row_length, *[HIDDEN_REACH] * (max_layers - 1), OUTPUT_REACH]
         self._shapes = [
             (rows.shape[1] + 1, max_units),
@@ -123,7 +123,7 @@ class Genome:
 
 
 class SquaredError:
-    """Each network's mean squared error, in single precision for speed, plus its weights' charge."""
+    """Each network's mean squared error, in single precision for speed, plus the weight charge."""
 
     def __init__(self, genome: Genome, rows: Floats, positive: Labels, alpha: float) -> None:
         self._genome = genome
@@ -142,9 +142,10 @@ class SquaredError:
             start, end = end, end + first.shape[1]
             decisions[member] = _forward(later, first_outputs[start:end])
         # The logistic function of x is (1 + tanh(x / 2)) / 2.
-        errors: search.Floats = np.square(np.tanh(decisions / 2) - self._signs).mean(axis=1) / 4
+        errors = np.square(np.tanh(decisions / 2) - self._signs).mean(axis=1) / 4
         sizes = np.array([sum(np.vdot(layer, layer) for layer in layers) for layers in networks])
-        return errors + self._alpha * sizes
+        costs: search.Floats = errors + self._alpha * sizes
+        return costs
 
 
 def _forward(layers: list[Floats], outputs: search.Floats) -> search.Floats:

@@ -35,10 +35,11 @@ class Network(nn.Module):
         self.layers = nn.ModuleList(
             nn.LSTM(width, shape.units, bidirectional=True) for width in inputs
         )
+        self.dropout = nn.Dropout(shape.dropout)
         self.output = nn.Linear(outputs, 1)
 
     def forward(self, ids: Tensor) -> Tensor:
-        words = self.embedding(ids.T)
+        words = self.dropout(self.embedding(ids.T))
         outputs, _ = self.layers[0](words)
         for layer in list(self.layers)[1:]:
             outputs, _ = layer(torch.cat([outputs, words], dim=-1))
@@ -48,7 +49,7 @@ class Network(nn.Module):
 
     def decide(self, ids: Array) -> Floats:
         with torch.no_grad():
-            parts = [self(part) for part in torch.from_numpy(ids).split(_ROWS_AT_ONCE)]
+            parts = [self(part) for part in torch.split(torch.from_numpy(ids), _ROWS_AT_ONCE)]
         return torch.cat(parts).numpy()
 
     def export(self) -> Recurrent:
@@ -76,9 +77,8 @@ def train(
         adam = torch.optim.Adam(network.parameters(), shape.learning_rate, fused=True)
         decay = torch.optim.lr_scheduler.LinearLR(adam, 1, 0, total_iters=updates)
         for batch in order[: updates * BATCH].reshape(updates, BATCH):
-            kept = rng.random(ids[batch].shape) >= shape.word_dropout
             loss = nn.functional.binary_cross_entropy_with_logits(
-                network(torch.from_numpy(ids[batch] * kept)),
+                network(torch.from_numpy(ids[batch])),
                 torch.from_numpy(positive[batch]).float(),
             )
             adam.zero_grad()
@@ -87,7 +87,7 @@ def train(
             adam.step()
             decay.step()
         adam.zero_grad()
-    return network.double()
+    return network.double().eval()
 
 
 @contextmanager

@@ -70,7 +70,7 @@ def _convert(estimator: Any) -> Classifier:
         gamma, bias = estimator._gamma, estimator.intercept_[0]
         return RbfMachine(estimator.support_vectors_, estimator.dual_coef_[0], bias, gamma)
     if hasattr(estimator, "coef_") and hasattr(estimator, "decision_function"):
-        return Linear(np.ravel(estimator.coef_), float(np.sum(estimator.intercept_)))
+        return Linear(np.ravel(estimator.coef_), np.ravel(estimator.intercept_)[0])
     raise TypeError(f"{type(estimator).__name__} has no served form")
 
 
@@ -84,7 +84,7 @@ def _convert_pipeline(steps: list[Any]) -> Classifier:
     scaling = _scaling(scalers[0])
     if isinstance(classifier, Linear) and scaling.gain is None:
         weights = classifier.weights
-        return Linear(weights * scaling.factor, classifier.bias + weights @ scaling.offset)
+        return Linear(weights * scaling.factor, classifier.bias + float(weights @ scaling.offset))
     return Scaled(scaling, classifier)
 
 

@@ -34,18 +34,18 @@ class Hyperparameters:
     layers: int = 2
     units: int = 16
     embedding: int = 32
-    learning_rate: float = 0.02
-    word_dropout: float = 0.3
+    learning_rate: float = 0.015
+    dropout: float = 0.3
 
     @classmethod
     def at(cls, position: search.Floats) -> Self:
-        layers, units, embedding, learning_rate, word_dropout = position.tolist()
+        layers, units, embedding, learning_rate, dropout = position.tolist()
         return cls(
             layers=cls.layers + (layers > 0.5),
             units=round(cls.units * (1 + units / 2)),
             embedding=round(cls.embedding * (1 + embedding / 2)),
-            learning_rate=cls.learning_rate * 3**learning_rate,
-            word_dropout=cls.word_dropout * (1 + word_dropout),
+            learning_rate=cls.learning_rate * 2**learning_rate,
+            dropout=cls.dropout * (1 + dropout / 2),
         )
 
 
@@ -140,7 +140,8 @@ def require_torch() -> None:
     """Raise a BaleenError that says how to install PyTorch, if it is missing."""
     if find_spec("torch") is None:
         raise BaleenError(
-            'training an SRRNN needs PyTorch: in Baleen\'s source folder, run pip install ".[srrnn]"'
+            "training an SRRNN needs PyTorch; in Baleen's source folder, run: "
+            'pip install ".[srrnn]"'
         )
 
 

@@ -125,7 +125,8 @@ def mbo(search: Search) -> None:
         at_home = rng.random(first.shape) * MBO_PERIOD <= MBO_RATIO
         migrated = np.where(at_home, _mix(rng, first, split), _mix(rng, second, split))
 
-        step = MBO_MAX_STEP / len(search.history) ** 2
+        strides = rng.exponential(2 * search.budget / search.population, (len(second), 1))
+        step = MBO_MAX_STEP * strides / len(search.history) ** 2
         flights = step * levy_flight(rng, second.shape) * (rng.random(second.shape) > MBO_RATIO)
         wandered = _mix(rng, second, len(second)) + flights
         adjusted = np.where(rng.random(second.shape) <= MBO_RATIO, search.best, wandered)

@@ -30,7 +30,7 @@ def _binary_evolution(seed: int) -> SwarmSelector:
 
 
 def _document_frequency(seed: int) -> DocumentFrequencySelector:
-    return DocumentFrequencySelector(min_documents=15, keep=53, rank="contrast")
+    return DocumentFrequencySelector(min_documents=15, keep=300, rank="contrast")
 
 
 def _voting_swarm(optimizer: str, seed: int) -> SwarmSelector:

@@ -59,7 +59,7 @@ class LeastSquares:
         with_label = self._with_label.take(kept, axis=0)
         between = self._between.take(kept, axis=0).take(kept, axis=1)
         _, weights, _ = dposv(between.T, with_label, lower=True, overwrite_a=True)
-        return 1 - float(np.vdot(weights, with_label)) / with_label.shape[1]
+        return float(1 - np.vdot(weights, with_label) / with_label.shape[1])
 
 
 class Correlation:
