@@ -104,7 +104,7 @@ class Dovecot(Server):
         self.store.mkdir()
         os.chown(self.store, MAIL_USER, MAIL_USER)
         install_programs(self.directory, MAIL_USER)
-        scripts = shutil.copytree(SHIPPED / "baleen", self.directory / "baleen")
+        scripts = shutil.copytree(SHIPPED / "baleen", self.directory / "sieve")
         self._relocate(SHIPPED / "baleen-2.3.conf", self.directory / "baleen.conf")
         self._relocate(scripts / "baleen-report", scripts / "baleen-report")
         config = self.directory / "dovecot.conf"
@@ -120,6 +120,6 @@ class Dovecot(Server):
         self.wait_for(lambda: accepts(self.port), "it listened")
 
     def _relocate(self, shipped: Path, copy: Path) -> None:
-        text = shipped.read_text().replace("/etc/dovecot/baleen", f"{self.directory}/baleen")
+        text = shipped.read_text().replace("/etc/dovecot/baleen", f"{self.directory}/sieve")
         text = text.replace("/var/lib/baleen", str(self.state_dir))
         copy.write_text(text.replace("\nPATH=", f"\nPATH={self.directory}:"))

@@ -50,6 +50,7 @@ class Counts(msgspec.Struct):
     passed: int = 0
     rejected: int = 0
     quarantined: int = 0
+    blocked: int = 0  # withheld by a list: never spared, so no part of the audit
     reported: int = 0
     rescued: int = 0  # flagged, and somebody's last label is ham
     missed: int = 0  # passed, and every last label is spam
@@ -58,7 +59,7 @@ class Counts(msgspec.Struct):
 
     @property
     def flagged(self) -> int:
-        return self.tagged.messages + self.withheld.messages
+        return self.tagged.messages + self.withheld.messages + self.blocked
 
     @property
     def reviewed(self) -> int:

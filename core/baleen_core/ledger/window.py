@@ -7,6 +7,7 @@ import sqlalchemy as sql
 from baleen_core.ledger import schema
 from baleen_core.ledger.counts import Counts, Window
 from baleen_core.ledger.database import Database
+from baleen_core.ledger.queue import POLICY
 from baleen_core.ledger.schema import audits, feedback, reports, tallies
 
 
@@ -49,7 +50,9 @@ def _add_verdicts(connection: sql.Connection, window: Window, start: int) -> Non
     query = query.order_by(sql.func.min(tallies.c.hour), tallies.c.model)
     for model, spam, action, withheld, messages in connection.execute(query):
         for counts in _both(window, model):
-            if spam:
+            if withheld and model == POLICY:
+                counts.blocked += messages
+            elif spam:
                 (counts.withheld if withheld else counts.tagged).messages += messages
             else:
                 counts.passed += messages

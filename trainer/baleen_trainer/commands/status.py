@@ -7,6 +7,7 @@ import math
 import msgspec
 
 from baleen_core.ledger.counts import Counts, Estimate, Window
+from baleen_core.ledger.queue import POLICY
 from baleen_core.ledger.site import open_site
 from baleen_core.model import Model
 from baleen_core.rates import Rate
@@ -49,7 +50,8 @@ def _lines(window: Window, model: Model, pinned: bool) -> list[str]:
         f"  unmatched reports          {window.unmatched:,} (kept for training, not in the rates)",
     ]
     for model_id, counts in reversed(window.models.items()):
-        lines += ["", f"Scanned by {model_id}{' (in use)' * (model_id == manifest.id)}"]
+        title = f"Scanned by {model_id}{' (in use)' * (model_id == manifest.id)}"
+        lines += ["", "Decided by a list or GTUBE" if model_id == POLICY else title]
         lines += _rates(window, counts, manifest.max_fp)
     return [*lines, "", CAVEAT]
 

@@ -1,0 +1,72 @@
+"""Every release must open what version 1 stored.
+
+`version1/` is the state that `fill` left at WRITTEN, with the ledger as SQL for each database.
+Never rewrite it. For a new format, add an upgrade, and a new folder beside this one.
+"""
+
+import contextlib
+import shutil
+import sqlite3
+from pathlib import Path
+
+import pytest
+
+from baleen_core.ledger import verdicts
+from baleen_core.ledger.backlog import Backlog
+from baleen_core.ledger.queue import VerdictQueue
+from baleen_core.state.shelf import Shelf
+from tests.feedback.scene import letter, record
+
+VERSION_1 = Path(__file__).with_name("version1")
+WRITTEN = 1_798_000_000.0
+
+
+@pytest.fixture(autouse=True)
+def then(monkeypatch):
+    monkeypatch.setattr("time.time", lambda: WRITTEN)
+
+
+def fill(scene):
+    """Make each kind of record, and leave a report in the spool and a verdict in the backlog."""
+    Shelf(scene.state_dir).pin()
+    passed = scene.let_pass(8)
+    scene.report(scene.flag("lunch"), "ham", "ann")
+    scene.report(letter("no id"), "spam", "ann")
+    with scene.site() as site:
+        site.record_unreviewed(*site.draw(1))
+    scene.report(passed[0], "spam", "bob")
+    with contextlib.closing(VerdictQueue()) as queue:
+        record(queue, letter("fine"), spam=False)
+        Backlog(scene.state_dir).add(queue.take())
+
+
+def restore(scene, postgresql):
+    shutil.copytree(VERSION_1 / "state", scene.state_dir, dirs_exist_ok=True)
+    if scene.settings.url:
+        postgresql().sql((VERSION_1 / "postgresql.sql").read_text(), scene.settings.url)
+        return
+    with contextlib.closing(sqlite3.connect(scene.state_dir / "ledger.sqlite")) as connection:
+        connection.executescript((VERSION_1 / "sqlite.sql").read_text())
+
+
+@pytest.mark.parametrize("written_by", ["version 1", "this release"])
+def test_stored_state_reads_back(either, request, written_by):
+    if written_by == "version 1":
+        restore(either, lambda: request.getfixturevalue("postgresql"))
+    else:
+        fill(either)
+    with either.database() as database:
+        for batch in Backlog(either.state_dir).batches():
+            verdicts.write(database, batch)
+    status = either.status()
+    total = status["total"]
+    assert (total["passed"], total["rescued"], total["missed"]) == (9, 1, 1)
+    assert (total["tagged"]["unreviewed"], status["unmatched"]) == (1, 1)
+    learned = {(mail.raw.splitlines()[-1], mail.spam, mail.reporter) for mail in either.learned()}
+    assert learned == {
+        (b"lunch", False, "ann"),
+        (b"no id", True, "ann"),
+        (b"passed 0", True, "bob"),
+    }
+    shelf = Shelf(either.state_dir)
+    assert shelf.pinned == shelf.entries()[0].id
