@@ -48,7 +48,8 @@ def is_from(value: bytes, authserv_id: str) -> bool:
 
 def mentions(value: bytes, authserv_id: str) -> bool:
     """Tell whether any reader, however lax, might take a field to be from this verifier."""
-    return authserv_id.lower().encode() in value.lower().translate(None, b'\\"')
+    unquoted = value.lower().translate(None, b'\\"')
+    return authserv_id.lower().encode() in unquoted or is_from(value, authserv_id)
 
 
 def _passed_domains(value: bytes, authserv_id: str) -> Iterator[tuple[str, str]]:
@@ -85,6 +86,7 @@ def _statements(value: bytes) -> list[list[str]]:
         piece = token[0]
         if piece == "(":
             depth += 1
+            statements[-1] += " "
         elif depth:
             depth -= piece == ")"
         elif piece in (")", '"'):

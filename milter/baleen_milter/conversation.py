@@ -1,7 +1,7 @@
 """One connection from the mail server, as a series of events: one method for each.
 
 `Conversation` ignores them all and accepts every message. The session and the gate override
-what they need. Only `end` is answered, so only `end` may change or refuse a message.
+what they need. Only `end` may change or refuse a message.
 """
 
 import logging

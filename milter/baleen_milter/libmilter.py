@@ -23,13 +23,10 @@ from baleen_milter.conversation import Context, Conversation
 
 NAME = "baleen"
 ACTIONS = milter.ADDHDRS | milter.CHGHDRS | milter.QUARANTINE | milter.SETSYMLIST
+# MAIL is answered. Postfix would otherwise keep it back until DATA, and a stop could not tell a
+# message in flight from an idle connection.
 NO_REPLIES = (
-    milter.P_NR_CONN
-    | milter.P_NR_HELO
-    | milter.P_NR_MAIL
-    | milter.P_NR_RCPT
-    | milter.P_NR_HDR
-    | milter.P_NR_BODY
+    milter.P_NR_CONN | milter.P_NR_HELO | milter.P_NR_RCPT | milter.P_NR_HDR | milter.P_NR_BODY
 )
 UNUSED = milter.P_NOEOH | milter.P_NOUNKNOWN
 # Asking for macros frees us from the server's own lists, and spares it sending the others.
@@ -151,7 +148,7 @@ def _helo(context: Context, name: str) -> int:
 
 def _mail(context: Context, sender: bytes = b"", *_parameters: bytes) -> int:
     context.getpriv().mail(context, sender)
-    return NOREPLY
+    return CONTINUE
 
 
 def _recipient(context: Context, recipient: bytes = b"", *_parameters: bytes) -> int:

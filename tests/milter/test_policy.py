@@ -1,0 +1,176 @@
+"""The pure policy, and the headers that state its decisions."""
+
+import itertools
+import re
+
+import msgspec
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from baleen_core.settings import Settings
+from baleen_milter import headers
+from baleen_milter.envelope import Envelope, mailbox
+from baleen_milter.policy import ACTIONS, Findings, Policy, RejectSupport
+
+SUPPORTED = RejectSupport(permitted=True, score=12.0)
+UNSUPPORTED = RejectSupport(permitted=True, score=None)
+NEVER = RejectSupport(permitted=False, score=None)
+RULES = [
+    {"to": ["example.test"], "reject_score": 10},
+    {"to": ["held@example.test"], "action": "quarantine"},
+    {"to": ["easy@example.test"], "spam_score": 8, "action": "tag"},
+    {"to": ["strict@example.test"], "spam_score": 3},
+]
+
+
+def policy(support=SUPPORTED, **settings):
+    return Policy(msgspec.convert(settings, Settings), support)
+
+
+def envelope(*recipients, client="203.0.113.9", sender="ann@example.org", **more):
+    return Envelope(client, sender, list(recipients or ["user@example.test"]), **more)
+
+
+@pytest.mark.parametrize(
+    ("settings", "support", "score", "action"),
+    [
+        ({}, SUPPORTED, 4.999, "accept"),
+        ({}, SUPPORTED, 5.0, "tag"),
+        ({}, SUPPORTED, 99, "tag"),
+        ({"action": "reject"}, SUPPORTED, 11.9, "tag"),
+        ({"action": "reject"}, SUPPORTED, 12, "reject"),
+        ({"action": "reject"}, UNSUPPORTED, 99, "tag"),
+        ({"action": "reject", "spam_score": 20}, SUPPORTED, 15, "accept"),
+        ({"reject_score": 8}, UNSUPPORTED, 8, "reject"),
+        ({"reject_score": 8}, NEVER, 99, "tag"),
+        ({"reject_score": 8, "action": "tag"}, SUPPORTED, 99, "tag"),
+        ({"action": "quarantine"}, UNSUPPORTED, 5, "quarantine"),
+        ({"action": "observe", "recipients": RULES}, SUPPORTED, 99, "observe"),
+    ],
+)
+def test_the_action_for_a_score(settings, support, score, action):
+    assert policy(support, **settings).decide(envelope(), Findings(score)).action == action
+
+
+@pytest.mark.parametrize(
+    ("users", "score", "action", "required"),
+    [
+        (["user"], 20, "reject", 5),
+        (["strict+lists"], 4, "tag", 3),
+        (["strict"], 20, "reject", 3),
+        (["user", "held"], 20, "quarantine", 5),
+        (["user", "held"], 7, "tag", 5),
+        (["strict", "held", "easy"], 7, "accept", 8),
+        (["strict", "held", "easy"], 20, "tag", 8),
+    ],
+)
+def test_the_most_lenient_recipient_decides_in_any_order(users, score, action, required):
+    for order in itertools.permutations(f"{user}@example.test" for user in users):
+        decision = policy(recipients=RULES).decide(envelope(*order), Findings(score))
+        assert (decision.action, decision.required) == (action, required)
+
+
+@pytest.mark.parametrize(
+    "path", [b"<Postmaster>", b"<ABUSE+x@example.test>", b'<@relay:"postmaster"@example.test>']
+)
+@pytest.mark.parametrize("action", ["reject", "quarantine"])
+def test_postmaster_and_abuse_always_get_their_mail(path, action):
+    strict = policy(action=action, block={"senders": ["example.org"]})
+    decision = strict.decide(envelope("user@example.test", mailbox(path)), Findings(99))
+    assert (decision.action, decision.spared) == ("tag", "postmaster")
+
+
+@pytest.mark.parametrize(
+    ("client", "action"),
+    [("192.0.2.7", "tag"), ("::ffff:192.0.2.7", "tag"), ("2001:db8::1", "tag"), ("", "reject")],
+)
+def test_a_forwarders_spam_is_only_tagged(client, action):
+    strict = policy(action="reject", forwarders=["192.0.2.0/24", "2001:db8::/32"])
+    assert strict.decide(envelope(client=client), Findings(99)).action == action
+
+
+@pytest.mark.parametrize(
+    ("allow", "block", "verified", "reason"),
+    [
+        (["ann@mail.example.org"], [], True, "allowed-sender"),
+        (["ann@mail.example.org"], [], False, "score"),
+        (["Example.ORG"], [], True, "allowed-sender"),
+        (["ample.org"], ["l.example.org"], True, "score"),
+        (["bounces.example.net"], [], True, "score"),
+        ([], ["bounces.example.net"], False, "blocked-sender"),
+        (["ann@mail.example.org"], ["mail.example.org"], True, "allowed-sender"),
+        (["ann@mail.example.org"], ["mail.example.org"], False, "blocked-sender"),
+        (["example.org"], ["mail.example.org"], True, "blocked-sender"),
+        (["example.org"], ["example.org"], True, "allowed-sender"),
+        (["example.org"], ["203.0.113.9/32"], True, "allowed-sender"),
+        (["203.0.113.9/32"], ["example.org"], True, "blocked-sender"),
+        (["203.0.113.0/24"], ["203.0.0.0/16"], False, "allowed-network"),
+        (["203.0.0.0/16"], ["203.0.113.0/24"], False, "blocked-network"),
+    ],
+)
+def test_the_most_specific_list_entry_wins_and_allow_wins_a_tie(allow, block, verified, reason):
+    def listing(entries):
+        networks = [entry for entry in entries if "/" in entry]
+        return {"networks": networks, "senders": [e for e in entries if e not in networks]}
+
+    listed = policy(allow=listing(allow), block=listing(block))
+    findings = Findings(7, "ann@mail.example.org", verified)
+    decision = listed.decide(envelope(sender="x@bounces.example.net"), findings)
+    assert (decision.reason, decision.spam) == (reason, not reason.startswith("allowed"))
+
+
+def test_gtube_beats_the_allow_list_and_is_never_spared_for_audit():
+    strict = policy(
+        NEVER, action="reject", allow={"networks": ["0.0.0.0/0"]}, ledger={"audit_share": 1}
+    )
+    assert strict.decide(envelope(), Findings(0, gtube=True), chance=0).action == "reject"
+
+
+def test_the_audit_share_of_rejects_is_tagged_instead():
+    strict = policy(action="reject", ledger={"audit_share": 0.05})
+    decisions = [strict.decide(envelope(), Findings(20), n / 100) for n in range(100)]
+    assert [one.action for one in decisions] == ["tag"] * 5 + ["reject"] * 95
+    assert {one.audit_probability for one in decisions} == {0.05}
+    assert [strict.decide(envelope(), Findings(s), 0).audit_probability for s in (0, 6)] == [0, 1]
+
+
+@pytest.mark.parametrize(
+    ("settings", "mail", "reason"),
+    [
+        ({}, envelope(authenticated=True), "authenticated"),
+        ({"scan_authenticated": True}, envelope(authenticated=True), None),
+        ({"scan_authenticated": True}, envelope(authenticated=True, mailers={"smtp"}), "outbound"),
+        ({}, envelope(client="127.0.0.1", mailers={"virtual"}), None),
+        ({}, envelope(client="127.0.0.1", mailers={"virtual", "smtp"}), "outbound"),
+        ({}, envelope(mailers={"smtp"}), None),
+        ({"local_domains": ["example.test"]}, envelope(client="::1", mailers={"smtp"}), None),
+        ({"local_domains": ["example.test"]}, envelope("a@b.org", client="10.1.1.1"), "outbound"),
+    ],
+)
+def test_what_is_not_scanned(settings, mail, reason):
+    assert policy(**settings).skip_reason(mail) == reason
+
+
+scores = st.floats(-50, 50) | st.sampled_from([4.95, 4.999999, 5.0, 5.25, 10.0, 12.0])
+
+
+@given(scores, st.sampled_from([5.0, 5.25, 4.96, -1.0]))
+def test_all_verdict_headers_agree(score, required):
+    decision = policy(spam_score=required).decide(envelope(), Findings(score))
+    fields = dict(headers.additions(decision, "id", "model"))
+    status = re.match(r"(\w+), score=(\S+) required=(\S+) ", fields["X-Spam-Status"])
+    spam = score >= required
+    assert fields["X-Spam"] == status[1] == ("Yes" if spam else "No")
+    assert fields.get("X-Spam-Flag") == ("YES" if spam else None)
+    assert (float(status[2]) >= float(status[3])) == spam
+    assert abs(float(status[2]) - score) < 0.16
+
+
+@given(scores, scores, st.lists(st.sampled_from(["user", "held", "easy", "strict", "abuse"])))
+def test_a_higher_score_is_never_treated_more_leniently(one, other, users):
+    mail = envelope(*(f"{user}@example.test" for user in users))
+    low, high = (policy(recipients=RULES).decide(mail, Findings(s)) for s in sorted((one, other)))
+    assert ACTIONS.index(low.action) <= ACTIONS.index(high.action)
+    assert (low.action == "accept") != low.spam
+    assert low.spam <= high.spam
