@@ -23,7 +23,7 @@ Wanted = Callable[[PurePosixPath], bool]
 
 MAX_LAYERS = 5  # of compression and archives: a .tar.gz of .mbox.gz files has three
 MAILDIR_PARTS = ("cur", "new")
-_HEAD_BYTES = 2048
+HEAD_BYTES = 2048
 _BYTE_ORDER_MARK = b"\xef\xbb\xbf"
 _APPLE_LENGTH = re.compile(rb"(\d{1,10}) *\n")
 _DELIVERY_NAME = re.compile(r"\d{9,10}\.")
@@ -69,7 +69,7 @@ class _Reader:
     def read(self, file: IO[bytes], source: str, path: PurePosixPath, layer: int) -> Iterator[Mail]:
         if layer > MAX_LAYERS:
             raise UnreadableError(f"it is packed more than {MAX_LAYERS} layers deep")
-        head = file.read(_HEAD_BYTES)
+        head = file.read(HEAD_BYTES)
         if (blocks := streams.decompress(file, head)) is not None:
             yield from self.read(self.allowance.meter(blocks), source, path, layer + 1)
         elif _is_delivery(path):
@@ -91,6 +91,7 @@ class _Reader:
             return
         entries = mbox.split(envelope, streams.blocks_of(file, rest))
         for number, (envelope, raw, alone) in enumerate(entries, start=1):
+            self.allowance.spend(streams.ENTRY_BYTES)
             name = source if alone else f"{source}#{number}"
             if raw is None:
                 self.skip(name, streams.too_large())
@@ -104,6 +105,7 @@ class _Reader:
         rejoined = streams.as_stream(streams.blocks_of(file, head))
         with tarfile.open(fileobj=rejoined, mode="r|") as archive:
             for member in archive:
+                self.allowance.spend(streams.ENTRY_BYTES)
                 # A hard link repeats an earlier member, and a symbolic link holds no mail.
                 if not member.isreg() or not self._may_hold_mail(member.name):
                     continue
@@ -115,6 +117,7 @@ class _Reader:
             file = io.BytesIO(streams.read_whole(file, head))
         with zipfile.ZipFile(file) as archive:
             for member in archive.infolist():
+                self.allowance.spend(streams.ENTRY_BYTES)
                 name = member.filename.replace("\\", "/")
                 is_link = stat.S_ISLNK(member.external_attr >> 16)
                 if not is_link and not name.endswith("/") and self._may_hold_mail(name):

@@ -34,7 +34,8 @@ class Listing:
     def is_maildir(self) -> bool:
         # Copies often lose whichever of the three parts were empty.
         parts = {"cur", "new", "tmp"}.intersection(self.folders + self.links)
-        return "cur" in parts or len(parts) > 1
+        visible = [name for name in self.folders if not name.startswith(".")]
+        return "cur" in parts or len(parts) > 1 or (visible == ["new"] and not self.files)
 
 
 @dataclass(frozen=True)
@@ -43,6 +44,7 @@ class Place:
 
     anchor: Path
     steps: tuple[str, ...] = ()
+    may_be_pipe: bool = False  # for a path that was typed, as the shell's <(...) is
 
     def __truediv__(self, name: str) -> "Place":
         return Place(self.anchor, (*self.steps, name))
@@ -55,10 +57,9 @@ class Place:
         return self.anchor.joinpath(*self.steps)
 
     def open(self) -> IO[bytes]:
-        """Open a regular file, or a pipe that was named outright, as the shell's <(...) is."""
         descriptor = self._descriptor()
         mode = os.fstat(descriptor).st_mode
-        if not stat.S_ISREG(mode) and (self.steps or not stat.S_ISFIFO(mode)):
+        if not stat.S_ISREG(mode) and not (self.may_be_pipe and stat.S_ISFIFO(mode)):
             os.close(descriptor)
             raise UnreadableError("it is not a regular file")
         os.set_blocking(descriptor, True)

@@ -102,23 +102,30 @@ class _Walk:
             for file in maildir_files(place, listing, self.skip):
                 yield from read_place(file, self.skip)
         else:
+            links = set(listing.links)
             for name in sorted(listing.files + listing.links + listing.others, key=natural_order):
-                yield from self._entry(place / name)
+                if name in links:
+                    yield from self._link(place / name)
+                else:
+                    yield from read_place(place / name, self.skip, self.wanted)
         for name in subfolders(listing):
             if not name.startswith(".") or list_folder(place / name, _ignore).is_maildir:
                 yield from self.folder(place / name)
 
-    def _entry(self, place: Place) -> Iterator[Mail]:
-        if not place.path.is_symlink():
-            yield from read_place(place, self.skip, self.wanted)
-            return
+    def _link(self, place: Place) -> Iterator[Mail]:
         target = _real(place.path)
         if any(target.is_relative_to(root) for root in self.roots):
             return
-        # People gather mail in folders of links. We follow those that they made themselves.
-        if place.path.lstat().st_uid not in (0, os.geteuid()):
+        try:
+            # People gather mail in folders of links. We follow those that they made themselves.
+            ours = place.path.lstat().st_uid in (0, os.geteuid())
+            to_folder = ours and target.is_dir()
+        except OSError as error:
+            self.skip(str(place), reason_for(error))
+            return
+        if not ours:
             self.skip(str(place), LINK_OUT)
-        elif target.is_dir():
+        elif to_folder:
             self.roots.append(target)
             yield from self.folder(Place(place.path))
         else:

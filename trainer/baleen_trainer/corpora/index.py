@@ -24,7 +24,7 @@ def read_index(path: Path, skip: Skip) -> Iterator[Mail]:
 def list_index(path: Path) -> list[tuple[Path, bool]]:
     """Return each entry's file, and whether it is spam."""
     try:
-        with Place(path).open() as file:
+        with Place(path, may_be_pipe=True).open() as file:
             lines = streams.read_whole(file, b"").removeprefix(b"\xef\xbb\xbf").splitlines()
     except streams.READ_ERRORS as error:
         raise BaleenError(f"cannot read the index {path}: {reason_for(error)}") from error
@@ -46,16 +46,16 @@ def list_index(path: Path) -> list[tuple[Path, bool]]:
 def _messages(entries: list[tuple[Path, bool]], skip: Skip) -> Iterator[Mail]:
     for path, spam in entries:
         try:
-            raw = read_unpacked(path)
+            raw = read_unpacked(Place(path))
         except (*streams.READ_ERRORS, streams.ExpansionError) as error:
             skip(str(path), reason_for(error))
         else:
             yield Mail(str(path), raw, spam)
 
 
-def read_unpacked(path: Path) -> bytes:
+def read_unpacked(place: Place) -> bytes:
     """Return the content of one file, which may be compressed."""
-    with Place(path).open() as file:
+    with place.open() as file:
         head = file.read(streams.BLOCK_BYTES)
         blocks = streams.decompress(file, head)
         if blocks is None:

@@ -23,7 +23,7 @@ def read_path(path: Path | str, skip: Skip, wanted: Wanted = everything) -> Iter
     path = Path(path)
     if is_folder(path):
         return read_folder(path, skip, wanted)
-    return read_place(Place(path), skip, wanted)
+    return read_place(Place(path, may_be_pipe=True), skip, wanted)
 
 
 def read_stream(data: bytes, name: str, skip: Skip) -> Iterator[Mail]:

@@ -13,7 +13,7 @@ from pathlib import Path
 from baleen_core.errors import BaleenError
 from baleen_trainer.corpora import mbox, streams
 from baleen_trainer.corpora.arrival import header_of
-from baleen_trainer.corpora.containers import Mail, Skip, reason_for
+from baleen_trainer.corpora.containers import HEAD_BYTES, Mail, Skip, reason_for
 from baleen_trainer.corpora.disk import Listing, Place
 from baleen_trainer.corpora.folders import (
     list_folder,
@@ -74,11 +74,13 @@ class _Store:
     def folders(self, place: Place, mailbox: Place | None) -> Iterator[Folder]:
         """Yield the folders at and below `place`. `mailbox` is the account that it is part of."""
         listing = list_folder(place, self.skip)
+        if _is_maildir_plus(place, listing):
+            mailbox = None
         if listing.is_maildir:
             yield _folder(place, mailbox, listing)
         elif place.steps and place.steps[-1].startswith("."):
             return
-        if mailbox is None and (listing.is_maildir or _holds_one_account(listing)):
+        if mailbox is None and _holds_one_account(place, listing):
             mailbox = place
         refuse_specials(place, listing, (mailbox or place).path, self.skip)
         if not listing.is_maildir:
@@ -93,20 +95,28 @@ class _Store:
             return False
         try:
             with place.open() as file:
-                head = file.read(2048)
+                head = file.read(HEAD_BYTES)
                 if (blocks := streams.decompress(file, head)) is not None:
-                    head = streams.as_stream(blocks).read(2048)
+                    head = streams.as_stream(blocks).read(HEAD_BYTES)
         except streams.READ_ERRORS as error:
             self.skip(str(place), reason_for(error))
             return False
         return bool(mbox.split_envelope(head)[0])
 
 
-def _holds_one_account(listing: Listing) -> bool:
-    """Whether these names are one person's folders, rather than accounts."""
-    names = listing.files + listing.folders
-    roles = {role_of(levels_of([name])) for name in names} - {Role.HAM, Role.UNSURE}
-    return len(roles) > 1 or any(name.lower() in ("inbox", "inbox.mbox") for name in names)
+def _is_maildir_plus(place: Place, listing: Listing) -> bool:
+    """Whether this is the top of a Maildir++, which is an account wherever it lies."""
+    name = place.path.name
+    dotted = any(folder.startswith(".") for folder in listing.folders)
+    account = name == "Maildir" or (dotted and name.islower() and not name.startswith("."))
+    return listing.is_maildir and account
+
+
+def _holds_one_account(place: Place, listing: Listing) -> bool:
+    """Whether the names in here are one person's folders, rather than accounts."""
+    if listing.is_maildir or (place.steps[-1:] == ("mail",) and listing.files):
+        return True
+    return any(name.lower() in ("inbox", "inbox.mbox") for name in listing.files + listing.folders)
 
 
 def _folder(place: Place, mailbox: Place | None, listing: Listing | None) -> Folder:
@@ -115,18 +125,24 @@ def _folder(place: Place, mailbox: Place | None, listing: Listing | None) -> Fol
         return Folder(place, "/".join(levels), role_of(levels), listing)
     # With no mailbox around it, this is an account's inbox unless it is named as a folder is.
     steps = place.steps or (place.anchor.absolute().name,)
-    for start, step in enumerate(steps):
-        levels = levels_of(steps[start:])
-        if role_of(levels_of([step])) in (Role.SPAM, Role.TRASH, Role.OWN):
-            # spam@ may be a trap, a place for reports, or Mr Spam. Accounts are in lower case.
-            is_account = step.isascii() and step.islower() and not step.startswith(".")
-            is_account = is_account or levels[-1] == "Maildir"
-            role = Role.UNSURE if is_account else role_of(levels)
-            return Folder(place, "/".join(levels), role, listing)
-    levels = levels_of(steps[-1:])
-    if steps[-1] == "Maildir" or (steps[-1].islower() and not steps[-1].startswith(".")):
-        return Folder(place, "INBOX", Role.HAM, listing)
+    name = steps[-2] if steps[-1] == "Maildir" and len(steps) > 1 else steps[-1]
+    if steps[-1] == "Maildir" or (name.isascii() and name.islower() and name[0] != "."):
+        role = role_of([name])
+        if role is Role.HAM and not _special_part(steps):
+            return Folder(place, "INBOX", role, listing)
+        # The account spam@ may be a trap, a place for reports, or Mr Spam's.
+        return Folder(place, name, Role.UNSURE, listing)
+    levels = _special_part(steps) or levels_of([name])
     return Folder(place, "/".join(levels), role_of(levels), listing)
+
+
+def _special_part(steps: tuple[str, ...]) -> tuple[str, ...]:
+    """The levels from the first capitalised Junk, Trash or Sent downward, if there is one."""
+    for start, step in enumerate(steps):
+        special = role_of(levels_of([step])) in (Role.SPAM, Role.TRASH, Role.OWN)
+        if special and not (step.isascii() and step.islower()):
+            return levels_of(steps[start:])
+    return ()
 
 
 def _labelled(folder: Folder, tally: _Tally, skip: Skip) -> Iterator[Mail]:

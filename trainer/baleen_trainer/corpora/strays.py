@@ -8,12 +8,16 @@ import re
 
 from baleen_trainer.corpora.streams import UnreadableError
 
-DOVEADM_EXPORT = (
-    "export it with `doveadm -o plugin/mail_crypt_save_version=0 backup -u USER "
-    "maildir:/EXPORT/USER` (leave out -o unless the mail is encrypted) and read /EXPORT"
+# doveadm copies only between layouts that have the same separator between folder names.
+DBOX = (
+    "it is in Dovecot's mdbox or sdbox format; export each user with "
+    "`doveadm backup -u USER maildir:/EXPORT/USER:LAYOUT=fs` and read /EXPORT"
 )
-DBOX = f"it is in Dovecot's mdbox or sdbox format; {DOVEADM_EXPORT}"
-ENCRYPTED = f"it is encrypted by Dovecot; {DOVEADM_EXPORT}"
+ENCRYPTED = (
+    "it is encrypted by Dovecot; export each user with "
+    "`doveadm -o plugin/mail_crypt_save_version=0 backup -u USER maildir:/EXPORT/USER` "
+    "and read /EXPORT"
+)
 
 _BOOKKEEPING_FILE = re.compile(
     r"""

@@ -28,6 +28,7 @@ BLOCK_BYTES = 1 << 16
 MAX_FILE_BYTES = 128 * MIB  # for one message, or one zip file inside another file
 FREE_EXPANSION_BYTES = 128 * MIB
 MAX_EXPANSION = 200  # mail shrinks to about a fifth, and nested layers each count
+ENTRY_BYTES = 2048  # what a member or message counts for beside its bytes, so empty ones add up
 
 DOVECOT_LZ4 = b"Dovecot-LZ4\x0d\x2a\x9b\xc5"
 MAX_LZ4_CHUNK_BYTES = MIB  # Dovecot's own limit

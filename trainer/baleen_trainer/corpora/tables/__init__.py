@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from baleen_core.errors import BaleenError
 from baleen_trainer.corpora import streams
 from baleen_trainer.corpora.containers import reason_for
+from baleen_trainer.corpora.disk import Place
 from baleen_trainer.corpora.index import read_unpacked
 from baleen_trainer.corpora.tables import arff, delimited, layout, numbers, spambase
 from baleen_trainer.corpora.tables.grid import Grid, TableError
@@ -29,7 +30,7 @@ class Table:
 
 def read_table(path: Path | str) -> Table:
     try:
-        data = read_unpacked(Path(path))
+        data = read_unpacked(Place(Path(path), may_be_pipe=True))
     except (*streams.READ_ERRORS, streams.ExpansionError) as error:
         raise BaleenError(f"cannot read the table {path}: {reason_for(error)}") from error
     try:

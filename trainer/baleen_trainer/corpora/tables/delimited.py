@@ -26,6 +26,13 @@ def parse(text: str) -> Grid:
         rows.pop()
     start = next((n for n, (_, cells) in enumerate(rows) if not _is_note(cells, width)), 0)
     del rows[:start]
+    # A title with a comma in it is still shorter than the header that follows.
+    while (
+        len(rows) > 2
+        and len(rows[0][1]) < width
+        and _is_header(rows[1][1], rows[2][1], rows[-1][1])
+    ):
+        del rows[0]
     names = [""] * width
     if len(rows) > 1 and _is_header(rows[0][1], rows[1][1], rows[-1][1]):
         header = rows[0][1]
