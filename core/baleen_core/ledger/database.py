@@ -161,7 +161,7 @@ def _postgresql(text: str) -> sql.Engine:
             raise ValueError
         url = sql.make_url(text).set(drivername="postgresql+psycopg")
         url = url.update_query_dict(_POSTGRESQL_DEFAULTS).update_query_dict(url.query)
-        return sql.create_engine(url, hide_parameters=True)
+        return sql.create_engine(url, hide_parameters=True, pool_pre_ping=True)
     except (ArgumentError, ValueError):
         raise LedgerError(
             "ledger.url is not of the form postgresql://USER:PASSWORD@HOST:PORT/DATABASE "

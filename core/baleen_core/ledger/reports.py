@@ -19,14 +19,13 @@ import sqlalchemy as sql
 from baleen_core.ledger import schema
 from baleen_core.ledger.database import Database
 from baleen_core.ledger.digest import keyed, text_digest
-from baleen_core.ledger.queue import id_time, is_id
+from baleen_core.ledger.queue import ID_FIELD, id_time, is_id
 from baleen_core.ledger.schema import mail, reports, verdicts
 from baleen_core.message.header import Fields, split
 from baleen_core.state.directory import locked
 from baleen_core.state.spool import DamagedReport, Report, Spool, read_report
 from baleen_core.terminal import printable
 
-ID_FIELD = b"x-baleen-id"
 SETTLE_SECONDS = 4  # A verdict this young may still be on its way to the ledger.
 TAKEN_AT_ONCE = 200
 
@@ -223,7 +222,8 @@ def prune(database: Database) -> None:
 def reported_mail(database: Database) -> list[ReportedMail]:
     """Return each reported message once, oldest first. Among last labels, ham wins."""
     with database.reading() as connection:
-        rows = connection.execute(reports.select().order_by(reports.c.time)).all()
+        with_text = reports.select().join(mail, mail.c.message == reports.c.message)
+        rows = connection.execute(with_text.order_by(reports.c.time)).all()
         last = {(row.message, row.reporter): row for row in rows}
         by_precedence = sorted(last.values(), key=lambda row: (not row.spam, -row.time))
         chosen = {row.message: row for row in by_precedence}

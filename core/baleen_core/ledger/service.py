@@ -126,9 +126,11 @@ class Keeper:
             self._snapshot.errors += 1
             if isinstance(error, LedgerError):
                 self._failed_at = time.monotonic()
-            if all(other.failure != str(error) for other in self._chores):
+            # Without the file's name, which may be a new temporary one at each attempt.
+            cause = getattr(error, "strerror", None) or str(error)
+            if all(other.failure != cause for other in self._chores):
                 log.error("%s; mail is not affected", printable(str(error)))
-            chore.failure = str(error)
+            chore.failure = cause
         else:
             failed, chore.failure = chore.failure, ""
             if failed and not any(other.failure for other in self._chores):

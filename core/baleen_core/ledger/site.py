@@ -4,6 +4,7 @@ Root's rights are set aside during each call and only then, so the caller can st
 """
 
 import contextlib
+import sys
 import time
 from collections.abc import Iterator
 from pathlib import Path
@@ -11,12 +12,13 @@ from pathlib import Path
 from baleen_core.errors import BaleenError
 from baleen_core.ledger import audits, reports, verdicts, window
 from baleen_core.ledger.counts import Window
-from baleen_core.ledger.database import Database
+from baleen_core.ledger.database import Database, LedgerError
 from baleen_core.ledger.fleet import Fleet
 from baleen_core.ledger.reports import ReportedMail
 from baleen_core.ledger.settings import LedgerSettings
 from baleen_core.state.directory import as_owner, prepare
 from baleen_core.state.shelf import Shelf
+from baleen_core.terminal import printable
 
 _POLL_SECONDS = 0.2
 
@@ -46,6 +48,15 @@ class Site:
         """Bring this host and its fleet, if it has one, to the same model."""
         with self._access() as database:
             Fleet(database).sync()
+
+    def try_sync_model(self) -> bool:
+        """Sync if the database is up. If it is down, the daemon passes a change on later."""
+        try:
+            self.sync_model()
+        except LedgerError as error:
+            print(printable(f"{error}; other hosts follow when it is back"), file=sys.stderr)
+            return False
+        return True
 
     def window(self) -> Window:
         with self._access() as database:
@@ -95,4 +106,4 @@ def open_site(state_dir: Path, settings: LedgerSettings) -> Iterator[Site]:
         site.catch_up()
         site.sync_model()
         yield site
-        site.sync_model()
+        site.try_sync_model()

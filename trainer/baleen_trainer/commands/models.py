@@ -2,10 +2,8 @@
 
 import argparse
 import contextlib
-import sys
 
 from baleen_core.errors import BaleenError
-from baleen_core.ledger.database import LedgerError
 from baleen_core.ledger.site import Site
 from baleen_core.state.shelf import Shelf
 from baleen_core.terminal import printable
@@ -35,24 +33,14 @@ def run(args: argparse.Namespace) -> int:
         raise BaleenError(f"{args.action} takes no id; `baleen models pin ID` serves any model")
     settings = site_settings(args)
     with contextlib.closing(Site(settings.state_dir, settings.ledger)) as site:
-        in_touch = _sync(site)
+        in_touch = site.try_sync_model()
         lines = _act(site.shelf, args.action, args.id)
         if in_touch:
-            _sync(site)
+            site.try_sync_model()
     if settings.model not in (None, site.shelf.current_path):
         lines.append(f"The daemon serves {settings.model} instead, as its settings say.")
     print("\n".join(map(printable, lines)))
     return 0
-
-
-def _sync(site: Site) -> bool:
-    """A rollback must work on this host even while the fleet's database is down."""
-    try:
-        site.sync_model()
-    except LedgerError as error:
-        print(printable(f"{error}; other hosts follow when it is back"), file=sys.stderr)
-        return False
-    return True
 
 
 def _act(shelf: Shelf, action: str, model_id: str | None) -> list[str]:

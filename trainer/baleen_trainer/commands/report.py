@@ -16,7 +16,6 @@ from baleen_core.state.spool import MAX_REPORT_BYTES, MAX_REPORTER, Spool
 from baleen_core.terminal import printable
 from baleen_trainer.corpora.mail import Mail, Skip, read_path, read_stream
 from baleen_trainer.corpora.roles import Role, decode_name, role_of
-from baleen_trainer.feedback.forwarded import attached_messages, meant_messages
 from baleen_trainer.feedback.options import add_site_arguments, site_settings
 
 STANDARD_INPUT = "-"
@@ -88,10 +87,17 @@ def _messages(args: argparse.Namespace, skip: Skip) -> Iterator[bytes]:
             skip(mail.source, f"it is larger than {MAX_REPORT_BYTES >> 20} MB")
         elif args.whole:
             yield mail.raw
-        elif found := (attached_messages if args.attached else meant_messages)(mail.raw):
+        elif found := _unwrapped(mail.raw, only_attached=args.attached):
             yield from found
         else:
             skip(mail.source, "no message is attached to it")
+
+
+def _unwrapped(raw: bytes, *, only_attached: bool) -> list[bytes]:
+    # The parser would add half to the time of a move in Dovecot, which reports with --whole.
+    from baleen_trainer.feedback.forwarded import attached_messages, meant_messages
+
+    return attached_messages(raw) if only_attached else meant_messages(raw)
 
 
 def _read(path: str, skip: Skip) -> Iterator[Mail]:

@@ -6,11 +6,11 @@ mended on the way no longer matches its verdict.
 
 import re
 
+from baleen_core.ledger.queue import ID_FIELD
 from baleen_core.message import header
 from baleen_core.message.encodings import from_transfer_encoding
 from baleen_core.message.limits import MAX_PARTS
 
-ID_FIELD = b"x-baleen-id"
 MAX_DEPTH = 4  # Signing, or a list's footer, puts one multipart around another.
 _ENCLOSED = (b"message/rfc822", b"message/global")
 

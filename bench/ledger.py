@@ -1,0 +1,126 @@
+"""What the ledger costs for each message, on SQLite and on a private PostgreSQL.
+
+    python -m bench.ledger [--verdicts N]
+
+The service is the daemon's own, fed through its pipe at the pace of a busy host. Times are CPU
+times, apart from `baleen report`, for which a user waits.
+"""
+
+import argparse
+import contextlib
+import statistics
+import subprocess
+import sys
+import tempfile
+import threading
+import time
+from pathlib import Path
+
+import psutil
+
+from baleen_core.ledger.queue import VerdictQueue, new_id
+from baleen_core.ledger.service import serve
+from baleen_core.ledger.settings import LedgerSettings
+from baleen_core.ledger.site import open_site
+from rigs.postgresql import PostgreSQL
+
+BODY = b"Please find the minutes of Thursday's meeting below, with the actions.\r\n" * 140  # 10 KB
+BURST = 100
+BURST_SECONDS = 0.05  # 2,000 messages a second
+REPORT_RUNS = 20
+MICRO = 1e6
+
+
+def feed(state_dir: Path, settings: LedgerSettings, count: int) -> tuple[float, float]:
+    """Return the CPU seconds of the worker's part and of the service's."""
+    stop = threading.Event()
+    with contextlib.closing(VerdictQueue()) as queue:
+        service = threading.Thread(target=serve, args=(queue, state_dir, settings, stop))
+        process_start, worker_start = time.process_time(), time.thread_time()
+        service.start()
+        for number in range(count):
+            spam = number % 2 == 0
+            queue.record(
+                id=new_id(),
+                queue_id=f"4X{number:09}",
+                score=number % 20 - 5,
+                spam=spam,
+                action="tag" if spam else "accept",
+                model="0123456789ab",
+                body=BODY,
+                audit_probability=float(spam),
+            )
+            if number % BURST == 0:
+                time.sleep(BURST_SECONDS)
+        worker = time.thread_time() - worker_start
+        stop.set()
+        service.join()
+        total = time.process_time() - process_start
+    with open_site(state_dir, settings) as site:
+        counts = site.window().total
+    if counts.passed + counts.flagged != count:
+        raise SystemExit(f"only {counts.passed + counts.flagged} of {count} verdicts were written")
+    return worker, total - worker
+
+
+def measure_sqlite(state_dir: Path, count: int) -> None:
+    worker, service = feed(state_dir, LedgerSettings(), count)
+    size = (state_dir / "ledger.sqlite").stat().st_size
+    print(
+        f"SQLite, for each verdict: worker {worker / count * MICRO:.0f} µs, "
+        f"service {service / count * MICRO:.0f} µs, {size / count:.0f} bytes"
+    )
+
+
+def measure_postgresql(state_dir: Path, count: int) -> None:
+    with PostgreSQL(durable=True) as server:
+        settings = LedgerSettings(url=server.new_database())
+        log_start, cpu_start = server.sql("SELECT pg_current_wal_lsn()"), server_cpu(server)
+        worker, service = feed(state_dir, settings, count)
+        log = float(server.sql(f"SELECT pg_current_wal_lsn() - '{log_start}'"))
+        size = int(server.sql("SELECT pg_total_relation_size('verdicts')", settings.url))
+        cpu = server_cpu(server) - cpu_start
+    print(
+        f"PostgreSQL, for each verdict: worker {worker / count * MICRO:.0f} µs, "
+        f"service {service / count * MICRO:.0f} µs, server {cpu / count * MICRO:.0f} µs, "
+        f"{size / count:.0f} bytes, {log / count:.0f} bytes of write-ahead log"
+    )
+
+
+def server_cpu(server: PostgreSQL) -> float:
+    """The CPU seconds of the server's processes, with those that have ended."""
+    time.sleep(1)  # Closed connections are reaped meanwhile.
+    leader = psutil.Process(server.processes[0].pid)
+    return sum(sum(process.cpu_times()[:4]) for process in [leader, *leader.children()])
+
+
+def measure_report(state_dir: Path) -> None:
+    program = Path(sys.executable).with_name("baleen")
+    report = wall_time([str(program), "report", "--ham", "--state-dir", str(state_dir)])
+    bare = wall_time([sys.executable, "-c", "pass"])
+    print(f"baleen report: {report:.3f} s, against {bare:.3f} s for starting Python (medians)")
+
+
+def wall_time(command: list[str]) -> float:
+    times = []
+    for _ in range(REPORT_RUNS):
+        start = time.perf_counter()
+        subprocess.run(command, input=b"Subject: a\n\n" + BODY, capture_output=True, check=True)
+        times.append(time.perf_counter() - start)
+    return statistics.median(times)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description="Measure what the ledger costs.")
+    parser.add_argument("--verdicts", type=int, default=100_000, metavar="N")
+    count = parser.parse_args().verdicts
+    with tempfile.TemporaryDirectory() as folder:
+        for name in ("sqlite", "postgresql"):
+            Path(folder, name).mkdir()
+        measure_sqlite(Path(folder, "sqlite"), count)
+        measure_postgresql(Path(folder, "postgresql"), count)
+        measure_report(Path(folder, "sqlite"))
+
+
+if __name__ == "__main__":
+    main()
