@@ -51,6 +51,11 @@ def test_envelope_lines_of_other_programs_separate_messages(tmp_path, envelope):
     assert read(put(tmp_path / "box", b"".join(envelope + raw + b"\n" for raw in TWO))).raws == TWO
 
 
+def test_an_mbox_from_an_old_macintosh_is_read(tmp_path):
+    raws = [letter("long", "A line.\n" * 1000), *TWO]
+    assert read(put(tmp_path / "box", mbox(*raws).replace(b"\n", b"\r"))).raws == raws
+
+
 def test_an_mbox_from_windows_is_read(tmp_path):
     data = b"\xef\xbb\xbf\r\n" + mbox(*TWO).replace(b"\n", b"\r\n")
     assert read(put(tmp_path / "box", data)).raws == [raw.replace(b"\n", b"\r\n") for raw in TWO]

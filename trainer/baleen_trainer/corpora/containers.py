@@ -85,6 +85,10 @@ class _Reader:
     def _text(
         self, file: IO[bytes], head: bytes, source: str, path: PurePosixPath
     ) -> Iterator[Mail]:
+        if b"\r" in head[:-1] and b"\n" not in head:  # as old Macintosh programs end lines
+            blocks = streams.blocks_of(file)
+            file = streams.as_stream(block.replace(b"\r", b"\n") for block in blocks)
+            head = head.replace(b"\r", b"\n")
         envelope, rest = mbox.split_envelope(head.removeprefix(_BYTE_ORDER_MARK))
         if not envelope or path.suffix.lower() == ".eml":
             yield _message(file, head, source, path)
