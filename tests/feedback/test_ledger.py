@@ -130,13 +130,14 @@ def test_a_damaged_database_is_named_and_its_rates_lapse(scene, caplog, monkeypa
     assert "ledger.sqlite: file is not a database" in scene.run("status").err
 
 
-def test_a_backlog_with_no_room_drops_and_counts(scene, monkeypatch):
+def test_a_backlog_with_no_room_drops_and_counts(scene, monkeypatch, caplog):
     monkeypatch.setattr(backlog, "MAX_MEMORY_BYTES", 10)
     (scene.state_dir / "backlog").write_text("in the way")
     waiting = backlog.Backlog(scene.state_dir)
     waiting.add(b"0123456789\n")
     waiting.add(b"one\ntwo\n")
     assert (waiting.dropped, waiting.save()) == (2, False)
+    assert caplog.text.count("verdicts wait in memory") == 1
     (scene.state_dir / "backlog").unlink()
     assert (waiting.save(), waiting.disk_bytes) == (True, 11)
     assert list(waiting.batches()) == [[]]

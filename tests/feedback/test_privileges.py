@@ -9,6 +9,7 @@ import pytest
 
 from baleen_core.state.shelf import Shelf
 from rigs.accounts import as_user, install_programs
+from tests import samples
 from tests.feedback.scene import Scene, letter, tiny_model
 
 DAEMON, MAIL, STRANGER = 2, 65534, 61234
@@ -65,7 +66,10 @@ def test_a_spool_that_would_lose_the_report_is_refused(site):
     assert list((site.state_dir / "spool").iterdir()) == []
 
 
-def test_what_root_writes_is_the_daemons_and_private(site):
+@pytest.mark.parametrize("shared", [False, True], ids=["sqlite", "postgresql"])
+def test_what_root_writes_is_the_daemons_and_private(site, request, shared):
+    if shared:
+        site.configure(url=request.getfixturevalue("postgresql").new_database())
     for name in ("ledger.sqlite", "ledger.key"):
         (site.state_dir / name).unlink()
     Shelf(site.state_dir).promote(tiny_model(1), "trained")
@@ -99,3 +103,19 @@ def test_root_follows_no_link_to_where_the_daemon_cannot_go(site, name):
     assert [path.name for path in private.iterdir()] == ["file"]
     assert (private / "file").read_bytes() == tiny_model(7).to_bytes()
     assert (private.stat().st_uid, stat.S_IMODE(private.stat().st_mode)) == (0, 0o700)
+
+
+def test_retraining_reads_closed_mailboxes_with_the_units_capability_alone(site):
+    store = site.config.with_name("store")
+    store.mkdir(mode=0o700)
+    assert site.run("train", *samples.write_sources(store), "--optimizer", "none").status == 0
+    os.chown(store, MAIL, MAIL)
+    samples.write_folder(store / "ham", map(samples.ham, range(200, 220)))
+    assert b"not promoted: cannot read" in baleen(site, DAEMON, "retrain").stderr
+
+    capability = ["--inh-caps=+dac_read_search", "--ambient-caps=+dac_read_search"]
+    if run_as(DAEMON, *capability, "true").returncode:
+        pytest.skip("this machine doesn't grant CAP_DAC_READ_SEARCH")
+    retrain = [site.config.with_name("baleen"), "retrain", "--config", site.config]
+    assert b"Promoted" in run_as(DAEMON, *capability, *retrain).stdout
+    assert run_as(DAEMON, *capability, "touch", store / "new").returncode != 0

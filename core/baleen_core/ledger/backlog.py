@@ -32,10 +32,9 @@ class Backlog:
         self._folder = state_dir / "backlog"
         self._lines = bytearray()
         self._saved = 0.0
-        self._sizes = {path: path.stat().st_size for path in sorted(self._files())}
-
-    def _files(self) -> Iterator[Path]:
-        return self._folder.glob(f"*{_SUFFIX}")
+        self._stuck = False
+        left_over = sorted(self._folder.glob(f"*{_SUFFIX}"))
+        self._sizes = {path: path.stat().st_size for path in left_over}
 
     @property
     def disk_bytes(self) -> int:
@@ -64,8 +63,12 @@ class Backlog:
             partial.touch(0o600)
             partial.write_bytes(self._lines)
             partial.replace(path)
-        except OSError:
+        except OSError as error:
+            if not self._stuck:
+                log.error("verdicts wait in memory: cannot write %s: %s", partial, error.strerror)
+            self._stuck = True
             return False
+        self._stuck = False
         self._sizes[path] = len(self._lines)
         self._lines.clear()
         self._saved = time.monotonic()
