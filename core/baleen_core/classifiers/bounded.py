@@ -1,7 +1,7 @@
-"""The highest of a few weighted sums, in which no column counts for more than it did in training.
+"""A weighted sum in which no column counts for more than it did in training, and a floor under it.
 
 The default recipe serves this. The bounds keep one extreme column from outweighing all the others,
-and its second sum reads only columns that padding can't dilute.
+and the floor is made of columns that padding can't dilute.
 """
 
 from typing import Self
@@ -13,7 +13,8 @@ from baleen_core.classifiers.interface import Array, Arrays, Floats, reals
 
 
 class BoundedLinear:
-    """`max(clip(rows, low, high) @ weights.T + bias)`, with a row of weights for each sum."""
+    """Each row of `weights` gives a sum of the clipped columns. The decision is the first sum, or
+    the lowest of the others if that is higher."""
 
     kind = "bounded"
 
@@ -39,5 +40,7 @@ class BoundedLinear:
     def decide(self, rows: Floats) -> Floats:
         # Several times quicker than clip() on a single row.
         sums = np.minimum(np.maximum(rows, self.low), self.high) @ self.weights.T + self.bias
-        highest: Floats = np.maximum.reduce(sums, axis=1)
-        return highest
+        if len(self.bias) == 1:
+            return sums[:, 0]
+        decisions: Floats = np.maximum(sums[:, 0], np.minimum.reduce(sums[:, 1:], axis=1))
+        return decisions

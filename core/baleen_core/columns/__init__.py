@@ -8,9 +8,9 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 
 from baleen_core.columns import keywords, spambase, structure, tokens
-from baleen_core.columns.evidence import Evidence
+from baleen_core.columns.evidence import Evidence, Passage
 from baleen_core.columns.reading import Reading
-from baleen_core.columns.views import VIEWS
+from baleen_core.columns.views import PASSAGE, VIEWS
 from baleen_core.columns.wording import Wording
 
 VERSION = 1
@@ -30,6 +30,10 @@ def group_of(name: str) -> str | None:
     if name in VIEWS:
         return "evidence"
     return "tokens" if name in tokens.COLUMNS else None
+
+
+def evidence_kind(name: str) -> type[Evidence]:
+    return Passage if name == PASSAGE else Evidence
 
 
 def of_wording(name: str) -> Callable[[Wording], float]:

@@ -4,13 +4,14 @@ Each slot has a weight and a mass. The score is the sum of the weights that a me
 over a power of the sum of their masses, so that a long message doesn't count for more.
 """
 
+import math
 from dataclasses import dataclass
 from typing import Self, overload
 
 import numpy as np
 from numpy.typing import NDArray
 
-from baleen_core.columns.hashing import Hashes
+from baleen_core.columns.hashing import Hashes, distinct, with_pairs
 
 Floats = NDArray[np.float64]
 _LARGEST = np.iinfo(np.int16).max
@@ -62,3 +63,29 @@ class Evidence:
     def score(self, hashes: Hashes) -> float:
         rows = self.rows(hashes)
         return self.formula(float(np.add.reduce(rows[:, 0])), float(np.add.reduce(rows[:, 1])))
+
+
+class Passage(Evidence):
+    """Scores only the spammiest run of words, wherever it stands, so that padding can't dilute it.
+
+    It takes a message's words in order, and its table has the weights of words and their pairs.
+    """
+
+    HAM_FACTOR = 3  # ordinary words soon end a passage
+    UNIT = 30.0
+
+    def score(self, hashes: Hashes) -> float:
+        count = len(hashes)
+        if not count:
+            return 0.0
+        weights = self.rows(with_pairs(hashes))[:, 0]
+        gains = weights[:count].astype(np.int64)
+        gains[1:] += weights[count:]
+        np.minimum(gains, self.HAM_FACTOR * gains, out=gains)
+        totals = np.zeros(count + 1, dtype=np.int64)
+        np.add.accumulate(gains, out=totals[1:])
+        end = int((totals - np.minimum.accumulate(totals)).argmax())
+        start = int(totals[: end + 1].argmin())
+        # Each word counts once, so that a table of repeated figures is no long passage.
+        total = int(np.add.reduce(self.rows(distinct(with_pairs(hashes[start:end])))[:, 0]))
+        return math.log1p(max(total, 0) * abs(self.formula.weight_unit) / self.UNIT)

@@ -4,6 +4,7 @@ import re
 from functools import cached_property
 
 from baleen_core import authentication
+from baleen_core.columns import hashing
 from baleen_core.columns.folding import fold
 from baleen_core.columns.wording import Wording
 from baleen_core.message import Message
@@ -27,6 +28,10 @@ class Reading:
             text = ends(text, MAX_CHARACTERS)
         self.text = f"{message.subject}\n{text}"
         self.folded = fold(self.text)
+
+    @cached_property
+    def word_hashes(self) -> hashing.Hashes:
+        return hashing.words(self.folded)
 
     @cached_property
     def wording(self) -> Wording:

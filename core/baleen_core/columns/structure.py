@@ -9,8 +9,8 @@ from baleen_core.message import header, text_of
 
 _IP_HOST = re.compile(r"(?:0x[0-9a-f]+|[\d.])+|\[.*")
 _SHOWN_HOST = re.compile(r"\s*(?:https?://|www\.)([\w.-]+)")
-_MIXED_SCRIPTS = re.compile("[A-Za-z][\u0370-\u052f]|[\u0370-\u052f][A-Za-z]")
-_INVISIBLE_IN_WORD = re.compile("[A-Za-z][\u200b-\u200d\u2060\ufeff]+[A-Za-z]")
+_MIXED_SCRIPTS = re.compile("[\u0370-\u052f](?:(?<=[A-Za-z].)|(?=[A-Za-z]))")
+_INVISIBLE_IN_WORD = re.compile("[\u200b-\u200d\u2060\ufeff](?<=[A-Za-z].)(?=[A-Za-z])")
 _USUAL_DATE = re.compile(
     rb"(?:\w{3}, +)?\d\d? \w{3} \d{4} \d\d:\d\d(?::\d\d)? (?:[+-](?:0\d|1[0-4])(?:00|30|45)|[A-Z])"
 )

@@ -1,10 +1,12 @@
-"""The views of a message that evidence is weighed in. Each is a set of hashes."""
+"""The views of a message that evidence is weighed in. Each is an array of hashes."""
 
 import re
 from collections.abc import Callable
 
 from baleen_core.columns.hashing import DIGITS_FOLDED, Hashes, distinct, grams, with_pairs, words
 from baleen_core.columns.reading import Reading, ends
+
+PASSAGE = "evidence:passage"
 
 TEXT_BYTES = 4_000
 FIELD_BYTES = 200
@@ -23,7 +25,7 @@ def _text(reading: Reading) -> Hashes:
 
 
 def _words(reading: Reading) -> Hashes:
-    return distinct(with_pairs(words(reading.folded)))
+    return distinct(with_pairs(reading.word_hashes))
 
 
 def _header_text(reading: Reading) -> bytes:
@@ -59,6 +61,7 @@ def _markup(reading: Reading) -> Hashes:
 VIEWS: dict[str, Callable[[Reading], Hashes]] = {
     "evidence:text": _text,
     "evidence:words": _words,
+    PASSAGE: lambda reading: reading.word_hashes,  # in order; the others are sets
     "evidence:headers": _headers,
     "evidence:header_words": _header_words,
     "evidence:markup": _markup,

@@ -99,7 +99,9 @@ class Model:
         own = {k.removeprefix(_CLASSIFIER): v for k, v in arrays.items() if _CLASSIFIER in k}
         classifier = classifiers.restore(manifest.classifier, own, len(manifest.columns))
         evidence = {
-            name: Evidence(arrays[name], Formula(*map(float, arrays[f"{name}/formula"])))
+            name: columns.evidence_kind(name)(
+                arrays[name], Formula(*map(float, arrays[f"{name}/formula"]))
+            )
             for name in manifest.columns
             if columns.group_of(name) == "evidence" and manifest.origin != "table"
         }
@@ -124,7 +126,9 @@ class Model:
         return np.array([column(reading) for column in self._columns], dtype=np.float64)
 
     def scores(self, rows: Floats) -> Floats:
-        return self.classifier.decide(rows) + (SPAM_SCORE - self.manifest.threshold)
+        return SPAM_SCORE + self.manifest.slope * (
+            self.classifier.decide(rows) - self.manifest.threshold
+        )
 
     def score(self, message: Message) -> float:
         """On SpamAssassin's scale: SPAM_SCORE and above is spam."""

@@ -33,6 +33,7 @@ class Manifest(msgspec.Struct, frozen=True, kw_only=True):
     columns: tuple[str, ...]  # the mask
     classifier: str
     threshold: float  # the classifier's output that is a score of SPAM_SCORE
+    slope: float = 1.0  # turns that output into log-odds, which are the unit of the score
     max_fp: float
     max_reject_fp: float
     reject_score: float | None = None

@@ -14,11 +14,14 @@ from scipy import sparse
 from sklearn.linear_model import SGDClassifier
 from sklearn.utils.sparsefuncs import inplace_csr_row_scale
 
+from baleen_core.columns import evidence_kind
 from baleen_core.columns.evidence import Evidence, Floats, Formula
+from baleen_core.columns.hashing import distinct, with_pairs
+from baleen_core.columns.views import PASSAGE
 from baleen_trainer.training.blocks import HOLDOUT, Blocks, Flags
 
 BITS = 20
-EPOCHS = 5
+EPOCHS = 7
 STEP = 1.0
 SMOOTHING = 0.15  # messages of each class that every word is taken to have been in
 BALANCE_FLOOR = 30.0  # the mass of a few telling words, which keeps short messages near 0
@@ -56,11 +59,11 @@ class Presence:
     def scores(self, learned: Weights) -> Floats:
         return learned.formula(self.sums(learned.weights), self.sums(learned.masses))
 
-    def served(self, learned: Weights) -> Evidence:
+    def served(self, learned: Weights, kind: type[Evidence] = Evidence) -> Evidence:
         weights, masses = np.zeros((2, len(self.used)))
         weights[self.used], masses[self.used] = learned.weights, learned.masses
         formula = learned.formula
-        return Evidence.rounded(weights, masses, floor=formula.floor, power=formula.power)
+        return kind.rounded(weights, masses, floor=formula.floor, power=formula.power)
 
 
 def learn_balance(presence: Presence, labels: Flags, rows: Flags, seed: int) -> Weights:
@@ -106,6 +109,7 @@ def learn_margin(presence: Presence, labels: Flags, rows: Flags, seed: int) -> W
 LEARNERS: dict[str, Callable[[Presence, Flags, Flags, int], Weights]] = {
     "evidence:text": learn_margin,
     "evidence:words": learn_balance,
+    PASSAGE: learn_balance,
     "evidence:headers": learn_margin,
     "evidence:header_words": learn_balance,
     "evidence:markup": learn_margin,
@@ -119,9 +123,20 @@ def cross_fit(
 
     No row is scored by a model that learned from its own block or from the holdout.
     """
-    presence, learn = Presence(hashes, bits), LEARNERS[view]
+    sets = [_word_set(row) for row in hashes] if view == PASSAGE else hashes
+    presence, learn, kind = Presence(sets, bits), LEARNERS[view], evidence_kind(view)
+    del sets
     column = np.zeros(len(labels))
     for block in range(HOLDOUT + 1):
         learned = learn(presence, labels, (blocks != block) & (blocks != HOLDOUT), seed)
-        column[blocks == block] = presence.scores(learned)[blocks == block]
-    return column, presence.served(learn(presence, labels, np.ones_like(labels), seed))
+        held = np.flatnonzero(blocks == block)
+        if view == PASSAGE:
+            score = presence.served(learned, kind).score
+            column[held] = [score(np.frombuffer(hashes[row], dtype=np.uint32)) for row in held]
+        else:
+            column[held] = presence.scores(learned)[held]
+    return column, presence.served(learn(presence, labels, np.ones_like(labels), seed), kind)
+
+
+def _word_set(words: bytes) -> bytes:
+    return distinct(with_pairs(np.frombuffer(words, dtype=np.uint32))).tobytes()

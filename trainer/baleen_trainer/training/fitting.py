@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 from sklearn.base import clone
+from sklearn.linear_model import LogisticRegression
 from sklearn.utils.validation import has_fit_parameter
 
 from baleen_core.classifiers import Classifier
@@ -18,6 +19,9 @@ from baleen_trainer.classifiers import export
 from baleen_trainer.recipes import Recipe
 from baleen_trainer.training import thresholds
 from baleen_trainer.training.blocks import HOLDOUT, Blocks, Flags
+
+# Even a classifier that has learned nothing gives a score that rises with its decision.
+MIN_GAIN = 0.1
 
 
 @dataclass(frozen=True)
@@ -34,12 +38,25 @@ class Dataset:
 
 
 @dataclass(frozen=True)
+class Scale:
+    """How a classifier's decisions become scores."""
+
+    threshold: float
+    slope: float
+    reject_score: float | None
+    ham: int  # how much ham the threshold rests on
+    misfiled: list[int]  # rows of ham that were left out of it as probably spam
+
+    def scores(self, decisions: Floats) -> Floats:
+        return SPAM_SCORE + self.slope * (decisions - self.threshold)
+
+
+@dataclass(frozen=True)
 class Fit:
     mask: Flags
     history: list[float]
     classifier: Classifier
-    tag: thresholds.Threshold
-    reject: thresholds.Threshold | None
+    scale: Scale
     judged: Flags  # the trusted rows of the holdout
     judged_scores: Floats  # their scores before the refit
     holdout: Holdout
@@ -77,23 +94,41 @@ def fit(
         held = data.blocks == block
         scores[held] = learned_from(past & ~held).decide(rows[held])
 
-    def scored(chosen: Flags) -> thresholds.Scored:
-        return thresholds.Scored(
-            scores[chosen], data.labels[chosen], data.from_outside[chosen], data.arrivals[chosen]
-        )
-
     judged = data.trusted & ~past
-    before_refit = thresholds.tag_threshold(scored(data.trusted & past), max_fp)
-    judged_scores = scores[judged] - before_refit.value + SPAM_SCORE
+    judged_scores = _calibrate(data, scores, past, max_fp, max_reject_fp).scores(scores[judged])
     return Fit(
         mask=mask,
         history=history,
         classifier=learned_from(np.ones_like(past)),
-        tag=thresholds.tag_threshold(scored(data.trusted), max_fp),
-        reject=thresholds.reject_threshold(scored(data.trusted), max_reject_fp),
+        scale=_calibrate(data, scores, np.ones_like(past), max_fp, max_reject_fp),
         judged=judged,
         judged_scores=judged_scores,
         holdout=count_verdicts(data.labels[judged], judged_scores),
+    )
+
+
+def _calibrate(
+    data: Dataset, decisions: Floats, chosen: Flags, max_fp: float, max_reject_fp: float
+) -> Scale:
+    """Turn the chosen rows' out-of-fold decisions into log-odds, and set the thresholds in those."""
+    centre, spread = decisions[chosen].mean(), decisions[chosen].std() or 1.0
+    standard = (decisions - centre) / spread
+    regression = LogisticRegression(class_weight="balanced", solver="newton-cholesky")
+    regression.fit(standard[chosen, np.newaxis], data.labels[chosen])
+    gain, offset = max(regression.coef_[0, 0], MIN_GAIN), regression.intercept_[0]
+    odds = gain * standard + offset
+
+    ham = np.flatnonzero(chosen & data.trusted & ~data.labels)
+    typical_spam = float(np.median(odds[chosen & data.labels]))
+    scored = thresholds.Scored(odds[ham], data.from_outside[ham], data.arrivals[ham], typical_spam)
+    tag = thresholds.tag_threshold(scored, max_fp)
+    reject = thresholds.reject_threshold(scored, max_reject_fp)
+    return Scale(
+        threshold=float(centre + spread * (tag.value - offset) / gain),
+        slope=float(gain / spread),
+        reject_score=None if reject is None else SPAM_SCORE + max(reject - tag.value, 0.0),
+        ham=tag.ham,
+        misfiled=ham[tag.misfiled].tolist(),
     )
 
 

@@ -12,7 +12,7 @@ from baleen_core.columns.evidence import Evidence, Floats
 from baleen_core.columns.wording import Wording
 from baleen_core.errors import BaleenError
 from baleen_core.model import Model
-from baleen_core.model.manifest import SPAM_SCORE, Manifest, Source
+from baleen_core.model.manifest import Manifest, Source
 from baleen_trainer.recipes import Recipe
 from baleen_trainer.training import evidence, thresholds
 from baleen_trainer.training.blocks import BLOCKS, HOLDOUT, Blocks, Flags, time_blocks
@@ -57,7 +57,7 @@ class Trained:
     @property
     def misfiled(self) -> list[str]:
         """Ham that looks so much like spam that it didn't set the threshold."""
-        return [self.sources[r] for r in np.flatnonzero(self.data.trusted)[self.fit.tag.misfiled]]
+        return [self.sources[row] for row in self.fit.scale.misfiled]
 
 
 def train(examples: Sequence[Example], plan: Plan, options: Options) -> Trained:
@@ -161,7 +161,8 @@ def assemble(
         labels=options.labels,
         columns=kept,
         classifier=result.classifier.kind,
-        threshold=result.tag.value,
+        threshold=result.scale.threshold,
+        slope=result.scale.slope,
         max_fp=options.max_fp,
         max_reject_fp=options.max_reject_fp,
         holdout=result.holdout if options.origin == "site" else None,
@@ -185,8 +186,8 @@ def assemble(
 def _rejecting(result: Fit, options: Options) -> dict[str, Any]:
     if options.origin != "site":
         return {"no_reject_reason": "it was not trained on this site's mail"}
-    if result.reject is None:
+    if result.scale.reject_score is None:
         budget, needed = options.max_reject_fp, thresholds.ham_needed(options.max_reject_fp)
         reason = f"showing a rate of {100 * budget:g}% takes {needed:,} ham from outside"
         return {"no_reject_reason": reason}
-    return {"reject_score": SPAM_SCORE + max(result.reject.value - result.tag.value, 0.0)}
+    return {"reject_score": result.scale.reject_score}

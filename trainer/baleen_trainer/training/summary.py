@@ -49,7 +49,7 @@ def _mask(trained: Trained) -> list[str]:
 
 
 def _thresholds(trained: Trained) -> list[str]:
-    manifest, tag = trained.model.manifest, trained.fit.tag
+    manifest, tag = trained.model.manifest, trained.fit.scale
     budget, needed = f"{100 * manifest.max_fp:g}%", ham_needed(manifest.max_fp)
     lines = [f"Spam is a score of 5.0 or more, set for a false-positive budget of {budget}."]
     if tag.ham < needed:

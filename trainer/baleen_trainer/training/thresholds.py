@@ -1,4 +1,4 @@
-"""Thresholds from a false-positive budget and out-of-fold scores. Ties go to ham."""
+"""Thresholds from a false-positive budget and out-of-fold log-odds. Ties go to ham."""
 
 import math
 from dataclasses import dataclass
@@ -11,33 +11,34 @@ from baleen_core.columns.evidence import Floats
 from baleen_trainer.training.blocks import Flags
 from baleen_trainer.training.examples import DAY
 
-CONFIDENCE = 0.95
 RECENT_SECONDS = 365 * DAY
 MIN_OUTSIDE_HAM = 30
 # At most so many of the ham that outscores most spam are taken to be misfiled spam.
 MISFILED, MISFILED_SHARE = 5, 0.005
-# Log-odds that typical spam is taken to reach even when the only trusted spam is reported misses.
-SURE = 3.0
-TAIL_SHARE, MIN_TAIL = 0.05, 10
+# With honest odds, the share of ham that outscores odds of N to 1 is about this over N.
+DOUBTFUL_SHARE = 0.04
+# On very little mail all odds are modest, and the margin must leave typical spam above it.
+MARGIN_OF_TYPICAL_SPAM = 0.6
+REJECT_CONFIDENCE = 0.95
 # Far more than rounding can move a score, and far less than anything in a message does.
 TIE = 1e-6
 
 
 @dataclass(frozen=True)
 class Scored:
-    """Trusted mail, oldest first, with scores from classifiers that hadn't learned it."""
+    """Trusted ham, oldest first, with the log-odds from classifiers that hadn't learned it."""
 
-    scores: Floats
-    labels: Flags
+    odds: Floats
     from_outside: Flags
     arrivals: Floats  # NaN where unknown
+    typical_spam: float  # the median log-odds of spam
 
 
 @dataclass(frozen=True)
 class Threshold:
     value: float
     ham: int  # how much ham it rests on
-    misfiled: NDArray[np.intp]  # rows left out as probably spam
+    misfiled: NDArray[np.intp]  # positions in `Scored` that were left out as probably spam
 
 
 def ham_needed(budget: float) -> int:
@@ -46,49 +47,36 @@ def ham_needed(budget: float) -> int:
 
 
 def tag_threshold(scored: Scored, budget: float) -> Threshold:
-    """Never below 0, where the classifier itself finds ham the likelier."""
-    spam = scored.scores[scored.labels]
-    typical_spam = max(float(np.median(spam)), SURE) if len(spam) else math.inf
-    pool = _representative_ham(scored, budget)
-    pool = pool[np.argsort(-scored.scores[pool], kind="stable")]
-    most = min(max(MISFILED, int(MISFILED_SHARE * len(pool))), len(pool) // 20)
-    misfiled = min(most, int((scored.scores[pool] >= typical_spam).sum()))
-    ham = scored.scores[pool[misfiled:]]
+    """The higher of what the ham's scores show, and a margin that shrinks as the ham grows."""
+    ham = _representative(scored, budget)
+    most = min(max(MISFILED, int(MISFILED_SHARE * len(ham))), len(ham) // 20)
+    misfiled = min(most, int((scored.odds[ham] > max(scored.typical_spam, 0) + TIE).sum()))
+    odds = scored.odds[ham[misfiled:]]
 
-    value = max(_counted(ham, budget), 0.0)
-    if len(ham) < ham_needed(budget):
-        # The margin stops short of typical spam, or a forest's bounded score might catch none.
-        value = max(value, min(_extrapolated(ham, budget), typical_spam - 2 * TIE))
-    return Threshold(value + TIE, len(ham), pool[:misfiled])
+    expected = budget * len(odds)
+    allowed = max(int(expected - math.sqrt(expected)), 0)  # one standard deviation to spare
+    plenty = max(len(odds) / ham_needed(budget), 1)
+    margin = math.log(DOUBTFUL_SHARE / budget / math.sqrt(plenty))
+    margin = min(margin, MARGIN_OF_TYPICAL_SPAM * scored.typical_spam)
+    return Threshold(max(float(odds[allowed]), margin, 0.0) + TIE, len(odds), ham[:misfiled])
 
 
-def reject_threshold(scored: Scored, budget: float) -> Threshold | None:
+def reject_threshold(scored: Scored, budget: float) -> float | None:
     """None with too little ham. No ham is set aside as misfiled, since a reject can't be undone."""
-    ham = -np.sort(-scored.scores[_representative_ham(scored, budget)])
-    if len(ham) < ham_needed(budget):
+    odds = scored.odds[_representative(scored, budget)]
+    if len(odds) < ham_needed(budget):
         return None
-    return Threshold(_counted(ham, budget) + TIE, len(ham), np.empty(0, dtype=np.intp))
+    allowed = max(int(binom.ppf(1 - REJECT_CONFIDENCE, len(odds), budget)) - 1, 0)
+    margin = min(math.log(DOUBTFUL_SHARE / budget), scored.typical_spam - TIE)
+    return max(float(odds[allowed]) + TIE, margin)
 
 
-def _representative_ham(scored: Scored, budget: float) -> NDArray[np.intp]:
-    """Ham from outside, from the last year or as far back as the budget needs."""
-    rows = np.flatnonzero(~scored.labels & scored.from_outside)
+def _representative(scored: Scored, budget: float) -> NDArray[np.intp]:
+    """Ham from outside, from the last year or as far back as the budget needs, highest first."""
+    rows = np.flatnonzero(scored.from_outside)
     if len(rows) < MIN_OUTSIDE_HAM:
-        rows = np.flatnonzero(~scored.labels)
+        rows = np.arange(len(scored.odds))
     arrivals = scored.arrivals[rows]
     old = int((arrivals < arrivals[-1] - RECENT_SECONDS).sum())
-    return rows[min(old, max(len(rows) - ham_needed(budget) - MISFILED, 0)) :]
-
-
-def _counted(ham: Floats, budget: float) -> float:
-    """The lowest of the falling scores above which the rate is confidently within budget."""
-    allowed = int(binom.ppf(1 - CONFIDENCE, len(ham), budget)) - 1
-    return float(ham[max(allowed, 0)])
-
-
-def _extrapolated(ham: Floats, budget: float) -> float:
-    """Where an exponential tail, fitted to the highest scores and widened by its standard
-    error, leaves only the budget above it."""
-    size = min(max(int(TAIL_SHARE * len(ham)), MIN_TAIL), len(ham) - 1)
-    scale = float(np.mean(ham[:size] - ham[size])) * (1 + 1 / math.sqrt(size))
-    return float(ham[size]) + scale * max(math.log(size / (len(ham) * budget)), 0.0)
+    rows = rows[min(old, max(len(rows) - ham_needed(budget) - MISFILED, 0)) :]
+    return rows[np.argsort(-scored.odds[rows], kind="stable")]
