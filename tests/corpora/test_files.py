@@ -150,6 +150,12 @@ def test_an_unreadable_file_is_named_and_the_rest_is_read(tmp_path, data, cause)
     assert cause in found.reason
 
 
+def test_a_tar_that_is_damaged_halfway_says_so(tmp_path):
+    data = tar({f"{number}.eml": letter("x") for number in range(30)})
+    found = read(put(tmp_path / "mail.tar", data.replace(b"3.eml", b"?.eml")))
+    assert (len(found.mails), found.reason) == (3, "it is damaged, so only its start was read")
+
+
 @pytest.fixture
 def small_limits(monkeypatch):
     monkeypatch.setattr(streams, "MAX_FILE_BYTES", streams.MIB)

@@ -115,6 +115,9 @@ class _Reader:
                     continue
                 if (content := archive.extractfile(member)) is not None:
                     yield from self._member(streams.blocks_of(content), source, member.name, layer)
+        # tarfile takes a damaged header for the end. Reading on also checks a compressor's sum.
+        if any(block.strip(b"\x00") for block in streams.blocks_of(rejoined)):
+            raise UnreadableError("it is damaged, so only its start was read")
 
     def _zip(self, file: IO[bytes], head: bytes, source: str, layer: int) -> Iterator[Mail]:
         if not file.seekable():

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from baleen_trainer.corpora.tables.grid import MISSING, Column, Grid
 
-_NUMERIC = re.compile(r"\s*'?[-+\u2212]?[.,]?\d[\d.,'\u2019\s]*(?:[eE][-+]?\d+)?\s*")
+_NUMERIC = re.compile(r"\s*'?[-+\u2212]?[.,]?\d[\d.,'\u2019\s]*+(?:[eE][-+]?\d+)?\s*")
 _GROUP_MARK = re.compile(r"(?<=\d)[\s'\u2019](?=\d{3}(?!\d))")
 # Both 1,234 and 1.234 may be a thousand or a little over one.
 _AMBIGUOUS = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
