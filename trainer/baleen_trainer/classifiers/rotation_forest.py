@@ -26,7 +26,7 @@ class RotationForest(BinaryClassifier):
 
     def __init__(
         self,
-        n_estimators: int = 50,
+        n_estimators: int = 100,
         *,
         group_size: int = 3,
         max_features: float | str | None = "sqrt",
