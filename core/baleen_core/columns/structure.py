@@ -7,7 +7,7 @@ from functools import partial
 from baleen_core.columns.reading import MAX_CHARACTERS, MAX_LINKS, Reading, host_of
 from baleen_core.message import header, text_of
 
-_IP_HOST = re.compile(r"(?:0x[0-9a-f]+|[\d.])+|\[.*")
+_IP_HOST = re.compile(r"[\d.]+|0x[0-9a-fx.]+|\[.*")
 _SHOWN_HOST = re.compile(r"\s*(?:https?://|www\.)([\w.-]+)")
 _MIXED_SCRIPTS = re.compile("[\u0370-\u052f](?:(?<=[A-Za-z].)|(?=[A-Za-z]))")
 _INVISIBLE_IN_WORD = re.compile("[\u200b-\u200d\u2060\ufeff](?<=[A-Za-z].)(?=[A-Za-z])")

@@ -12,7 +12,7 @@ TEXT_BYTES = 4_000
 FIELD_BYTES = 200
 MARKUP_CHARACTERS = 3_000
 
-# A time is no evidence, and of these fields' random values only the shape of the start is.
+# Of these fields only the place counts: one is a time, and the others are long and random.
 _SHORT_FIELDS = {b"date": 0, b"references": 0, b"thread-index": 0}
 _BETWEEN_TAGS = re.compile(r">[^<]++")
 
@@ -31,7 +31,7 @@ def _words(reading: Reading) -> Hashes:
 def _header_text(reading: Reading) -> bytes:
     message = reading.message
     fields = [
-        b"%s:%s" % (name, value[: _SHORT_FIELDS.get(name, FIELD_BYTES)])
+        b"%s:%s" % (name, b" ".join(value.split())[: _SHORT_FIELDS.get(name, FIELD_BYTES)])
         for name, value in message.headers.items()
     ]
     fields.append(message.subject[:FIELD_BYTES].encode(errors="replace"))

@@ -23,6 +23,8 @@ SENDER_FIELDS = frozenset(
     disposition-notification-to auto-submitted precedence errors-to mailing-list x-mailman-version
     list-id list-post list-unsubscribe list-unsubscribe-post feedback-id""".split()
 )
+# Where Postfix, passing a message on, has broken a line that was too long for SMTP.
+_BROKEN_LINE = re.compile(rb"\n (?<=\n[^\n]{998}\n )")
 _SPAM_WORDS = r"(?:(?:possible|probable|suspected|likely) )?(?:spam|junk)\b"
 _SUBJECT_TAG = re.compile(
     rf"[\[{{(] ?\**+ ?{_SPAM_WORDS}[^\]}})]{{0,30}}[\]}})]:?"
@@ -79,7 +81,8 @@ def text_of(part: mime.Part, max_bytes: int) -> str:
         # Whole lines, so that base64 stays aligned.
         body = head[: head.rfind(b"\n") + 1 or None] + tail[tail.find(b"\n") + 1 :]
     # Whether a line starts with ">From " depends on the mailbox format, not on the sender.
-    data = from_transfer_encoding(body.replace(b">From ", b"From "), part.encoding)
+    body = _BROKEN_LINE.sub(b"", b"\n" + body)[1:].replace(b">From ", b"From ")
+    data = from_transfer_encoding(body, part.encoding)
     return to_text(data, part.charset.decode("latin-1"))
 
 

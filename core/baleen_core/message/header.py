@@ -13,8 +13,8 @@ Fields = list[tuple[bytes, bytes]]
 _HEADER = re.compile(rb"(?:[!-9;-~]++[ \t]*+:.*+(?:\n[ \t].*+)*+\n?)*+")
 _MBOX_SEPARATOR = re.compile(rb"(?:\xef\xbb\xbf)?(?:>?From (?![ \t]*:).*\n?)?")
 _ENCODED_WORD = re.compile(rb"=\?([^?\s*]*)[^?\s]*+\?([bBqQ])\?([^?]*+)\?=")
-_PARAMETER = re.compile(rb'[;\s]([\w-]++)(?:\*\d+)?(\*?)\s*+=\s*+(?:"([^"]*+)"?|([^;\s]*+))')
-_NOT_THE_ADDRESS = re.compile(rb'"(?:[^"\\]|\\.)*+"(?!@)|\([^()]*+\)')
+_PARAMETER = re.compile(rb'[;\s]([\w-]++)(\*\d+)?(\*?)\s*+=\s*+(?:"([^"]*+)"?|([^;\s]*+))')
+_NOT_THE_ADDRESS = re.compile(rb'"(?:[^"\\]|\\.)*+"?|\([^()]*+\)')
 _ADDRESS = re.compile(rb"(?<![^\s<>,;:()])[^\s<>,;:()@]++@[^\s<>,;()@]++")
 
 
@@ -25,9 +25,9 @@ def split(raw: bytes) -> tuple[Fields, bytes]:
 
 
 def normalize(raw: bytes) -> bytes:
-    """Undo what storing a message does to it: CRLF line ends, and an mbox `From ` line."""
+    """Undo what storing a message does to it: other line ends, and an mbox `From ` line."""
     if b"\r" in raw:
-        raw = raw.replace(b"\r\n", b"\n")
+        raw = raw.replace(b"\r\n" if b"\n" in raw else b"\r", b"\n")
     separator = _MBOX_SEPARATOR.match(raw)
     return raw[separator.end() :] if separator else raw
 
@@ -76,11 +76,11 @@ def _unencoded(value: bytes) -> str:
 def parameters(value: bytes) -> dict[bytes, bytes]:
     """The parameters of a Content-Type or Content-Disposition, with RFC 2231's pieces joined."""
     found: dict[bytes, bytes] = {}
-    for name, extended, quoted, bare in _PARAMETER.findall(value):
+    for name, piece, extended, quoted, bare in _PARAMETER.findall(value):
         name, text = name.lower(), quoted or bare
         if extended:
             text = unquote_to_bytes(text.rpartition(b"'")[2])
-        if name not in found or name + b"*" in value.lower():
+        if name not in found or piece:
             found[name] = found.get(name, b"") + text
     return found
 

@@ -83,13 +83,12 @@ class _Walk:
         return self.read(fields, body, depth + 1)
 
     def _children(self, body: bytes, boundary: bytes, depth: int) -> list[list[Part]]:
-        body = b"\n" + body
-        if not boundary or b"\n--" + boundary not in body:
-            found = _FIRST_DELIMITER.search(body, 0, MAX_HEADER_BYTES)
+        if not boundary or b"--" + boundary not in body:
+            found = _FIRST_DELIMITER.search(b"\n" + body[:MAX_HEADER_BYTES])
             if not found:
                 return []
             boundary = found[1]
-        pieces, rest = self._cut(body, b"\n--" + boundary)
+        pieces, rest = self._cut(body, b"--" + boundary)
         children = [self._child(piece, depth) for piece in pieces]
         return [*children, [Part(PLAIN, rest)]] if rest else children
 
@@ -103,9 +102,10 @@ class _Walk:
                 self.limits.add("parts")
                 return pieces, body[start:]
             at = found + len(delimiter)
-            if line := _DELIMITER_END.match(body, at):
+            starts_line = found == 0 or body.startswith(b"\n", found - 1)
+            if starts_line and (line := _DELIMITER_END.match(body, at)):
                 if start:
-                    pieces.append(body[start:found])
+                    pieces.append(body[start : found - 1])
                 if line[1]:
                     return pieces, b""
                 start = line.end()

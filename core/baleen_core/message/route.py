@@ -36,12 +36,13 @@ def received_header(helo: bytes, address: str) -> bytes:
 def read(received: list[bytes]) -> Route:
     """The route that the values of a message's Received headers describe."""
     for at, value in enumerate(received):
-        client, _, server = value.lower().partition(b" by ")
-        if not client.startswith(b"from ") or _LOCAL_PROTOCOL.search(server):
+        hop = value.lower()
+        client, _, server = hop[len(b"from ") :].partition(b" by ")
+        if not hop.startswith(b"from ") or _LOCAL_PROTOCOL.search(server):
             continue
         found = _ADDRESS.findall(client)
         if found and not _LOCAL_ADDRESS.match(found[-1]):
-            border = b"border %s %s" % (_host_name(client[5:]), found[-1])
+            border = b"border %s %s" % (_host_name(client), found[-1])
             earlier = [_without_ids(hop) for hop in received[at + 1 : at + MAX_HOPS]]
             return Route([border, *earlier], not _AUTHENTICATED.search(server))
     return Route([], from_outside=False)

@@ -9,6 +9,7 @@ from dataclasses import asdict
 from pathlib import Path
 
 from baleen_core.errors import BaleenError
+from baleen_core.gtube import GTUBE, GTUBE_SCORE
 from baleen_core.message import parse
 from baleen_core.model import SPAM_SCORE
 from baleen_core.terminal import printable
@@ -38,7 +39,7 @@ def run(args: argparse.Namespace) -> int:
     scored = 0
     for mail in _mail(args):
         message = parse(mail.raw)
-        score = model.score(message)
+        score = GTUBE_SCORE if GTUBE in message.text else model.score(message)
         verdict = model.manifest.labels[score >= SPAM_SCORE]
         why = explain(model, message) if args.explain else None
         if args.json:

@@ -17,6 +17,7 @@ from baleen_core import columns
 from baleen_core.columns import keywords, spambase, structure, tokens
 from baleen_core.columns.reading import Reading
 from baleen_core.columns.views import VIEWS
+from baleen_core.ledger.queue import ID_FIELD
 from baleen_core.message import Message, parse
 
 BATCH_MESSAGES = 500
@@ -117,7 +118,7 @@ def _identity(message: Message) -> bytes:
 
 def _own_score(message: Message) -> float | None:
     fields = dict(reversed(message.fields))
-    if b"x-baleen-id" not in fields:
+    if ID_FIELD not in fields:
         return None
     # In observe mode Baleen files nothing, and X-Spam-Status is another filter's.
     if b"x-baleen-status" in fields:

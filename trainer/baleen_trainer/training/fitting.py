@@ -110,7 +110,7 @@ def fit(
 def _calibrate(
     data: Dataset, decisions: Floats, chosen: Flags, max_fp: float, max_reject_fp: float
 ) -> Scale:
-    """Turn the chosen rows' out-of-fold decisions into log-odds, and set the thresholds in those."""
+    """Turn the chosen rows' out-of-fold decisions into log-odds, and set thresholds in those."""
     centre, spread = decisions[chosen].mean(), decisions[chosen].std() or 1.0
     standard = (decisions - centre) / spread
     regression = LogisticRegression(class_weight="balanced", solver="newton-cholesky")

@@ -1,6 +1,6 @@
 """Training from end to end: examples or a table in, a model and an account of it out."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -72,7 +72,7 @@ def train(examples: Sequence[Example], plan: Plan, options: Options) -> Trained:
         past = [e for e, block in zip(examples, blocks, strict=True) if block != HOLDOUT]
         keywords = [name for name in choose_keywords(past, plan.keywords) if name not in names]
         names += keywords
-        parts.append(_keyword_rows(examples, keywords))
+        parts.append(wording_rows((Wording(e.features.text) for e in examples), keywords))
     tables = {}
     if plan.views:
         options.tell("Learning the evidence")
@@ -111,13 +111,10 @@ def measured_rows(examples: Sequence[Example], plan: Plan) -> Floats:
     return values.reshape(len(examples), len(plan.measured))
 
 
-def _keyword_rows(examples: Sequence[Example], names: list[str]) -> Floats:
+def wording_rows(wordings: Iterable[Wording], names: Sequence[str]) -> Floats:
+    """The `spambase`, `keywords` or `tokens` columns with these names, for each wording."""
     functions = [columns.of_wording(name) for name in names]
-    rows = np.empty((len(examples), len(names)))
-    for row, example in zip(rows, examples, strict=True):
-        wording = Wording(example.features.text)
-        row[:] = [function(wording) for function in functions]
-    return rows
+    return np.array([np.array([f(wording) for f in functions], np.float64) for wording in wordings])
 
 
 def _cross_fit_views(
