@@ -5,6 +5,7 @@ import gzip
 import lzma
 import subprocess
 import sys
+import tarfile
 import zipfile
 
 import lz4.block
@@ -156,6 +157,12 @@ def test_a_tar_that_is_damaged_halfway_says_so(tmp_path):
     assert (len(found.mails), found.reason) == (3, "it is damaged, so only its start was read")
 
 
+def endless_tar():
+    member = tarfile.TarInfo(".hidden")
+    member.size = 1 << 60
+    return member.tobuf(tarfile.GNU_FORMAT)
+
+
 @pytest.fixture
 def small_limits(monkeypatch):
     monkeypatch.setattr(streams, "MAX_FILE_BYTES", streams.MIB)
@@ -170,6 +177,7 @@ def small_limits(monkeypatch):
             lambda: streams.zstd.compress(mbox(letter("x", "abc\n" * 3_000_000))),
             "200 times its size",
         ),
+        (endless_tar, "200 times its size"),
         (lambda: lzma.compress(b"From -\n\n" * 100_000), "200 times its size"),
         (lambda: lzma.compress(tar({f"{n}/.x": b"" for n in range(5000)})), "200 times its size"),
     ],

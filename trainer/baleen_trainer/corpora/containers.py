@@ -110,6 +110,8 @@ class _Reader:
         with tarfile.open(fileobj=rejoined, mode="r|") as archive:
             for member in archive:
                 self.allowance.spend(streams.ENTRY_BYTES)
+                # tarfile skips a member by its stated size, and goes on past the end of the file.
+                self.allowance.require(archive.offset - member.offset_data)
                 # A hard link repeats an earlier member, and a symbolic link holds no mail.
                 if not member.isreg() or not self._may_hold_mail(member.name):
                     continue

@@ -66,8 +66,11 @@ class Allowance:
         self._left = FREE_EXPANSION_BYTES + MAX_EXPANSION * file_size
 
     def spend(self, count: int) -> None:
+        self.require(count)
         self._left -= count
-        if self._left < 0:
+
+    def require(self, count: int) -> None:
+        if count > self._left:
             raise ExpansionError(
                 f"it unpacks to more than {FREE_EXPANSION_BYTES // MIB} MiB plus "
                 f"{MAX_EXPANSION} times its size; if you trust it, unpack it first"
