@@ -93,7 +93,13 @@ class Postfix(Mta):
         done = subprocess.run(
             command, env=self.environment(), input=stdin, stdout=subprocess.PIPE, check=True
         )
+        self.backdate()
         return done.stdout.decode(errors="replace")
+
+    def backdate(self) -> None:
+        """Spare Postfix's programs their wait for a freshly written main.cf to cool down."""
+        for path in self.config.iterdir():
+            os.utime(path, (0, 0))
 
     def queued(self) -> list[dict[str, Any]]:
         """The queue as `postqueue -j` lists it. Quarantined mail has the queue_name "hold"."""
@@ -131,8 +137,7 @@ class Postfix(Mta):
         (self.config / "main.cf").write_text("".join(lines))
         smtpd = f"{LOOPBACK}:{self.port} inet n - {'y' if self.chroot else 'n'} - - smtpd"
         (self.config / "master.cf").write_text("\n".join([smtpd, *self.services, SERVICES]))
-        for path in self.config.iterdir():
-            os.utime(path, (0, 0))  # Postfix waits for a freshly written main.cf to cool down.
+        self.backdate()
         self.spawn([self.tree.root / "usr/lib/postfix/sbin/master", "-d"], self.environment())
         self.wait_for(lambda: accepts(self.port), "it listened")
 

@@ -1,0 +1,103 @@
+"""The checks of the settings, the model, the test message and the metrics."""
+
+import os
+import time
+
+import pytest
+
+from rigs import Unavailable
+from rigs.daemon import Daemon
+from tests.milter.dial import dial_model
+
+
+@pytest.fixture(scope="module")
+def daemon(tmp_path_factory):
+    state = tmp_path_factory.mktemp("state")
+    dial_model(state / "current.model")
+    with Daemon(state_dir=state) as running:
+        running.wait_for(lambda: running.metric("baleen_ledger_up"), "the ledger was up")
+        yield running
+
+
+def test_a_sound_daemon_has_no_problem(daemon, doctor):
+    before = daemon.metric("baleen_messages_total", verdict="spam")
+    status, said = doctor(daemon)
+    assert status == 0
+    assert "X-Spam-Status: Yes" in said
+    assert "is 0 days old" in said
+    assert "Problems: 0. Warnings: 1." in said and "neither Postfix nor Sendmail" in said
+    assert daemon.metric("baleen_messages_total", verdict="spam") == before + 1
+
+
+@pytest.mark.parametrize(
+    ("settings", "expected"),
+    [('action = "observe"', "only observes"), ("reject_score = 20.0", "the action reject")],
+)
+def test_the_test_message_suits_every_action(tmp_path, doctor, settings, expected):
+    dial_model(tmp_path / "current.model")
+    with Daemon(settings=settings, state_dir=tmp_path, tcp=True) as daemon:
+        status, said = doctor(daemon, settings=settings)
+    assert status == 0
+    assert expected in said
+
+
+def test_a_stopped_daemon(doctor):
+    with Daemon() as daemon:
+        daemon.stop()
+        status, said = doctor(daemon)
+    assert status == 1
+    assert "no daemon answers" in said and "systemctl restart baleen-milter" in said
+    assert "can't read http://" in said
+    assert "(starter) has not learned" in said and "baleen train --mailboxes" in said
+
+
+def test_another_service_on_the_socket(daemon, doctor, monkeypatch):
+    monkeypatch.setattr(daemon, "port", daemon.metrics_port)
+    monkeypatch.setattr("baleen_trainer.doctor.daemon.PATIENCE", 0.5)
+    status, said = doctor(daemon)
+    assert status == 1
+    assert "no daemon answers" in said
+
+
+def test_bad_settings_are_named(daemon, doctor):
+    status, said = doctor(daemon, settings="wrokers = 3")
+    assert status == 1
+    assert "wrokers" in said
+
+
+def test_an_old_model_that_the_daemon_is_not_running(daemon, doctor, tmp_path):
+    dial_model(tmp_path / "old.model", seed=1)
+    then = time.time() - 100.5 * 24 * 3600
+    os.utime(tmp_path / "old.model", (then, then))
+    status, said = doctor(daemon, settings='model = "old.model"')
+    assert status == 0
+    assert "is 100 days old" in said and "baleen retrain" in said
+    assert "but the settings lead to" in said
+
+
+def test_a_damaged_model(tmp_path, doctor):
+    dial_model(tmp_path / "current.model")
+    with Daemon(state_dir=tmp_path) as daemon:
+        (tmp_path / "current.model").write_bytes(b"not a model")
+        daemon.wait_for(lambda: daemon.metric("baleen_model_load_failed"), "it refused the model")
+        status, said = doctor(daemon)
+    assert status == 1
+    assert "PROBLEM  model:" in said and "refused the newest model" in said
+
+
+def test_a_model_that_only_root_can_read(daemon, doctor):
+    if os.geteuid() != 0:
+        raise Unavailable("changing user needs root")
+    state = daemon.directory / "other"
+    state.mkdir()
+    os.chown(state, 65534, 65534)
+    dial_model(daemon.directory / "private.model")
+    settings = f'model = "{daemon.directory}/private.model"'
+    status, said = doctor(daemon, "--state-dir", state, settings=settings)
+    assert status == 1
+    assert f"chown nobody {daemon.directory}/private.model" in said
+
+
+def test_an_allow_list_that_cannot_apply(daemon, doctor):
+    _, said = doctor(daemon, settings='[allow]\nsenders = ["example.org"]')
+    assert "`allow.senders` has no effect" in said

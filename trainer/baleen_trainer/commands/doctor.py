@@ -1,0 +1,93 @@
+"""`baleen doctor`: check a live installation, and say how to mend what is wrong.
+
+It changes nothing, beyond one test message in the daemon's counts. It exits with 1 if it finds
+a problem, and with 0 if it finds only warnings.
+"""
+
+import argparse
+import subprocess
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from baleen_core.errors import BaleenError
+from baleen_core.settings import Settings
+from baleen_core.terminal import printable
+from baleen_trainer.doctor import daemon, dovecot, host, model, postfix, sendmail
+from baleen_trainer.doctor.findings import Finding, ok, problem, skipped, warning
+from baleen_trainer.feedback.options import add_site_arguments, site_settings
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_site_arguments(parser)
+    add = parser.add_argument
+    server = parser.add_mutually_exclusive_group().add_argument
+    server(
+        "--postfix", type=Path, metavar="DIR", help="Postfix's configuration, if not its default"
+    )
+    server("--sendmail", type=Path, metavar="FILE", help="sendmail.cf, if not in /etc/mail")
+    add("--dovecot", type=Path, metavar="FILE", help="dovecot.conf, if not Dovecot's default")
+
+
+def run(args: argparse.Namespace) -> int:
+    try:
+        settings = site_settings(args)
+    except BaleenError as error:
+        _show("settings", problem(str(error), "correct the file; docs/settings.md has every key"))
+        return 1
+    checks = {
+        "settings": _check_settings(settings),
+        "model": model.check(settings),
+        "daemon": daemon.check_scan(settings),
+        "metrics": daemon.check_metrics(settings),
+        "mail server": _check_mail_server(settings, args),
+        "feedback": _check_feedback(settings, args.dovecot),
+    }
+    levels = []
+    for subject, check in checks.items():
+        for finding in _completed(check):
+            _show(subject, finding)
+            levels.append(finding.level)
+    print(f"\nProblems: {levels.count('PROBLEM')}. Warnings: {levels.count('warning')}.")
+    return int("PROBLEM" in levels)
+
+
+def _show(subject: str, finding: Finding) -> None:
+    print(f"{finding.level:8} {subject}: {printable(finding.text)}", flush=True)
+    if finding.mend:
+        print(f"{'':8} to mend: {printable(finding.mend)}")
+
+
+def _completed(check: Iterable[Finding]) -> Iterator[Finding]:
+    """A check that can't finish is a finding too, and the others still run."""
+    try:
+        yield from check
+    except (BaleenError, OSError, subprocess.TimeoutExpired) as error:
+        mend = "mend that, and run this again" if host.is_root() else "run `sudo baleen doctor`"
+        yield problem(f"the check could not finish: {error}", mend)
+
+
+def _check_settings(settings: Settings) -> Iterator[Finding]:
+    yield ok("they are valid")
+    wanted = settings.allow.senders or settings.authserv_id or settings.gate_socket
+    if wanted and not (settings.authserv_id and settings.gate_socket):
+        yield warning(
+            "no Authentication-Results are trusted, so `allow.senders` has no effect",
+            "set both `authserv_id` and `gate_socket`, as docs/policy.md says",
+        )
+
+
+def _check_mail_server(settings: Settings, args: argparse.Namespace) -> Iterator[Finding]:
+    postconf = host.find_program("postconf")
+    if postconf and not args.sendmail:
+        yield from postfix.check(settings, postconf, args.postfix)
+    elif args.sendmail or sendmail.DEFAULT_CONFIG.exists():
+        yield from sendmail.check(settings, args.sendmail or sendmail.DEFAULT_CONFIG)
+    else:
+        yield warning("found neither Postfix nor Sendmail", "install one, or put postconf on PATH")
+
+
+def _check_feedback(settings: Settings, config: Path | None) -> Iterator[Finding]:
+    if doveconf := host.find_program("doveconf"):
+        yield from dovecot.check(settings, doveconf, config)
+    else:
+        yield skipped("no Dovecot on this host, so reports must come through `baleen report`")

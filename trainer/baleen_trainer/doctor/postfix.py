@@ -1,0 +1,190 @@
+"""Postfix's side: Baleen is attached once, smtpd can reach its socket, and failure is harmless."""
+
+import shlex
+from collections.abc import Iterator
+from pathlib import Path
+
+from baleen_core.endpoints import HostPort, parse_milter_socket
+from baleen_core.settings import Settings
+from baleen_trainer.doctor import host
+from baleen_trainer.doctor.findings import Finding, ok, problem, skipped, warning
+from baleen_trainer.doctor.postconf import Milter, Service, smtp_services
+
+MACROS = {
+    "milter_mail_macros": ("auth_authen", "mail from users who logged in is scanned"),
+    "milter_rcpt_macros": ("rcpt_mailer", "outbound mail can't be told from inbound"),
+    "milter_end_of_data_macros": ("i", "the log and the ledger lack queue ids"),
+}
+THIS_HOST = {"localhost", "127.0.0.1", "::1", "0.0.0.0", "::"}
+
+
+def check(settings: Settings, postconf: str, config: Path | None) -> Iterator[Finding]:
+    services = smtp_services(postconf, config)
+    if not services:
+        yield problem("Postfix has no SMTP service", "enable smtpd in master.cf")
+        return
+    attached = [service for service in services if _entries(service, settings.socket)]
+    if not attached:
+        yield _detached(services[0], settings.socket)
+        return
+    yield ok(f"Baleen is attached to {', '.join(service.name for service in attached)}")
+    # Services mostly share their settings, and so their faults: say each once.
+    found = (finding for service in attached for finding in _check_service(service, settings))
+    yield from dict.fromkeys(found)
+    yield from _reinjection(attached)
+
+
+def _check_service(service: Service, settings: Settings) -> Iterator[Finding]:
+    yield from _reachable(service, settings.socket)
+    yield from _safe_when_down(service, settings)
+    yield from _informed(service)
+    yield from _gate(service, settings)
+    if len(_entries(service, settings.socket)) > 1:
+        yield problem("smtpd_milters names Baleen twice", "keep only the last entry")
+    if "no_milters" in service.settings["receive_override_options"]:
+        yield warning(
+            f"receive_override_options has no_milters, so {service.name} skips Baleen",
+            "remove it, unless this is where a content filter hands mail back",
+        )
+    local = service.milters("non_smtpd_milters")
+    if any(_means(service, milter, settings.socket, chrooted=False) for milter in local):
+        yield warning(
+            "non_smtpd_milters names Baleen, so mail sent from this host can get a verdict",
+            "list only the other milters in non_smtpd_milters",
+        )
+
+
+def _entries(service: Service, socket: str) -> list[Milter]:
+    milters = service.milters()
+    return [each for each in milters if _means(service, each, socket, chrooted=service.chrooted)]
+
+
+def _means(service: Service, milter: Milter, socket: str, *, chrooted: bool) -> bool:
+    """Whether smtpd, following this entry, arrives at our socket."""
+    ours = parse_milter_socket(socket)
+    kind, _, where = milter.address.partition(":")
+    if isinstance(ours, HostPort):
+        name, _, port = where.rpartition(":")
+        names = {name.strip("[]"), ours.host}
+        same_host = len(names) == 1 or names <= THIS_HOST or ours.host in ("0.0.0.0", "::")
+        return kind == "inet" and port == str(ours.port) and same_host
+    path = (service.queue / (where.lstrip("/") if chrooted else where)).resolve()
+    if kind not in ("unix", "local") or (chrooted and not _is_inside(path, service.queue)):
+        return False
+    if path.exists() and Path(ours).exists():
+        return path.samefile(ours)  # Also through a bind mount.
+    return path == Path(ours).resolve()
+
+
+def _is_inside(path: Path, folder: Path) -> bool:
+    return path.resolve().is_relative_to(folder.resolve())
+
+
+def _address(service: Service, socket: str) -> str | None:
+    """How smtpd must write our socket, or None if it lies outside the chroot."""
+    ours = parse_milter_socket(socket)
+    if isinstance(ours, HostPort):
+        return (
+            f"inet:[{ours.host}]:{ours.port}"
+            if ":" in ours.host
+            else f"inet:{ours.host}:{ours.port}"
+        )
+    if _is_inside(Path(ours), service.queue):
+        return f"unix:{Path(ours).resolve().relative_to(service.queue.resolve())}"
+    return None if service.chrooted else f"unix:{Path(ours).absolute()}"
+
+
+def _set(parameter: str, value: str) -> str:
+    return f"postconf -e {shlex.quote(f'{parameter} = {value}')} && postfix reload"
+
+
+def _detached(service: Service, socket: str) -> Finding:
+    address = _address(service, socket)
+    if address is None:
+        return problem(
+            f"smtpd is chrooted in {service.queue}, and {socket} lies outside",
+            f'set socket = "unix:{service.queue}/baleen/milter.sock" in the settings, restart '
+            "the daemon, and name it unix:baleen/milter.sock in smtpd_milters",
+        )
+    current = service.settings["smtpd_milters"]
+    for milter in service.milters():
+        if _means(service, milter, socket, chrooted=False):
+            return problem(
+                f"smtpd is chrooted, so it looks for {milter.address} under {service.queue}",
+                _set("smtpd_milters", current.replace(milter.address, address)),
+            )
+    return problem(
+        f"no smtpd_milters entry leads to {socket}",
+        _set("smtpd_milters", f"{current}, {address}" if current else address),
+    )
+
+
+def _reachable(service: Service, socket: str) -> Iterator[Finding]:
+    path = parse_milter_socket(socket)
+    if isinstance(path, HostPort):
+        return
+    if not host.is_root():
+        yield skipped("only root can test the socket's permissions")
+        return
+    if not Path(path).exists():
+        return  # The daemon's own check reports that.
+    user = host.Account(service.settings["mail_owner"])
+    obstacle = user.obstacle(Path(path), "w")
+    if obstacle is None:
+        yield ok(f"user {user.name} can reach {path}")
+        return
+    quoted = shlex.quote(str(obstacle))
+    yield problem(
+        f"user {user.name} can't reach the socket, because of {host.described(obstacle)}",
+        f"chgrp {user.name} {quoted} && chmod g+{'x' if obstacle.is_dir() else 'w'} {quoted}",
+    )
+
+
+def _safe_when_down(service: Service, settings: Settings) -> Iterator[Finding]:
+    sockets = filter(None, (settings.socket, settings.gate_socket))
+    for milter in (milter for socket in sockets for milter in _entries(service, socket)):
+        if milter.default_action != "accept":
+            yield problem(
+                f"while Baleen is down, Postfix's action for all mail is {milter.default_action}",
+                f"{_set('milter_default_action', 'accept')}, and drop any override of it",
+            )
+
+
+def _informed(service: Service) -> Iterator[Finding]:
+    if service.settings["milter_protocol"] != "6":
+        yield warning("milter_protocol is not 6, which is slower", _set("milter_protocol", "6"))
+    for parameter, (macro, effect) in MACROS.items():
+        sent = service.settings[parameter].replace(",", " ").split()
+        if not {macro, f"{{{macro}}}"} & set(sent):
+            yield warning(
+                f"{parameter} lacks {{{macro}}}, so {effect}",
+                _set(parameter, " ".join([*sent, f"{{{macro}}}"])),
+            )
+
+
+def _gate(service: Service, settings: Settings) -> Iterator[Finding]:
+    """The order must be the gate, then a verifier such as OpenDKIM, then Baleen."""
+    if settings.gate_socket is None:
+        return
+    milters = service.milters()
+    gates = _entries(service, settings.gate_socket)
+    ours = milters.index(_entries(service, settings.socket)[0])
+    if gates and milters.index(gates[0]) < ours - 1:
+        yield from _reachable(service, settings.gate_socket)
+        return
+    gate = _address(service, settings.gate_socket) or "gate_socket (move it into the chroot)"
+    yield problem(
+        "the milters' order leaves Baleen no Authentication-Results that it can trust",
+        f"in smtpd_milters, put {gate} first, then the verifiers, then {milters[ours].address}",
+    )
+
+
+def _reinjection(attached: list[Service]) -> Iterator[Finding]:
+    """A service that clears content_filter, while another sets it, is where mail comes back."""
+    if any(service.settings["content_filter"] for service in attached):
+        for service in attached:
+            if not service.settings["content_filter"]:
+                yield warning(
+                    f"mail that the content filter hands back on {service.name} is scanned again",
+                    f"add `-o smtpd_milters=` to {service.name} in master.cf",
+                )
