@@ -82,6 +82,10 @@ def test_a_column_that_never_varied_in_training_moves_no_score(name):
     assert served.decide(rows).tolist() == before.tolist()
 
 
+def test_a_message_with_no_words_is_no_evidence_to_the_srrnn():
+    assert export(fitted("srrnn")).decide(np.zeros((1, COLUMNS))).tolist() == [0]
+
+
 def test_a_bounded_column_counts_no_further_than_its_bounds():
     bounded = BoundedLinear([0, -1], [2, 1], [1, 10], 0.5)
     served = restore(bounded.kind, bounded.arrays(), 2)

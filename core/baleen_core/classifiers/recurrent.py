@@ -2,6 +2,7 @@
 
 Every layer is a bidirectional LSTM. One above the first reads the layer below joined to the
 words' own embeddings. The decision is a weighted sum of the top layer's largest outputs.
+A row with no words is no evidence either way, and its decision is 0.
 """
 
 from dataclasses import dataclass
@@ -13,6 +14,7 @@ from baleen_core.classifiers.interface import Array, Arrays, Floats, reals
 
 MAX_LAYERS = 8
 MAX_UNITS = 512
+MAX_WORDS = 1024
 DIRECTIONS = 2
 GATES = 4  # input, forget, candidate, output: PyTorch's order
 # An LSTM's outputs lie above this, so padding that is set to it is never the largest.
@@ -63,6 +65,8 @@ class Recurrent:
 
     @classmethod
     def restore(cls, arrays: Arrays, n_columns: int) -> Self:
+        if n_columns > MAX_WORDS:
+            raise ValueError(f"the network reads more than {MAX_WORDS} words")
         embedding = reals(arrays, "embedding", None, None)
         width = embedding.shape[1]
         units = reals(arrays, "states0", DIRECTIONS, None, None).shape[1]
@@ -88,8 +92,7 @@ class Recurrent:
         for start in range(0, len(rows), _ROWS_AT_ONCE):
             part = slice(start, start + _ROWS_AT_ONCE)
             decisions[part] = self._largest_outputs(ids[part].T) @ self.output[:-1]
-        decisions += self.output[-1]
-        return decisions
+        return np.where(ids.any(axis=1), decisions + self.output[-1], 0.0)
 
     def _largest_outputs(self, ids: Array) -> Floats:
         words = self.embedding[ids].astype(np.float64)

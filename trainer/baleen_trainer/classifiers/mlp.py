@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from baleen_core.classifiers import Classifier
-from baleen_core.classifiers.interface import Floats
+from baleen_core.classifiers.interface import Array, Floats
 from baleen_core.classifiers.perceptron import Perceptron
 from baleen_core.classifiers.scaled import Scaled
 from baleen_trainer.classifiers.binary import BinaryClassifier, Labels, draw_seed
@@ -104,11 +104,13 @@ class Genome:
         positions[:, self.max_layers :] *= FIRST_WEIGHTS
         return positions
 
-    def widths(self, positions: search.Floats) -> Any:
+    def widths(self, positions: search.Floats) -> Array:
         """The first layer has a unit at least. Half of a later layer's range means no layer."""
         genes = positions[..., : self.max_layers].copy()
-        genes[..., 0] = np.maximum((genes[..., 0] - search.LOW) / search.SPAN, 1e-9)
-        return np.ceil(genes.clip(min=0) * self._max_units).astype(int)
+        genes[..., 0] = (genes[..., 0] - search.LOW) / search.SPAN
+        widths: Array = np.ceil(genes.clip(min=0) * self._max_units).astype(int)
+        widths[..., 0] = np.maximum(widths[..., 0], 1)
+        return widths
 
     def network(self, position: search.Floats) -> Perceptron:
         layers: list[Floats] = []

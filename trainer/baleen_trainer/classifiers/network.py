@@ -44,7 +44,7 @@ class Network(nn.Module):
         for layer in list(self.layers)[1:]:
             outputs, _ = layer(torch.cat([outputs, words], dim=-1))
         largest = outputs.masked_fill(ids.T[..., None] == 0, FLOOR).max(dim=0).values
-        decisions: Tensor = self.output(largest)[:, 0]
+        decisions: Tensor = self.output(largest)[:, 0] * (ids != 0).any(dim=1)
         return decisions
 
     def decide(self, ids: Array) -> Floats:

@@ -38,18 +38,17 @@ class LeastSquares:
     """The share of the label's variance that a linear fit to the mask's columns would miss.
 
     It is estimated for unseen rows by generalised cross-validation, so a column that adds only
-    what chance would add makes a mask worse. `parsimony` multiplies that charge.
+    what chance would add makes a mask worse.
     """
 
-    def __init__(self, rows: Floats, classes: Classes, parsimony: float = 1.0) -> None:
+    def __init__(self, rows: Floats, classes: Classes) -> None:
         self._between, self._with_label = correlations(rows, classes)
         self._between[np.diag_indices_from(self._between)] += RIDGE
         self._n_rows = len(rows)
-        self._parsimony = parsimony
 
     def __call__(self, masks: Masks) -> Floats:
         missed = np.array([self._missed(mask.nonzero()[0]) for mask in masks])
-        spent = self._parsimony * masks.sum(axis=1)
+        spent = masks.sum(axis=1)
         # With more columns than rows any labels can be fitted, and only fewer columns help.
         freedom = np.maximum(1 - spent / self._n_rows, 1 / (spent + 1))
         costs: Floats = missed / freedom**2
