@@ -1,6 +1,8 @@
 """A private `baleen-milter`, run as users run it, with its own state, socket and metrics port."""
 
 import os
+import re
+import signal
 import subprocess
 import sys
 import urllib.request
@@ -95,6 +97,20 @@ class Daemon(Server):
         """The sum of the matching samples: 0 if there are none."""
         return sum(sample.value for sample in self.samples(name, **labels))
 
+    def children(self) -> dict[str, int]:
+        """The newest process id of each child, by its name in the log: "worker 1", "ledger"."""
+        started = re.findall(r"^(.+) is pid (\d+)$", self.log(), re.MULTILINE)
+        return {name: int(pid) for name, pid in started}
+
+    def reload(self, settings: str | None = None) -> None:
+        """Send SIGHUP, after writing any new settings, and wait until every child has them."""
+        if settings is not None:
+            self.config.write_text(settings)
+        self.wait_for(lambda: "ready on" in self.log(), "it was ready")
+        before = self.log().count("reloaded on")
+        self.process.send_signal(signal.SIGHUP)
+        self.wait_for(lambda: self.log().count("reloaded on") > before, "it reloaded")
+
     def restart(self) -> None:
         """Stop the daemon if it runs, and start it on the same state, settings and ports."""
         self.stop()
@@ -103,8 +119,6 @@ class Daemon(Server):
         self.wait_for(lambda: accepts(self.port or self.socket_path), "it listened")
         with self.client():  # The handshake returns once a worker is up.
             pass
-        if not self.port:
-            self.socket_path.chmod(0o666)  # The private MTAs are not in the daemon's group.
 
     def _start(self) -> None:
         self.config.write_text(self.settings)

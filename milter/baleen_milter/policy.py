@@ -7,7 +7,7 @@ lenient one is taken, so the order of the recipients never matters.
 import math
 from typing import NamedTuple
 
-from baleen_core.settings import Action, RecipientRule, Settings
+from baleen_core.settings import Action, Listing, RecipientRule, Settings
 from baleen_milter.envelope import Envelope
 from baleen_milter.lists import Entries, Networks, names_for
 
@@ -91,6 +91,7 @@ class Policy:
         self._rules = {name.lower(): rule for rule in settings.recipients for name in rule.to}
         self._allow = Entries(settings.allow)
         self._block = Entries(settings.block)
+        self._has_lists = settings.allow != Listing() or settings.block != Listing()
         self._forwarders = Networks(settings.forwarders)
         self._internal = Networks(settings.internal_networks)
         self._local_domains = frozenset(name.lower() for name in settings.local_domains)
@@ -111,9 +112,7 @@ class Policy:
     def decide(self, envelope: Envelope, findings: Findings, chance: float = 1.0) -> Decision:
         """Decide. `chance` is uniform in [0, 1), and draws the audit's share of withheld mail."""
         score, reason = self._final_score(envelope, findings)
-        rules = self._rules_for(envelope)
-        required = max(rule.spam_score for rule in rules)
-        action = min((self._action(rule, score, reason) for rule in rules), key=ACTIONS.index)
+        action, required = self._most_lenient(envelope, score, reason)
         if action not in WITHHOLDING:
             return Decision(action, score, required, reason, "", float(score >= required))
         if spared := self._protection(envelope):
@@ -145,6 +144,8 @@ class Policy:
     def _final_score(self, envelope: Envelope, findings: Findings) -> tuple[float, str]:
         if findings.gtube:
             return GTUBE_SCORE, "gtube"
+        if not self._has_lists:
+            return findings.score, BY_SCORE
         proven = [findings.author] if findings.verified else []
         allowed = self._allow.best_match(proven, envelope.client)
         blocked = self._block.best_match([findings.author, envelope.sender], envelope.client)
@@ -153,6 +154,14 @@ class Policy:
         if blocked:
             return BLOCKED_SCORE, "blocked-sender" if blocked.is_sender else "blocked-network"
         return findings.score, BY_SCORE
+
+    def _most_lenient(self, envelope: Envelope, score: float, reason: str) -> tuple[str, float]:
+        """The mildest action of any recipient's rule, and the highest spam score."""
+        if not self._rules:
+            return self._action(self._site_rule, score, reason), self._site_rule.spam_score
+        rules = self._rules_for(envelope)
+        action = min((self._action(rule, score, reason) for rule in rules), key=ACTIONS.index)
+        return action, max(rule.spam_score for rule in rules)
 
     def _rules_for(self, envelope: Envelope) -> set[Rule]:
         if not self._rules or not envelope.recipients:

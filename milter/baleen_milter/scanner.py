@@ -9,7 +9,7 @@ import time
 from typing import NamedTuple
 
 from baleen_core import authentication
-from baleen_core.ledger.queue import VerdictQueue, new_id
+from baleen_core.ledger.queue import POLICY, VerdictQueue, new_id
 from baleen_core.message import Message, parse
 from baleen_core.model import SPAM_SCORE
 from baleen_core.model.manifest import Manifest
@@ -23,8 +23,6 @@ logger = logging.getLogger(__name__)
 
 # The Generic Test for Unsolicited Bulk Email, which every filter takes for spam.
 GTUBE = "XJS*C4JDBQADN1.NSBN3*2IDNEN*GTUBE-STANDARD-ANTI-UBE-TEST-EMAIL*C.34X"
-# In the ledger, this stands for the model when GTUBE or a list decided instead of one.
-NO_MODEL = "policy"
 
 
 def reject_support(manifest: Manifest) -> RejectSupport:
@@ -75,7 +73,7 @@ class Scanner:
         started = time.perf_counter()
         if inbound.damaged:
             raise ValueError("part of the message was lost")
-        raw, body_start = inbound.take_text(self._trusted_results(inbound, queue_id))
+        raw, body_start = inbound.text(self._trusted_results(inbound, queue_id))
         message = parse(raw)
         findings = self._findings(message)
         decision = self.policy.decide(inbound.envelope, findings, random.random())
@@ -107,7 +105,7 @@ class Scanner:
             score=decision.score,
             spam=decision.spam,
             action=decision.action,
-            model=scan.model if decision.reason == BY_SCORE else NO_MODEL,
+            model=scan.model if decision.reason == BY_SCORE else POLICY,
             body=scan.body,
             audit_probability=decision.audit_probability,
         )

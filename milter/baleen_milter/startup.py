@@ -12,7 +12,7 @@ from baleen_core.errors import BaleenError
 from baleen_core.ledger.queue import VerdictQueue
 from baleen_core.settings import Settings
 from baleen_core.state.directory import prepare
-from baleen_milter import libmilter, models
+from baleen_milter import libmilter, memory, models
 from baleen_milter.advice import warnings_for
 from baleen_milter.children import Child, Link
 from baleen_milter.gate import Passes
@@ -40,6 +40,7 @@ def check(settings: Settings) -> str:
 
 
 def serve(settings: Settings, read_settings: Callable[[], Settings]) -> None:
+    memory.use_one_small_heap()
     tally = Tally(FIRST_WORKER_ROW + settings.workers)
     row = tally.row(SUPERVISOR_ROW)
     reloader = Reloader(settings, read_settings, row)

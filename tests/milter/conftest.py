@@ -2,7 +2,6 @@ import pytest
 
 from rigs.daemon import Daemon
 from tests.milter.dial import dial_model
-from tests.milter.driving import reload
 
 
 @pytest.fixture(scope="session")
@@ -22,5 +21,5 @@ def shared_daemon(dial):
 def daemon(shared_daemon):
     """A daemon that a module's tests share. Its settings are empty, but its counters run on."""
     if shared_daemon.config.read_text():
-        reload(shared_daemon, "")
+        shared_daemon.reload("")
     return shared_daemon

@@ -8,7 +8,8 @@ import threading
 from rigs.dovecot import Dovecot
 from rigs.mta import RECIPIENT
 from rigs.server import LOOPBACK, free_port
-from tests.milter.driving import ROOT, shipped_postfix
+from rigs.shipped import shipped_postfix
+from tests.milter.driving import ROOT
 
 FILTER_FIELDS = (
     b"X-Virus-Scanned: a filter at example.test\r\n"

@@ -11,7 +11,7 @@ from rigs.mta import HOSTNAME
 from rigs.opendkim import OpenDkim
 from rigs.server import Server
 from tests.milter.dial import SPAM, scoring
-from tests.milter.driving import MAIL_SERVERS, reload, values, verdict_names
+from tests.milter.driving import MAIL_SERVERS, values, verdict_names
 
 FORGERY = b"Authentication-Results: mx.example.test; dkim=pass header.d=example.org\n"
 TRUSTING = f'authserv_id = "{HOSTNAME}"\nallow.senders = ["example.org"]\n'
@@ -140,16 +140,16 @@ def test_a_pass_is_good_for_one_message_only(gate, gated):
 
 
 def test_without_a_gate_no_result_is_trusted(daemon):
-    reload(daemon, TRUSTING)
+    daemon.reload(TRUSTING)
     with daemon.client() as client:
         assert client.scan(FORGERY + SPAM, Envelope(queue_id="A1")).header("X-Spam") == "Yes"
 
 
 def test_an_observing_gate_removes_nothing_and_vouches_only_for_clean_mail(gate, gated):
     settings = gated.config.read_text()
-    reload(gated, settings + 'action = "observe"\n')
+    gated.reload(settings + 'action = "observe"\n')
     with MilterClient(gate) as client:
         forged, clean = (client.scan(m, Envelope(queue_id="A1")) for m in (FORGERY + SPAM, SPAM))
-    reload(gated, settings)
+    gated.reload(settings)
     assert (forged.changed, forged.added) == ([], [])
     assert clean.header("X-Baleen-Gate")

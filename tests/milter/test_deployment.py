@@ -9,8 +9,9 @@ import pytest
 from baleen_core.settings import Settings
 from rigs.accounts import as_user, install_programs
 from rigs.daemon import PROGRAM, Daemon
+from rigs.shipped import shipped_postfix
 from tests.milter.dial import FORGED, SPAM, scoring
-from tests.milter.driving import MAIL_SERVERS, ROOT, shipped_postfix, values, verdict_names
+from tests.milter.driving import MAIL_SERVERS, ROOT, values, verdict_names
 
 UNIT = ROOT / "systemd/baleen-milter.service"
 NOBODY = 65534

@@ -17,7 +17,7 @@ from baleen_milter import supervisor
 from baleen_milter.children import Child
 from rigs.daemon import Daemon
 from tests.milter.dial import BLATANT, SPAM, dial_model
-from tests.milter.driving import NO_AUDIT, model_in_use, pids, reload
+from tests.milter.driving import NO_AUDIT, model_in_use, pids
 
 
 def verdict(daemon):
@@ -76,12 +76,12 @@ def test_the_starter_never_rejects_and_gives_way_to_the_sites_model(tmp_path):
 
 
 def test_bad_settings_leave_the_old_in_force(daemon):
-    reload(daemon, "spam_score = 8")
-    reload(daemon, "spam_score = 5\nacton = 'tag'")
+    daemon.reload("spam_score = 8")
+    daemon.reload("spam_score = 5\nacton = 'tag'")
     assert verdict(daemon) == "No"
     assert daemon.metric("baleen_settings_load_failed") == 1
     assert "`acton`; the old settings stay in force" in daemon.log()
-    reload(daemon, "workers = 3")
+    daemon.reload("workers = 3")
     assert verdict(daemon) == "Yes"
     assert daemon.metric("baleen_settings_load_failed") == 0
     assert "`workers` takes effect at the next start" in daemon.log()
@@ -129,7 +129,7 @@ def test_a_hangup_to_every_process_only_reloads(daemon):
         workers = pids(daemon)
         for pid in pids(daemon, ""):
             os.kill(pid, signal.SIGHUP)
-        reload(daemon)
+        daemon.reload()
         assert client.finish().header("X-Spam") == "Yes"
     assert pids(daemon) == workers
 
@@ -163,7 +163,7 @@ def test_a_stop_gives_up_on_a_stalled_message(dial):
 
 def test_after_a_crash_the_children_end_and_the_stale_socket_is_replaced(dial):
     with Daemon(dial) as daemon:
-        reload(daemon)
+        daemon.reload()
         daemon.process.kill()
         daemon.processes.pop().wait()
         daemon.wait_for(lambda: all(map(has_ended, pids(daemon, ""))), "the children ended")

@@ -11,7 +11,7 @@ from baleen_core.model import Model
 from rigs.daemon import Daemon
 from rigs.mta import RECIPIENT, SENDER, on_the_wire, transact
 from tests.milter.dial import BLATANT, FORGED, HAM, SPAM, scoring
-from tests.milter.driving import MAIL_SERVERS, NO_AUDIT, reload, values, verdict_names
+from tests.milter.driving import MAIL_SERVERS, NO_AUDIT, values, verdict_names
 
 HAM_FIELDS = ["x-spam", "x-spam-status", "x-baleen-id"]
 SPAM_FIELDS = ["x-spam", "x-spam-flag", "x-spam-status", "x-baleen-id"]
@@ -103,7 +103,7 @@ def test_each_message_of_a_connection_is_judged_alone(server, daemon):
 
 
 def test_reject_refuses_above_its_score_and_tags_below(server, daemon):
-    reload(daemon, "reject_score = 10\n" + NO_AUDIT)
+    daemon.reload("reject_score = 10\n" + NO_AUDIT)
     reply = server.send(BLATANT)
     assert (reply.code, reply.text[:5]) == (550, "5.7.1")
     assert values(deliver(server, SPAM), "X-Spam-Status")[0].startswith("Yes, score=7.0")
@@ -117,7 +117,7 @@ def test_gtube_is_spam(server, daemon):
 
 
 def test_quarantine_holds_spam_and_delivers_ham(server, daemon):
-    reload(daemon, 'action = "quarantine"\n' + NO_AUDIT)
+    daemon.reload('action = "quarantine"\n' + NO_AUDIT)
     assert server.send(SPAM).code == 250
     assert values(deliver(server, HAM), "X-Spam") == ["No"]
     if hasattr(server, "quarantined"):
@@ -128,7 +128,7 @@ def test_quarantine_holds_spam_and_delivers_ham(server, daemon):
 
 
 def test_observing_leaves_other_filters_headers_alone(server, daemon):
-    reload(daemon, 'action = "observe"\nreject_score = 10\n')
+    daemon.reload('action = "observe"\nreject_score = 10\n')
     theirs = b"X-Spam-Status: No, score=-1.0\nX-Spam: No\n"
     delivered = deliver(server, scoring(30, b"X-Baleen-Status: No\n" + theirs))
     assert verdict_names(delivered) == ["x-baleen-status", "x-baleen-id", "x-spam-status", "x-spam"]
@@ -151,7 +151,7 @@ def test_an_open_session_follows_a_reload(server, daemon):
     with server.session() as session:
         transact(session, SPAM)
         before = server.take()
-        reload(daemon, "spam_score = 8\n")
+        daemon.reload("spam_score = 8\n")
         transact(session, SPAM)
     assert values(before, "X-Spam") + values(server.take(), "X-Spam") == ["Yes", "No"]
 

@@ -4,7 +4,10 @@ import random
 import sys
 import urllib.request
 
+import psutil
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from prometheus_client.openmetrics.parser import text_string_to_metric_families
 
 from baleen_core.message.limits import MAX_HEADER_BYTES, MAX_MESSAGE_BYTES
@@ -14,7 +17,7 @@ from baleen_milter.inbound import Inbound
 from baleen_trainer.doctor.milter_client import Envelope, MilterClient
 from rigs.daemon import Daemon
 from tests.milter.dial import BLATANT, FORGED, HAM, SPAM, dial_model, scoring
-from tests.milter.driving import reload
+from tests.milter.driving import pids
 
 REMOVED = {
     *(("x-spam-flag", index, "") for index in (1, 2, 3)),
@@ -34,6 +37,11 @@ sys.exit(cli.main(sys.argv[2:]))
 def scan(daemon, raw, **envelope):
     with daemon.client() as client:
         return client.scan(raw, Envelope(**envelope))
+
+
+def own_memory(daemon):
+    workers = [psutil.Process(pid).memory_info() for pid in pids(daemon)]
+    return sum(pages.rss - pages.shared for pages in workers)
 
 
 def test_a_session_with_no_macros_works(daemon):
@@ -98,12 +106,45 @@ def test_a_padded_header_hides_no_forged_verdict(daemon):
 
 def test_no_more_is_buffered_than_will_be_read():
     inbound, chunk = Inbound(SeenEnvelope()), b"x" * 65535
-    for _ in range(2 * MAX_MESSAGE_BYTES // len(chunk)):
+    for _ in range(2 * MAX_HEADER_BYTES // len(chunk)):
         inbound.add_field("X-Pad", chunk)
+    for _ in range(2 * MAX_MESSAGE_BYTES // len(chunk)):
         inbound.add_chunk(chunk)
-    raw, body_start = inbound.take_text([])
+    raw, body_start = inbound.text([])
     assert MAX_HEADER_BYTES < body_start < MAX_HEADER_BYTES + 2 * len(chunk)
-    assert MAX_MESSAGE_BYTES < len(raw) - body_start <= MAX_MESSAGE_BYTES + len(chunk)
+    assert MAX_MESSAGE_BYTES < len(raw) <= MAX_MESSAGE_BYTES + len(chunk)
+
+
+@given(st.lists(st.text("a\r\n", min_size=1).map(str.encode)))
+def test_where_the_body_is_cut_into_chunks_makes_no_difference(chunks):
+    inbound = Inbound(SeenEnvelope())
+    for chunk in chunks:
+        inbound.add_chunk(chunk)
+    raw, body_start = inbound.text([])
+    assert raw[body_start:] == b"".join(chunks).replace(b"\r\n", b"\n")
+
+
+def test_a_30_mb_attachment_hides_no_text_and_leaves_no_memory_behind(daemon):
+    attachment = b"Content-Type: application/pdf\n\n" + (b"a" * 75 + b"\n") * 400_000
+    raw = b"Content-Type: multipart/mixed; boundary=b\n\n--b\n%b--b\n\nZZZZZZZ\n" % attachment
+    before = own_memory(daemon)
+    with daemon.client() as client:
+        assert [client.scan(raw).header("X-Spam") for _ in range(2)] == ["Yes", "Yes"]
+    assert own_memory(daemon) < before + 10e6
+
+
+def test_messages_and_aborts_leave_no_memory_behind(daemon):
+    def churn(connections):
+        for _ in range(connections):
+            with daemon.client() as client:
+                client.scan(SPAM)
+                client.begin(SPAM + b"x" * 20_000)
+                client.abort()
+                client.begin(SPAM + b"x" * 20_000)
+        return own_memory(daemon)
+
+    warm = churn(100)
+    assert churn(500) < warm + 5e6  # Either kind of abort, if it leaked, would take 10 MB.
 
 
 def test_mangled_mail_always_gets_a_verdict(daemon):
@@ -117,7 +158,7 @@ def test_mangled_mail_always_gets_a_verdict(daemon):
 
 
 def test_the_audit_share_of_would_be_rejects_is_delivered_as_tagged(daemon):
-    reload(daemon, "reject_score = 10\nledger.audit_share = 0.5")
+    daemon.reload("reject_score = 10\nledger.audit_share = 0.5")
     with daemon.client() as client:
         outcomes = {(o.action, o.header("X-Spam")) for o in map(client.scan, [BLATANT] * 60)}
     assert outcomes == {("reject", None), ("accept", "Yes")}
@@ -126,7 +167,7 @@ def test_the_audit_share_of_would_be_rejects_is_delivered_as_tagged(daemon):
 
 def test_a_second_model_names_the_kind_of_spam(daemon, tmp_path):
     dial_model(tmp_path / "kinds", weight=0.25, labels=("spam", "phishing"))
-    reload(daemon, f'kind_model = "{tmp_path}/kinds"')
+    daemon.reload(f'kind_model = "{tmp_path}/kinds"')
     statuses = [scan(daemon, raw).header("X-Spam-Status") for raw in (HAM, SPAM, BLATANT, BLATANT)]
     kinds = [status.partition(" kind=")[2] for status in statuses]
     assert kinds == ["", "spam", "phishing", "phishing"]

@@ -19,8 +19,9 @@ from baleen_milter.headers import VERDICTS
 from baleen_trainer.cli import main
 from rigs.daemon import Daemon
 from rigs.mta import on_the_wire, transact
+from rigs.shipped import shipped_postfix, shipped_sendmail
 from tests import samples
-from tests.milter.driving import NO_AUDIT, reload, shipped_postfix, shipped_sendmail, values
+from tests.milter.driving import NO_AUDIT, values
 from tests.milter.hops import long_way_round
 
 MAX_LINE = 998
@@ -119,7 +120,7 @@ def test_spam_from_the_reject_score_up_is_refused(stream):
     spam = sorted(s for s in map(Model.load(model).score, map(parse, messages)) if s >= 5)
     limit = round(spam[len(spam) // 2], 2) + 0.001
     with Daemon(model) as daemon, shipped_postfix([daemon.socket]) as postfix:
-        reload(daemon, f"reject_score = {limit}\n{NO_AUDIT}")
+        daemon.reload(f"reject_score = {limit}\n{NO_AUDIT}")
         with postfix.session() as session:
             replies = [transact(session, raw) for raw in messages]
         scores = map(float, re.findall(r" score=(\S+)", daemon.log()))

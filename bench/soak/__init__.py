@@ -1,0 +1,1 @@
+"""A long run of mail through Postfix and the daemon while things break. See docs/faults.md."""
