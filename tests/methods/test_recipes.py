@@ -69,6 +69,7 @@ def test_a_served_model_gives_the_trained_estimators_scores(
 
     model = Model.load(path)
     rows = np.array([model.row(Reading(parse(raw))) for raw in UNSEEN])
-    trained = decisions(fitted[-1], rows) - model.manifest.threshold + SPAM_SCORE
+    above = decisions(fitted[-1], rows) - model.manifest.threshold
+    trained = SPAM_SCORE + model.manifest.slope * above
     assert served == pytest.approx(trained, abs=1e-9)
     assert ranking_error([False] * 20 + [True] * 20, served[:40]) < 0.15
