@@ -114,9 +114,10 @@ class Supervisor:
     def _is_due_an_edition(self, child: Child) -> bool:
         if child.edition == self._reloader.number:
             return False
-        # Workers go first, so that /metrics never names a model before they all use it.
-        running = [worker for worker in self._workers if worker.pid]
-        return child in self._workers or self._all_current(running)
+        if child in self._workers or not child.edition:
+            return True
+        # At a reload, workers go first, so that /metrics names no model before they all use it.
+        return self._all_current([worker for worker in self._workers if worker.pid])
 
     def _all_current(self, children: Sequence[Child]) -> bool:
         return all(child.edition == self._reloader.number for child in children)

@@ -1,7 +1,10 @@
 """Looking at a running daemon, and at what it did to a message."""
 
+import sqlite3
+from contextlib import closing
 from pathlib import Path
 
+from baleen_core.ledger.database import FILE_NAME
 from baleen_core.message.header import split
 from rigs.shipped import shipped_postfix, shipped_sendmail
 
@@ -17,6 +20,12 @@ def pids(daemon, kind="worker"):
 def model_in_use(daemon):
     (sample,) = daemon.samples("baleen_model_info")
     return sample.labels["id"]
+
+
+def recorded(daemon, columns):
+    """These columns of the verdicts in a stopped daemon's ledger."""
+    with closing(sqlite3.connect(daemon.state_dir / FILE_NAME)) as ledger:
+        return ledger.execute(f"SELECT {columns} FROM verdicts").fetchall()
 
 
 def values(raw, name):

@@ -15,9 +15,10 @@ from baleen_core.model.manifest import Holdout
 from baleen_core.state.shelf import Shelf
 from baleen_milter import supervisor
 from baleen_milter.children import Child
+from baleen_trainer.doctor.milter_client import Envelope
 from rigs.daemon import Daemon
 from tests.milter.dial import BLATANT, SPAM, dial_model
-from tests.milter.driving import NO_AUDIT, model_in_use, pids
+from tests.milter.driving import NO_AUDIT, model_in_use, pids, recorded
 
 
 def verdict(daemon):
@@ -159,6 +160,20 @@ def test_a_stop_gives_up_on_a_stalled_message(dial):
         assert daemon.process.wait(60) == 0
         assert "1 messages unfinished" in daemon.log()
         assert all(map(has_ended, pids(daemon, "")))
+
+
+def test_a_verdict_just_before_a_stop_reaches_the_ledger(dial):
+    with Daemon(dial) as daemon:
+        with daemon.client() as client:
+            verdict_id = client.scan(SPAM, Envelope(queue_id="Q1")).header("X-Baleen-Id")
+        daemon.stop()
+        assert recorded(daemon, "id, queue_id, score, action") == [(verdict_id, "Q1", 7, "tag")]
+
+
+def test_a_full_log_disk_holds_up_no_mail(dial):
+    with Daemon(dial, prefix=["sh", "-c", 'exec "$@" 2>/dev/full', "sh"]) as daemon:
+        assert verdict(daemon) == "Yes"
+        assert daemon.metric("baleen_errors_total", stage="log") == 1
 
 
 def test_after_a_crash_the_children_end_and_the_stale_socket_is_replaced(dial):

@@ -4,14 +4,11 @@ counters match, and `baleen check` gives each stored file the score that the dae
 
 import json
 import re
-import sqlite3
 from collections import Counter
-from contextlib import closing
 from pathlib import Path
 
 import pytest
 
-from baleen_core.ledger.database import FILE_NAME
 from baleen_core.message import parse
 from baleen_core.message.header import split
 from baleen_core.model import Model
@@ -21,10 +18,9 @@ from rigs.daemon import Daemon
 from rigs.mta import on_the_wire, transact
 from rigs.shipped import shipped_postfix, shipped_sendmail
 from tests import samples
-from tests.milter.driving import NO_AUDIT, values
+from tests.milter.driving import NO_AUDIT, recorded, values
 from tests.milter.hops import long_way_round
 
-MAX_LINE = 998
 CLIENTS = [
     {},
     {"address": "203.0.113.4", "helo": "Mail.Example.ORG"},
@@ -37,6 +33,7 @@ ODD_MAIL = [
     b"Subject:\n folded after the colon\nFrom:\n\t<ann@example.org>\n\nhello\n",
     b"Subject: caf\xe9\nX-Spam-Flag: YES\nBcc: x@example.org\n\n.a dot\nFrom here\n\n\n",
     b"Received: from a.example.net ([192.0.2.9]) by b.example.net; 5 Jan 2026\nSubject: x\n\ny\n",
+    b"Subject: a line that LMTP must break\n\n" + b"unsubscribe " * 200 + b"\n",
     b"Subject: no body\n",
     b"\nno header\n",
 ]
@@ -70,8 +67,7 @@ def send_all(postfix, messages):
 
 def assert_check_agrees(baleen, daemon, files):
     daemon.stop()  # This flushes the ledger, which has each score in full precision.
-    with closing(sqlite3.connect(daemon.state_dir / FILE_NAME)) as ledger:
-        given = dict(ledger.execute("SELECT id, score FROM verdicts"))
+    given = dict(recorded(daemon, "id, score"))
     lines = baleen("check", "--json", "--model", daemon.model, *files).out.splitlines()
     checked = {
         values(Path(result["source"]).read_bytes(), "X-Baleen-Id")[0]: result["score"]
@@ -132,9 +128,7 @@ def test_spam_from_the_reject_score_up_is_refused(stream):
 
 
 def test_a_content_filter_and_lmtp_move_no_score_and_count_nothing_twice(stream, baleen):
-    # Postfix's LMTP client breaks lines that are longer than SMTP allows, which changes the text.
-    legal = [raw for raw in stream[1] if max(map(len, raw.splitlines())) <= MAX_LINE]
-    model, messages = stream[0], legal[:: 1 + len(legal) // 200]
+    model, messages = stream[0], stream[1][:: 1 + len(stream[1]) // 200]
     with Daemon(model) as daemon, long_way_round(daemon) as (postfix, store):
         send_all(postfix, messages)
 
