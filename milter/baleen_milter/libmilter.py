@@ -12,7 +12,7 @@ import stat
 import sys
 import tempfile
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from types import TracebackType
 from typing import Any
@@ -52,15 +52,29 @@ def reserve_descriptor(family: socket.AddressFamily) -> int:
     worker stops. So it opens a decoy of the right family, whose descriptor we then reuse.
     """
     milter.register(NAME)
-    with tempfile.TemporaryDirectory(prefix="baleen-") as folder, contextlib.chdir(folder):
-        milter.setconn(TCP_DECOYS.get(family, f"unix:{Path(folder).name}"))
-        descriptor = os.eventfd(0)  # The lowest free number, which the decoy gets next.
-        os.close(descriptor)
-        milter.opensocket(False)
+    try:
+        with _short_scratch_path() as path:
+            milter.setconn(TCP_DECOYS.get(family, f"unix:{path}"))
+            descriptor = os.eventfd(0)  # The lowest free number, which the decoy gets next.
+            os.close(descriptor)
+            milter.opensocket(False)
+    except (OSError, milter.error) as error:
+        raise BaleenError(f"libmilter cannot open a socket: {error}") from error
     if not stat.S_ISSOCK(os.fstat(descriptor).st_mode):
         raise BaleenError("libmilter did not open its socket where expected")
     stop_accepting(descriptor)
     return descriptor
+
+
+@contextlib.contextmanager
+def _short_scratch_path() -> Iterator[str]:
+    """A path that fits in a socket address, however long the temporary folder's is."""
+    with tempfile.TemporaryDirectory(prefix="baleen-") as folder:
+        handle = os.open(folder, os.O_DIRECTORY)
+        try:
+            yield f"/proc/self/fd/{handle}/{Path(folder).name}"
+        finally:
+            os.close(handle)
 
 
 def stop_accepting(descriptor: int) -> None:

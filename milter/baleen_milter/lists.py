@@ -40,6 +40,20 @@ class Networks:
         return min(holding, default=None)
 
 
+def spellings(entries: Iterable[str]) -> frozenset[str]:
+    """List entries in lower case, with each international domain in its xn-- form as well."""
+    names = set()
+    for entry in map(str.lower, entries):
+        user, at, domain = entry.rpartition("@")
+        names |= {entry, user + at + ".".join(map(_ascii_label, domain.split(".")))}
+    return frozenset(names)
+
+
+def _ascii_label(label: str) -> str:
+    # Not the "idna" codec, which turns some names into other people's: straße into strasse.
+    return label if label.isascii() else "xn--" + label.encode("punycode").decode()
+
+
 def names_for(address: str) -> Iterator[str]:
     """The list entries that cover an address, the most specific first."""
     local, at, domain = address.rpartition("@")
@@ -65,7 +79,7 @@ class Entries:
     """An allow list or a block list, ready for look-ups."""
 
     def __init__(self, listing: Listing) -> None:
-        self._senders = frozenset(name.lower() for name in listing.senders)
+        self._senders = spellings(listing.senders)
         self._networks = Networks(listing.networks)
 
     def best_match(self, senders: Iterable[str], client: str) -> Match | None:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from baleen_core.settings import Action, Listing, RecipientRule, Settings
 from baleen_milter.envelope import Envelope
-from baleen_milter.lists import Entries, Networks, names_for
+from baleen_milter.lists import Entries, Networks, names_for, spellings
 
 # The scores that SpamAssassin gives, so that rules written for it keep working.
 GTUBE_SCORE = 1000.0
@@ -88,13 +88,13 @@ class Policy:
         self._settings = settings
         self._support = support
         self._site_rule = Rule(settings.action, settings.spam_score, settings.reject_score)
-        self._rules = {name.lower(): rule for rule in settings.recipients for name in rule.to}
+        self._rules = {name: rule for rule in settings.recipients for name in spellings(rule.to)}
         self._allow = Entries(settings.allow)
         self._block = Entries(settings.block)
         self._has_lists = settings.allow != Listing() or settings.block != Listing()
         self._forwarders = Networks(settings.forwarders)
         self._internal = Networks(settings.internal_networks)
-        self._local_domains = frozenset(name.lower() for name in settings.local_domains)
+        self._local_domains = spellings(settings.local_domains)
 
     def skip_reason(self, envelope: Envelope) -> str | None:
         """Why a message is not to be scanned, if it isn't."""

@@ -120,6 +120,12 @@ def test_the_most_specific_list_entry_wins_and_allow_wins_a_tie(allow, block, ve
     assert (decision.reason, decision.spam) == (reason, not reason.startswith("allowed"))
 
 
+@pytest.mark.parametrize("domain", ["bücher.example", "xn--bcher-kva.example"])
+def test_an_international_domain_matches_in_either_spelling(domain):
+    listed = policy(block={"senders": ["Bücher.example"]})
+    assert listed.decide(envelope(), Findings(0, f"ann@{domain}")).reason == "blocked-sender"
+
+
 def test_gtube_beats_the_allow_list_and_is_never_spared_for_audit():
     strict = policy(
         NEVER, action="reject", allow={"networks": ["0.0.0.0/0"]}, ledger={"audit_share": 1}
