@@ -135,7 +135,7 @@ def test_hidden_text_is_not_read(hidden):
         '<div style="font-size:0"><p style="font-size:14px">prize</p></div>',
         '<div style="background:#000"><span style="color:#fff">prize</span></div>',
         '<p style="background-color:#fff;opacity:0.9">prize</p>',
-        '<style>@media (max-width:1px){.a{color:red}.x{display:none}}</style><p class="x">prize</p>',
+        '<style>@media print{.a{color:red}.x{display:none}}</style><p class="x">prize</p>',
         "<p>p<b>ri</b>&#122;e</p>",
         "<table><tr><td>" * 1000 + "prize",
     ],
@@ -145,7 +145,8 @@ def test_shown_text_is_read(shown):
 
 
 def test_encoded_words_of_two_charsets_among_plain_text():
-    raw = b"Subject:\n Dr. =?iso-8859-1?Q?J=FCrgen_?= =?UTF-8?B?w5g=?= =?utf-8?q?=C3?=\n =?utf-8?q?=A9?= x\n"
+    raw = b"Subject:\n Dr. =?iso-8859-1?Q?J=FCrgen_?= =?UTF-8?B?w5g=?="
+    raw += b" =?utf-8?q?=C3?=\n =?utf-8?q?=A9?= x\n"
     assert parse(raw).subject == "Dr. Jürgen Øé x"
 
 

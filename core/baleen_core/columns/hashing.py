@@ -15,6 +15,10 @@ _MIX_PAIR = np.uint32(0x85EBCA6B)
 _KEEP_FIRST = np.array([(1 << 8 * n) - 1 for n in range(9)], dtype=np.uint64)
 _HIGH_HALF = np.uint64(32)
 
+# How Thai, kana and Chinese characters start in UTF-8. These scripts have no spaces, so each
+# character is taken as a word, and the pairs of words do the rest.
+_UNSPACED = [b"\xe0\xb8", b"\xe0\xb9", *(bytes([lead]) for lead in range(0xE3, 0xEA))]
+
 # Every digit reads as 0, so that no slot stands for a date, and amounts of one shape are alike.
 DIGITS_FOLDED = bytes.maketrans(b"123456789\t\n\r\f\v", b"000000000     ")
 WORDS_ONLY = bytes(
@@ -32,6 +36,9 @@ def grams(text: bytes) -> Hashes:
 
 def words(text: bytes) -> Hashes:
     """Each word's hash, in order. A word is known by its first eight bytes and its length."""
+    if not text.isascii():
+        for lead in _UNSPACED:
+            text = text.replace(lead, b" " + lead)
     padded = b" " + text.translate(WORDS_ONLY) + b"        "
     inside = np.frombuffer(padded, dtype=np.uint8) > 32
     edges = (inside[1:] != inside[:-1]).nonzero()[0]
