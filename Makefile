@@ -20,5 +20,8 @@ lint: $(BIN)/baleen
 bench: $(BIN)/baleen
 	$(BIN)/python -m bench.peers
 
+manuals: $(BIN)/baleen
+	$(BIN)/python -m scripts.manuals
+
 $(BIN)/baleen:
 	scripts/setup
