@@ -105,6 +105,8 @@ class Rspamd(Filter):
         """Until Hyperscan is loaded Rspamd falls back on PCRE, which would flatter its rivals."""
         log = self.directory / "run" / "rspamd.log"
         lines = log.read_text(errors="replace").splitlines() if log.exists() else []
+        if any("compiled 0 regular expressions" in line for line in lines):
+            return True  # All were cached, and loaded before the workers were forked.
         loaded = "".join(line for line in lines if "full hyperscan database" in line)
         return "(controller)" in loaded and "(rspamd_proxy)" in loaded
 

@@ -6,7 +6,7 @@ is told to reuse a filter's.
 
 import json
 import sys
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -26,6 +26,10 @@ Scores = NDArray[np.float64]
 Labels = NDArray[np.bool_]
 
 
+def progress(step: str) -> None:
+    print(step, file=sys.stderr, flush=True)
+
+
 def paths(samples: Sequence[Sample]) -> list[Path]:
     return [sample.path for sample in samples]
 
@@ -42,14 +46,19 @@ class Run:
     reuse: Collection[str] = ()
     _made: set[Path] = field(default_factory=set)
 
+    @property
+    def hard_streams(self) -> list[str]:
+        """Those that count in means and totals. Every filter finds `lists` easy."""
+        return [name for name in self.streams if name != "lists"] or list(self.streams)
+
     def stream(self, name: str, filter_name: str = "baleen") -> Stream:
         """Baleen reads the mail as it is published; the peers get it tidied."""
         return streams.load(name) if filter_name == "baleen" else streams.tidied(name, self.work)
 
-    def filter(self, name: str) -> Filter:
+    def peer(self, name: str) -> Filter:
         if name.startswith("rspamd"):
             return Rspamd(self.work / "hyperscan", bulk=name == "rspamd-bulk")
-        return {"baleen": Baleen, "bogofilter": Bogofilter, "spamassassin": SpamAssassin}[name]()
+        return Bogofilter() if name == "bogofilter" else SpamAssassin()
 
     def model(self, stream: str, *options: str) -> Path:
         """Baleen's model of the stream's first half, trained with these options."""
@@ -62,23 +71,29 @@ class Run:
 
     def scores(self, name: str, stream: str, *options: str) -> Scores:
         """A filter's scores for the second half of a stream, once it has learned the first."""
-        path = self.work / "scores" / name / f"{stream}{''.join(options)}.json"
-        if self._is_needed(path, name.removesuffix("-bulk")):
+
+        def compute() -> list[float]:
             mail = self.stream(stream, name)
             if name == "baleen":
                 with Baleen(model=self.model(stream, *options)) as trained:
-                    scores = trained.score(paths(mail.test))
-            else:
-                with self.filter(name) as peer:
-                    peer.learn(mail.train)
-                    scores = peer.score(paths(mail.test))
-            path.write_text(json.dumps(scores))
+                    return trained.score(paths(mail.test))
+            with self.peer(name) as peer:
+                peer.learn(mail.train)
+                return peer.score(paths(mail.test))
+
+        return self.kept(name, stream + "".join(options), compute)
+
+    def kept(self, name: str, key: str, compute: Callable[[], list[float]]) -> Scores:
+        """The filter's scores under this key, computed unless they are at hand."""
+        path = self.work / "scores" / name / f"{key}.json"
+        if self._is_needed(path, name.removesuffix("-bulk")):
+            path.write_text(json.dumps(compute()))
             self._made.add(path)
         return np.array(json.loads(path.read_text()), dtype=np.float64)
 
     def _is_needed(self, path: Path, owner: str) -> bool:
         if path in self._made or (owner in self.reuse and path.exists()):
             return False
-        print(f"making {path}", file=sys.stderr, flush=True)
+        progress(f"making {path}")
         path.parent.mkdir(parents=True, exist_ok=True)
         return True
