@@ -1,8 +1,8 @@
 """What the ledger costs for each message, on SQLite and on a private PostgreSQL.
 
-    python -m bench.ledger [--verdicts N]
+    python -m bench.ledger [--rate N] [--seconds N]
 
-The service is the daemon's own, fed through its pipe at the pace of a busy host. Times are CPU
+The service is the daemon's own, fed through its pipe at a steady rate. Times are CPU
 times, apart from `baleen report`, for which a user waits.
 """
 
@@ -25,15 +25,14 @@ from baleen_core.ledger.site import open_site
 from rigs.postgresql import PostgreSQL
 
 BODY = b"Please find the minutes of Thursday's meeting below, with the actions.\r\n" * 140  # 10 KB
-BURST = 100
-BURST_SECONDS = 0.05  # 2,000 messages a second
+BURST_SECONDS = 0.05
 REPORT_RUNS = 20
 MICRO = 1e6
 
 
-def feed(state_dir: Path, settings: LedgerSettings, count: int) -> tuple[float, float]:
+def feed(state_dir: Path, settings: LedgerSettings, count: int, rate: int) -> tuple[float, float]:
     """Return the CPU seconds of the worker's part and of the service's."""
-    stop = threading.Event()
+    stop, burst = threading.Event(), max(round(rate * BURST_SECONDS), 1)
     with contextlib.closing(VerdictQueue()) as queue:
         service = threading.Thread(target=serve, args=(queue, state_dir, settings, stop))
         process_start, worker_start = time.process_time(), time.thread_time()
@@ -50,8 +49,8 @@ def feed(state_dir: Path, settings: LedgerSettings, count: int) -> tuple[float, 
                 body=BODY,
                 audit_probability=float(spam),
             )
-            if number % BURST == 0:
-                time.sleep(BURST_SECONDS)
+            if number % burst == 0:
+                time.sleep(burst / rate)
         worker = time.thread_time() - worker_start
         stop.set()
         service.join()
@@ -63,8 +62,8 @@ def feed(state_dir: Path, settings: LedgerSettings, count: int) -> tuple[float, 
     return worker, total - worker
 
 
-def measure_sqlite(state_dir: Path, count: int) -> None:
-    worker, service = feed(state_dir, LedgerSettings(), count)
+def measure_sqlite(state_dir: Path, count: int, rate: int) -> None:
+    worker, service = feed(state_dir, LedgerSettings(), count, rate)
     size = (state_dir / "ledger.sqlite").stat().st_size
     print(
         f"SQLite, for each verdict: worker {worker / count * MICRO:.0f} µs, "
@@ -72,11 +71,11 @@ def measure_sqlite(state_dir: Path, count: int) -> None:
     )
 
 
-def measure_postgresql(state_dir: Path, count: int) -> None:
+def measure_postgresql(state_dir: Path, count: int, rate: int) -> None:
     with PostgreSQL(durable=True) as server:
-        settings = LedgerSettings(url=server.new_database())
+        settings = LedgerSettings(url=server.empty_database())
         log_start, cpu_start = server.sql("SELECT pg_current_wal_lsn()"), server_cpu(server)
-        worker, service = feed(state_dir, settings, count)
+        worker, service = feed(state_dir, settings, count, rate)
         log = float(server.sql(f"SELECT pg_current_wal_lsn() - '{log_start}'"))
         size = int(server.sql("SELECT pg_total_relation_size('verdicts')", settings.url))
         cpu = server_cpu(server) - cpu_start
@@ -112,13 +111,15 @@ def wall_time(command: list[str]) -> float:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description="Measure what the ledger costs.")
-    parser.add_argument("--verdicts", type=int, default=100_000, metavar="N")
-    count = parser.parse_args().verdicts
+    parser.add_argument("--rate", type=int, default=1000, metavar="N", help="messages a second")
+    parser.add_argument("--seconds", type=int, default=60, metavar="N", help="for each database")
+    args = parser.parse_args()
+    count, rate = args.rate * args.seconds, args.rate
     with tempfile.TemporaryDirectory() as folder:
         for name in ("sqlite", "postgresql"):
             Path(folder, name).mkdir()
-        measure_sqlite(Path(folder, "sqlite"), count)
-        measure_postgresql(Path(folder, "postgresql"), count)
+        measure_sqlite(Path(folder, "sqlite"), count, rate)
+        measure_postgresql(Path(folder, "postgresql"), count, rate)
         measure_report(Path(folder, "sqlite"))
 
 

@@ -20,17 +20,14 @@ class PostgreSQL(Server):
         self.tree = packages.find("postgresql")
         self.port = free_port()
         self.durable = durable
-        self._databases = 0
 
-    def url(self, database: str = "postgres") -> str:
-        return f"postgresql://{ROLE}:{PASSWORD}@{LOOPBACK}:{self.port}/{database}"
+    def url(self) -> str:
+        return f"postgresql://{ROLE}:{PASSWORD}@{LOOPBACK}:{self.port}/postgres"
 
-    def new_database(self) -> str:
-        """Create an empty database and return its URL."""
-        self._databases += 1
-        name = f"ledger{self._databases}"
-        self.sql(f"CREATE DATABASE {name}")
-        return self.url(name)
+    def empty_database(self) -> str:
+        """Drop every table, and return the URL."""
+        self.sql("DROP SCHEMA public CASCADE; CREATE SCHEMA public")
+        return self.url()
 
     def sql(self, statement: str, url: str | None = None) -> str:
         return self._run(

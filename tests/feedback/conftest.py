@@ -20,7 +20,9 @@ def scene(tmp_path):
 def either(request, tmp_path):
     """A scene on each kind of database."""
     shared = request.param == "postgresql"
-    return Scene(tmp_path, request.getfixturevalue("postgresql").new_database() if shared else None)
+    return Scene(
+        tmp_path, request.getfixturevalue("postgresql").empty_database() if shared else None
+    )
 
 
 @pytest.fixture

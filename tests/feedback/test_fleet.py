@@ -25,7 +25,7 @@ IDS = [tiny_model(seed).manifest.id for seed in range(4)]
 
 @pytest.fixture
 def hosts(postgresql, tmp_path):
-    url = postgresql.new_database()
+    url = postgresql.empty_database()
     return Scene(tmp_path / "a", url), Scene(tmp_path / "b", url)
 
 
@@ -159,7 +159,7 @@ def test_a_rollback_works_while_the_database_is_down(postgresql, hosts):
 
 
 def test_hosts_can_set_up_and_write_at_the_same_moment(postgresql, tmp_path):
-    url = postgresql.new_database()
+    url = postgresql.empty_database()
     scenes = [Scene(tmp_path / str(number), url) for number in range(4)]
     with ThreadPoolExecutor(len(scenes)) as pool:
         list(pool.map(lambda scene: [scene.let_pass(10) for _ in range(3)], scenes))

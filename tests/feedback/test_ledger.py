@@ -21,7 +21,7 @@ RATIO = "baleen_false_positive_ratio"
 
 @pytest.fixture(autouse=True)
 def brisk(monkeypatch):
-    for name in ("TICK_SECONDS", "RETRY_SECONDS", "COUNT_SECONDS"):
+    for name in ("TICK_SECONDS", "RETRY_SECONDS", "COUNT_SECONDS", "PUBLISH_SECONDS"):
         monkeypatch.setattr(service, name, 0.02)
     monkeypatch.setattr(backlog, "BATCH_SECONDS", 0.02)
     monkeypatch.setattr(database, "WAIT_SECONDS", 0.2)

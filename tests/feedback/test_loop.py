@@ -9,9 +9,11 @@ import pytest
 
 from baleen_core.ledger.queue import ID_FIELD
 from baleen_core.message.header import split
+from baleen_core.message.route import received_header
 from baleen_core.state.shelf import Shelf
 from rigs.daemon import Daemon
 from rigs.dovecot import MAIL_USER, Dovecot
+from rigs.mta import HELO
 from rigs.postfix import Postfix
 from rigs.prometheus import Prometheus
 from tests import samples
@@ -19,6 +21,8 @@ from tests.feedback.scene import Scene, eventually, letter
 
 USER = "user@example.test"
 REPORTED = 'baleen_false_positive_ratio{source="reported"}'
+CLIENT = "203.0.113.4"
+RECEIVED = received_header(HELO.encode(), CLIENT)
 FRESH = range(1000, 1040)
 PRIZES = ["a cash prize", "the jackpot", "a free bonus ticket", "an exclusive discount"]
 
@@ -28,6 +32,8 @@ def raffle(week):
     body = (
         f"Congratulations to our winner in week {week}!\n"
         f"Click to claim {PRIZES[week % 4]} in the lottery. Next time: {PRIZES[(week + 1) % 4]}.\n"
+        "Urgent: limited offer! Cheap tickets, guaranteed prize, casino night, free bonus draw.\n"
+        "Claim your cash now. Not a million, but our jackpot winner gets a replica Rolex.\n"
         "Riverside Rowing Club, Boathouse Lane. All profit goes to the junior crews.\n"
         "You get this as a member. Unsubscribe here.\n"
     )
@@ -50,7 +56,7 @@ def fill_mailbox(maildir):
         (folder / "cur").mkdir(parents=True)
         for number in range(count):
             arrival = samples.START + number * 240_000 // count
-            (folder / "cur" / f"{arrival}.{number}.mx:2,S").write_bytes(write(number))
+            (folder / "cur" / f"{arrival}.{number}.mx:2,S").write_bytes(RECEIVED + write(number))
     for path in [maildir.parent, *maildir.parent.rglob("*")]:
         os.chown(path, MAIL_USER, MAIL_USER)
 
@@ -82,7 +88,7 @@ def deliver(site, messages, user=USER):
 
     inbox, junk = counts()
     for raw in messages:
-        assert site.postfix.send(raw, recipients=[user], address="203.0.113.4").code == 250
+        assert site.postfix.send(raw, recipients=[user], address=CLIENT).code == 250
     eventually(lambda: sum(counts()) == inbox + junk + len(messages))
     return counts()[1] - junk
 
@@ -124,7 +130,7 @@ def test_quarantined_mail_can_be_reported_and_released(scene):
         Daemon(None, settings, state_dir=scene.state_dir) as daemon,
         Postfix([daemon.postfix_socket]) as postfix,
     ):
-        postfix.send(letter("money for the boat"), address="203.0.113.4")
+        postfix.send(letter("money for the boat"), address=CLIENT)
         (held,) = postfix.queued()
         assert held["queue_name"] == "hold"
         raw = postfix.run("postcat", "-bhq", held["queue_id"]).encode()

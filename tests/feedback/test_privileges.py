@@ -69,7 +69,7 @@ def test_a_spool_that_would_lose_the_report_is_refused(site):
 @pytest.mark.parametrize("shared", [False, True], ids=["sqlite", "postgresql"])
 def test_what_root_writes_is_the_daemons_and_private(site, request, shared):
     if shared:
-        site.configure(url=request.getfixturevalue("postgresql").new_database())
+        site.configure(url=request.getfixturevalue("postgresql").empty_database())
     for name in ("ledger.sqlite", "ledger.key"):
         (site.state_dir / name).unlink()
     Shelf(site.state_dir).promote(tiny_model(1), "trained")

@@ -17,7 +17,7 @@ from baleen_core.state.directory import make_directory
 MAX_DISK_BYTES = 1024**3
 MAX_MEMORY_BYTES = 8 * 1024**2
 BATCH_BYTES = 512 * 1024
-BATCH_SECONDS = 0.7
+BATCH_SECONDS = 3  # while mail flows; a lull ends a batch at once
 OUTAGE_BATCH_SECONDS = 30  # Fewer and larger files while nothing takes them away.
 _BEHIND_FILES = 10
 _SUFFIX = ".v1"
@@ -29,6 +29,7 @@ _decoder = msgspec.json.Decoder(Verdict)
 class Backlog:
     def __init__(self, state_dir: Path) -> None:
         self.dropped = 0
+        self.lull = True
         self._folder = state_dir / "backlog"
         self._lines = bytearray()
         self._saved = 0.0
@@ -46,7 +47,10 @@ class Backlog:
             self._lines += lines
         else:
             self.dropped += lines.count(b"\n")
-        interval = OUTAGE_BATCH_SECONDS if len(self._sizes) > _BEHIND_FILES else BATCH_SECONDS
+        self.lull = not lines
+        interval = 0 if self.lull else BATCH_SECONDS
+        if len(self._sizes) > _BEHIND_FILES:
+            interval = OUTAGE_BATCH_SECONDS
         if len(self._lines) >= BATCH_BYTES or time.monotonic() - self._saved >= interval:
             self.save()
 

@@ -26,7 +26,7 @@ from baleen_core.state.directory import locked
 from baleen_core.state.spool import DamagedReport, Report, Spool, read_report
 from baleen_core.terminal import printable
 
-SETTLE_SECONDS = 4  # A verdict this young may still be on its way to the ledger.
+SETTLE_SECONDS = 7  # A verdict this young may still be on its way to the ledger.
 TAKEN_AT_ONCE = 200
 
 log = logging.getLogger(__name__)

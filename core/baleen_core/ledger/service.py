@@ -24,12 +24,15 @@ from baleen_core.ledger.queue import VerdictQueue
 from baleen_core.ledger.settings import LedgerSettings
 from baleen_core.ledger.snapshot import Snapshot
 from baleen_core.state.directory import prepare
+from baleen_core.state.spool import Spool
 from baleen_core.terminal import printable
 
-TICK_SECONDS = 0.25
+TICK_SECONDS = 0.5
 RETRY_SECONDS = 2
-SYNC_SECONDS = 3
-COUNT_SECONDS = 3
+SYNC_SECONDS = 5
+COUNT_SECONDS = 10  # while mail flows; a report is counted at once
+LULL_COUNT_SECONDS = 3
+PUBLISH_SECONDS = 2
 PRUNE_SECONDS = 300
 HEARTBEAT_SECONDS = 30
 STOP_SECONDS = 3
@@ -95,6 +98,7 @@ class Keeper:
         self._published = Snapshot()
         self._failed_at = -math.inf
         self._may_count_at = 0.0
+        self._spool_changed = 0
         self._writing = _Chore(self._write_verdicts)
         self._counting = _Chore(self._count)
         self._publishing = _Chore(self._publish)
@@ -144,14 +148,19 @@ class Keeper:
     def _write_verdicts(self) -> float:
         for batch in self._backlog.batches():
             verdicts.write(self._database, batch)
+        if self._backlog.lull:
+            self._counting.due = min(self._counting.due, self._may_count_at + LULL_COUNT_SECONDS)
         return 0
 
     def _take_reports(self) -> float:
         recovering = time.monotonic() - self._failed_at < CATCH_UP_SECONDS
         intake = reports.take_in(self._database, patient=recovering and self._database.shared)
-        if intake.taken:
+        # Not only what we took: a command may have got to the spool first.
+        changed = Spool(self._database.state_dir).path.stat().st_mtime_ns
+        if intake.taken or changed != self._spool_changed:
             self._counting.due = self._may_count_at
-        return 1 if intake.left and not intake.taken else 0
+        self._spool_changed = changed
+        return 0
 
     def _sync(self) -> float:
         self._fleet.sync()
@@ -186,4 +195,4 @@ class Keeper:
             snapshot.reached = snapshot.reached if self._counting.failure else now
             snapshot.write(self._database.state_dir)
             self._published = msgspec.structs.replace(snapshot)
-        return COUNT_SECONDS
+        return PUBLISH_SECONDS
