@@ -29,17 +29,8 @@ NO_REPLIES = (
     milter.P_NR_CONN | milter.P_NR_HELO | milter.P_NR_RCPT | milter.P_NR_HDR | milter.P_NR_BODY
 )
 UNUSED = milter.P_NOEOH | milter.P_NOUNKNOWN
-# Asking for macros frees us from the server's own lists, and spares it sending the others.
-NONE = " "  # Postfix takes an empty list to mean its default one.
-MACROS = {
-    milter.M_CONNECT: NONE,
-    milter.M_HELO: NONE,
-    milter.M_ENVFROM: "{auth_authen}",
-    milter.M_ENVRCPT: "{rcpt_mailer}",
-    milter.M_DATA: NONE,
-    milter.M_EOH: NONE,
-    milter.M_EOM: "i",
-}
+# Asking for the macros means that no setting of the mail server can withhold them.
+MACROS = {milter.M_ENVFROM: "{auth_authen}", milter.M_ENVRCPT: "{rcpt_mailer}", milter.M_EOM: "i"}
 TCP_DECOYS = {socket.AF_INET: "inet:0@[127.0.0.1]", socket.AF_INET6: "inet6:0@[::1]"}
 NOREPLY: int = milter.NOREPLY
 CONTINUE: int = milter.CONTINUE

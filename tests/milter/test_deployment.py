@@ -10,7 +10,7 @@ from baleen_core.settings import Settings
 from rigs.accounts import as_user, install_programs
 from rigs.daemon import PROGRAM, Daemon
 from rigs.shipped import shipped_postfix
-from tests.milter.dial import FORGED, SPAM, scoring
+from tests.milter.dial import BLATANT, FORGED, HAM, SPAM, scoring
 from tests.milter.driving import MAIL_SERVERS, ROOT, values, verdict_names
 
 UNIT = ROOT / "systemd/baleen-milter.service"
@@ -93,3 +93,27 @@ def test_an_ordinary_user_without_a_state_directory_still_filters():
         assert f"cannot use the state directory {daemon.state_dir}/closed" in daemon.log()
         assert daemon.metric("baleen_errors_total", stage="state") == 1
         assert daemon.metric("baleen_ledger_up") == 0
+
+
+def test_lists_and_recipient_rules_see_the_real_envelope(daemon):
+    daemon.reload(
+        """
+        reject_score = 10
+        forwarders = ["2001:db8:25::/48"]
+        allow.networks = ["198.51.100.0/24"]
+        block.senders = ["offers.example.net"]
+        recipients = [{to = ["sales@example.test"], spam_score = 40}]
+        ledger.audit_share = 0
+        """
+    )
+    with shipped_postfix([daemon.socket]) as postfix:
+
+        def result(raw, **envelope):
+            code = postfix.send(raw, **envelope).code
+            return values(postfix.take(), "X-Spam")[0] if code == 250 else code
+
+        assert result(BLATANT, address="203.0.113.4") == 550
+        assert result(BLATANT, address="2001:db8:25::1") == "Yes"
+        assert result(BLATANT, address="198.51.100.7") == "No"
+        assert result(BLATANT, recipients=["user@example.test", "Sales@example.test"]) == "No"
+        assert result(HAM, sender="deals@offers.example.net") == 550
