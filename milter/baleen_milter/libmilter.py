@@ -30,7 +30,12 @@ NO_REPLIES = (
 )
 UNUSED = milter.P_NOEOH | milter.P_NOUNKNOWN
 # Asking for the macros means that no setting of the mail server can withhold them.
-MACROS = {milter.M_ENVFROM: "{auth_authen}", milter.M_ENVRCPT: "{rcpt_mailer}", milter.M_EOM: "i"}
+# Postfix has no queue id at MAIL, and Sendmail heeds no request for the end of the message.
+MACROS = {
+    milter.M_ENVFROM: "i {auth_authen}",
+    milter.M_ENVRCPT: "{rcpt_mailer}",
+    milter.M_EOM: "i",
+}
 TCP_DECOYS = {socket.AF_INET: "inet:0@[127.0.0.1]", socket.AF_INET6: "inet6:0@[::1]"}
 NOREPLY: int = milter.NOREPLY
 CONTINUE: int = milter.CONTINUE
