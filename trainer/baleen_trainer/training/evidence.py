@@ -6,6 +6,7 @@ ratios. The two kinds make different mistakes, which is most of what their combi
 """
 
 from collections.abc import Callable, Sequence
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -18,10 +19,10 @@ from baleen_core.columns import evidence_kind
 from baleen_core.columns.evidence import Evidence, Floats, Formula
 from baleen_core.columns.hashing import distinct, with_pairs
 from baleen_core.columns.views import PASSAGE
-from baleen_trainer.training.blocks import HOLDOUT, Blocks, Flags
+from baleen_trainer.training.blocks import BLOCKS, HOLDOUT, Blocks, Flags
 
 BITS = 20
-EPOCHS = 7
+EPOCHS = 6
 STEP = 1.0
 SMOOTHING = 0.15  # messages of each class that every word is taken to have been in
 BALANCE_FLOOR = 30.0  # the mass of a few telling words, which keeps short messages near 0
@@ -116,26 +117,35 @@ LEARNERS: dict[str, Callable[[Presence, Flags, Flags, int], Weights]] = {
 }
 
 
+class CrossFit(NamedTuple):
+    """No row of either column is scored by a model that learned from the row's own block."""
+
+    judging: Floats  # from models that didn't learn from the holdout either
+    refitting: Floats
+    evidence: Evidence  # learned from every row
+
+
 def cross_fit(
     view: str, hashes: Sequence[bytes], labels: Flags, blocks: Blocks, seed: int, bits: int
-) -> tuple[Floats, Evidence]:
-    """The view's column, and the evidence learned from every row.
+) -> CrossFit:
+    presence = Presence([_word_set(row) for row in hashes] if view == PASSAGE else hashes, bits)
+    learn, kind = LEARNERS[view], evidence_kind(view)
 
-    No row is scored by a model that learned from its own block or from the holdout.
-    """
-    sets = [_word_set(row) for row in hashes] if view == PASSAGE else hashes
-    presence, learn, kind = Presence(sets, bits), LEARNERS[view], evidence_kind(view)
-    del sets
-    column = np.zeros(len(labels))
-    for block in range(HOLDOUT + 1):
-        learned = learn(presence, labels, (blocks != block) & (blocks != HOLDOUT), seed)
-        held = np.flatnonzero(blocks == block)
-        if view == PASSAGE:
-            score = presence.served(learned, kind).score
-            column[held] = [score(np.frombuffer(hashes[row], dtype=np.uint32)) for row in held]
-        else:
-            column[held] = presence.scores(learned)[held]
-    return column, presence.served(learn(presence, labels, np.ones_like(labels), seed), kind)
+    def scores(held: Flags, known: Flags) -> Floats:
+        learned = learn(presence, labels, known, seed)
+        if view != PASSAGE:
+            return presence.scores(learned)[held]
+        score = presence.served(learned, kind).score
+        return np.array([score(np.frombuffer(row, np.uint32)) for row in compress(hashes, held)])
+
+    judging, refitting = np.zeros((2, len(labels)))
+    for block in range(BLOCKS):
+        held = blocks == block
+        judging[held] = refitting[held] = scores(held, ~held)
+        if block != HOLDOUT:
+            judging[held] = scores(held, ~held & (blocks != HOLDOUT))
+    everything = learn(presence, labels, np.ones_like(labels), seed)
+    return CrossFit(judging, refitting, presence.served(everything, kind))
 
 
 def _word_set(words: bytes) -> bytes:

@@ -35,6 +35,8 @@ class Dataset:
     trusted: Flags
     from_outside: Flags
     arrivals: Floats
+    # Where some columns are learned: `rows` again, with those having learned the holdout too.
+    refit_rows: Floats | None = None
 
 
 @dataclass(frozen=True)
@@ -87,19 +89,26 @@ def fit(
     # A classifier that searched for its own settings keeps them for the other fits.
     settled = estimator.settled() if hasattr(estimator, "settled") else recipe.classifier(seed)
 
-    def learned_from(chosen: Flags) -> Classifier:
+    def learned_from(rows: Floats, chosen: Flags) -> Classifier:
         return export(_fit(clone(settled, safe=False), rows[chosen], data.labels[chosen], names))
 
-    for block in range(HOLDOUT):
-        held = data.blocks == block
-        scores[held] = learned_from(past & ~held).decide(rows[held])
+    def score_out_of_fold(rows: Floats, chosen: Flags) -> None:
+        for block in np.unique(data.blocks[chosen]):
+            held = data.blocks == block
+            scores[held] = learned_from(rows, chosen & ~held).decide(rows[held])
 
+    score_out_of_fold(rows, past)
     judged = data.trusted & ~past
     judged_scores = _calibrate(data, scores, past, max_fp, max_reject_fp).scores(scores[judged])
+
+    if data.refit_rows is not None:
+        # The newest mail and reports move every message's evidence, and the threshold must know.
+        rows = data.refit_rows[:, mask]
+        score_out_of_fold(rows, np.ones_like(past))
     return Fit(
         mask=mask,
         history=history,
-        classifier=learned_from(np.ones_like(past)),
+        classifier=learned_from(rows, np.ones_like(past)),
         scale=_calibrate(data, scores, np.ones_like(past), max_fp, max_reject_fp),
         judged=judged,
         judged_scores=judged_scores,

@@ -73,17 +73,19 @@ def train(examples: Sequence[Example], plan: Plan, options: Options) -> Trained:
         keywords = [name for name in choose_keywords(past, plan.keywords) if name not in names]
         names += keywords
         parts.append(wording_rows((Wording(e.features.text) for e in examples), keywords))
-    tables = {}
+    rows, refit_rows, tables = np.column_stack(parts), None, {}
     if plan.views:
         options.tell("Learning the evidence")
         fitted = _cross_fit_views(examples, plan, labels, blocks, options)
         names += plan.views
-        parts += [column for column, _ in fitted]
-        tables = {view: table for view, (_, table) in zip(plan.views, fitted, strict=True)}
+        refit_rows = np.column_stack([rows, *(view.refitting for view in fitted)])
+        rows = np.column_stack([rows, *(view.judging for view in fitted)])
+        tables = {name: view.evidence for name, view in zip(plan.views, fitted, strict=True)}
 
     data = Dataset(
         names=names,
-        rows=np.column_stack(parts),
+        rows=rows,
+        refit_rows=refit_rows,
         labels=labels,
         blocks=blocks,
         trusted=trusted,
@@ -119,11 +121,11 @@ def wording_rows(wordings: Iterable[Wording], names: Sequence[str]) -> Floats:
 
 def _cross_fit_views(
     examples: Sequence[Example], plan: Plan, labels: Flags, blocks: Blocks, options: Options
-) -> list[tuple[Floats, Evidence]]:
+) -> list[evidence.CrossFit]:
     hashes = list(zip(*(example.features.hashes for example in examples), strict=True))
     total = sum(len(row) // 4 for view in hashes for row in view)
     parallel = Parallel(n_jobs=-1 if total <= MAX_HASHES_AT_ONCE else 1, backend="threading")
-    fitted: list[tuple[Floats, Evidence]] = parallel(
+    fitted: list[evidence.CrossFit] = parallel(
         delayed(evidence.cross_fit)(view, rows, labels, blocks, options.seed, options.bits)
         for view, rows in zip(plan.views, hashes, strict=True)
     )

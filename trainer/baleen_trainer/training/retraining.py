@@ -75,14 +75,14 @@ def judge(current: Model, successor: Trained, examples: Sequence[Example], plan:
         )
     judged = [examples[row] for row in np.flatnonzero(successor.fit.judged)]
     false_positives, misses = _mistakes(current, judged, plan)
-    decision = _compare(new, false_positives, misses, current.manifest.max_fp)
+    decision = compare(new, false_positives, misses, current.manifest.max_fp)
     if not decision.promote:
         return decision
 
     # The refit learned the newest reports too, and must not have been thrown by them.
     labels = successor.data.labels[successor.fit.judged]
     refitted = count_verdicts(labels, score_examples(successor.model, judged, plan))
-    after = _compare(refitted, false_positives, misses, current.manifest.max_fp)
+    after = compare(refitted, false_positives, misses, current.manifest.max_fp)
     return decision if after.promote else Decision(False, f"after its refit, {after.reason}")
 
 
@@ -99,7 +99,7 @@ def _mistakes(current: Model, judged: list[Example], plan: Plan) -> tuple[float,
     return false_positives, misses
 
 
-def _compare(new: Holdout, false_positives: float, misses: float, budget: float) -> Decision:
+def compare(new: Holdout, false_positives: float, misses: float, budget: float) -> Decision:
     """False positives first, misses second."""
     new_misses = new.spam - new.caught
     counts = (
