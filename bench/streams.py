@@ -39,12 +39,18 @@ class Stream:
         return self.samples[len(self.samples) // 2 :]
 
 
-def load(name: str) -> Stream:
-    """The stream as it is published, from the folder that BALEEN_CORPORA names."""
+def index_of(name: str) -> Path:
+    """The stream's index, in the folder that BALEEN_CORPORA names."""
     corpora = Path(os.environ.get("BALEEN_CORPORA", "")).resolve()
     index = corpora / ("enron" if name in ENRON else "") / name / "index"
     if not index.is_file():
         raise Unavailable(f"{index} is missing: set BALEEN_CORPORA (see docs/benchmarks.md)")
+    return index
+
+
+def load(name: str) -> Stream:
+    """The stream as it is published."""
+    index = index_of(name)
     lines = (line.split(maxsplit=1) for line in index.read_text().splitlines())
     return Stream(name, [Sample(index.parent / path, label == "spam") for label, path in lines])
 

@@ -9,6 +9,7 @@ from prometheus_client.samples import Sample
 
 from baleen_core.endpoints import HostPort, parse_host_port
 from baleen_core.errors import BaleenError
+from baleen_core.gtube import GTUBE
 from baleen_core.model import Model
 from baleen_core.settings import Settings
 from baleen_trainer.doctor.findings import Finding, ok, problem, skipped, warning
@@ -17,11 +18,7 @@ from baleen_trainer.doctor.milter_client import Envelope, MilterClient, MilterEr
 from baleen_trainer.doctor.model import model_path
 
 # GTUBE is spam to every model, and its verdict is not held against any.
-TEST_MESSAGE = b"""From: doctor@baleen.invalid
-Subject: A test by baleen doctor
-
-XJS*C4JDBQADN1.NSBN3*2IDNEN*GTUBE-STANDARD-ANTI-UBE-TEST-EMAIL*C.34X
-"""
+TEST_MESSAGE = f"From: doctor@baleen.invalid\nSubject: A test\n\n{GTUBE}\n".encode()
 TEST_ENVELOPE = Envelope(b"doctor@baleen.invalid", [b"nobody@baleen.invalid"], queue_id="DOCTOR")
 READ_LOG = "read `journalctl -u baleen-milter`"
 RESTART = "after a change to the settings, `systemctl restart baleen-milter`"

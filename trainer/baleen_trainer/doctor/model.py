@@ -22,8 +22,9 @@ def model_path(settings: Settings) -> Path:
 
 def check(settings: Settings) -> Iterator[Finding]:
     path = model_path(settings)
-    out = shlex.quote(str(settings.model or Shelf(settings.state_dir).current_path))
-    train = f"baleen train --mailboxes /var/vmail --out {out}"
+    train = "baleen train --mailboxes /var/vmail"
+    if settings.model:
+        train += f" --out {shlex.quote(str(settings.model))}"
     try:
         manifest = Model.load(path).manifest
     except BaleenError as error:

@@ -1,0 +1,27 @@
+"""The demo shows verdicts and metrics, with Postfix and without."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from rigs import packages
+
+CHECKOUT = Path(__file__).parents[2]
+
+
+@pytest.mark.parametrize("route", ["a private Postfix", "the milter protocol"])
+def test_demo(route, tmp_path):
+    environment = dict(os.environ)
+    if "Postfix" in route:
+        packages.find("postfix", root=True)
+    else:
+        environment["BALEEN_RIGS"] = str(tmp_path)
+    command = [sys.executable, "-m", "demo"]
+    shown = subprocess.check_output(command, cwd=CHECKOUT, env=environment, text=True)
+    assert route in shown
+    assert shown.count("X-Spam-Status: ") == len(list(CHECKOUT.glob("demo/mail/*.eml")))
+    assert 'baleen_messages_total{action="tag",verdict="spam"}' in shown
+    assert 'baleen_messages_total{action="accept",verdict="ham"}' in shown
