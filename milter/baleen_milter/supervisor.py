@@ -106,6 +106,7 @@ class Supervisor:
             if waited > STUCK_SECONDS:
                 logger.error("%s gave no answer in %d s", child.name, STUCK_SECONDS)
                 child.kill()
+                child.hang_up()
         elif self._is_due_an_edition(child):
             child.ask(self._reloader.number, self._reloader.files)
         elif waited > PING_SECONDS:
