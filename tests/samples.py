@@ -23,7 +23,7 @@ def message(subject, body, *, sender="someone@example.org", number=0, time=None,
     date = formatdate(START + 600 * number if time is None else time)
     return (
         f"From: {sender}\nTo: user@example.test\nSubject: {subject}\nDate: {date}\n"
-        f"Message-ID: <{number}.{len(body)}@{sender.partition('@')[2]}>\n{headers}\n{body}\n"
+        f"Message-ID: <{number:06}.{len(body):06}@{sender.partition('@')[2]}>\n{headers}\n{body}\n"
     ).encode()
 
 

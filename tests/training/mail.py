@@ -1,0 +1,21 @@
+"""Training on mail that is held in memory."""
+
+import itertools
+import math
+
+from baleen_trainer.corpora.mail import Mail
+from baleen_trainer.recipes.catalogue import DEFAULT
+from baleen_trainer.training.examples import choose
+from baleen_trainer.training.extraction import Plan
+from baleen_trainer.training.gathering import gather
+from baleen_trainer.training.pipeline import Options, train
+
+
+def mail(messages, spam, times=None):
+    pairs = zip(messages, times or itertools.repeat(None), strict=False)
+    return [Mail(f"{spam} {number}", raw, spam, time) for number, (raw, time) in enumerate(pairs)]
+
+
+def trained_on(mails):
+    plan = Plan.of_groups(DEFAULT.groups, DEFAULT.keywords, None)
+    return train(choose(gather(mails, plan), [], math.inf), plan, Options(DEFAULT))

@@ -1,0 +1,74 @@
+"""`baleen check` and `baleen evaluate`."""
+
+import io
+import json
+
+import pytest
+
+from baleen_core.gtube import GTUBE
+from baleen_core.message import parse
+from baleen_core.model import Model
+from tests import samples
+
+
+def results(run):
+    assert run.status == 0
+    return [json.loads(line) for line in run.out.splitlines()]
+
+
+def test_json_has_a_line_for_each_message_in_order(baleen, site_model, tmp_path):
+    raws = [samples.spam(900), samples.ham(900), samples.spam(901)]
+    paths = sorted(samples.write_folder(tmp_path, raws).iterdir(), reverse=True)
+    found = results(baleen("check", "--json", "--model", site_model, *paths))
+    model = Model.load(site_model)
+    assert found == [
+        {"source": str(path), "verdict": verdict, "score": model.score(parse(path.read_bytes()))}
+        for path, verdict in zip(paths, ["spam", "ham", "spam"], strict=True)
+    ]
+
+
+def test_standard_input_and_gtube_with_the_starter(baleen, tmp_path, monkeypatch):
+    monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(samples.message("Test", GTUBE))))
+    (found,) = results(baleen("check", "--json", "--state-dir", tmp_path, "-"))
+    assert (found["source"], found["verdict"]) == ("-", "spam")
+
+
+def test_explain_names_columns_and_readable_words(baleen, site_model, tmp_path):
+    raw = samples.message("Hello", "lottery jackpot winner, after the meeting \x1b[2Jcasino")
+    folder = samples.write_folder(tmp_path, [raw])
+    (found,) = results(baleen("check", "--json", "--explain", "--model", site_model, folder))
+    effects = {word["word"]: word["effect"] for word in found["words"]}
+    assert effects["jackpot"] > 0 > effects["meeting"]
+    assert {column["name"] for column in found["columns"]} >= {"evidence:words"}
+    shown = baleen("check", "--explain", "--model", site_model, folder).out
+    assert "jackpot" in shown and "\x1b" not in shown
+
+
+def test_evaluate_counts_verdicts_and_writes_a_report(baleen, site_model, tmp_path):
+    ham = samples.write_folder(
+        tmp_path / "ham", [*map(samples.ham, range(900, 919)), samples.spam(7)]
+    )
+    spam = samples.write_folder(tmp_path / "spam", map(samples.spam, range(900, 910)))
+    command = ["evaluate", "--model", site_model, "--ham", ham, "--spam", spam]
+    (found,) = results(baleen(*command, "--json", "--report", tmp_path / "r.html"))
+    assert [found[n] for n in ("ham", "false_positives", "spam", "caught")] == [20, 1, 10, 10]
+    assert "5.00% (1 of 20; 95% interval 0.89% to 23.61%)" in baleen(*command).out
+    subject, page = parse(samples.spam(7)).subject, tmp_path / "r.html"
+    assert "00019.eml" in page.read_text() and subject not in page.read_text()
+    baleen(*command, "--report", page, "--show-subjects")
+    assert subject in page.read_text()
+
+
+@pytest.mark.parametrize(
+    "disguise",
+    [
+        lambda text: text.translate(str.maketrans("aceop", "\u0430\u0441\u0435\u043e\u0440")),
+        "\u200b".join,
+        lambda text: "".join(chr(0x1D41A + ord(c) - 97) if "a" <= c <= "z" else c for c in text),
+    ],
+)
+def test_disguised_letters_are_still_spam(site_model, disguise):
+    head, _, body = samples.spam(900).partition(b"\n\n")
+    assert (
+        Model.load(site_model).score(parse(head + b"\n\n" + disguise(body.decode()).encode())) >= 5
+    )

@@ -1,0 +1,140 @@
+"""`baleen retrain` and `baleen evaluate --replay`."""
+
+import json
+import mailbox
+import shutil
+
+import pytest
+
+from baleen_core.message import parse
+from baleen_core.model import SPAM_SCORE, Model
+from baleen_core.model.manifest import Holdout
+from baleen_trainer.training.retraining import compare
+from tests import samples
+
+NEW = range(5000, 5100)
+CRYPTO = ["wallet", "token", "airdrop", "staking", "ledger", "seed", "mint", "swap"]
+
+
+@pytest.fixture
+def site(baleen, tmp_path):
+    """Runs commands on a site that has been trained."""
+
+    def run(*arguments):
+        return baleen(*arguments, "--state-dir", tmp_path / "state")
+
+    run.model = lambda: Model.load(tmp_path / "state/current.model")
+    assert run("train", *samples.write_sources(tmp_path, 300, 200)).status == 0
+    return run
+
+
+def flagged(model, messages):
+    return sum(model.score(parse(raw)) >= SPAM_SCORE for raw in messages)
+
+
+def report(site, label, messages, path):
+    box = mailbox.mbox(path)
+    for raw in messages:
+        box.add(raw)
+    box.close()
+    assert site("report", label, path).status == 0
+
+
+def test_reported_misses_are_learned_with_the_same_mask(site, tmp_path):
+    def campaign(number):
+        return samples.written(CRYPTO, number, domain="example.com")
+
+    before = site.model()
+    assert flagged(before, map(campaign, NEW)) < 50
+    report(site, "--spam", map(campaign, range(400, 420)), tmp_path / "missed")
+    result = site("retrain")
+    assert "Promoted" in result.out
+    assert site.model().manifest.columns == before.manifest.columns
+    assert flagged(site.model(), map(campaign, NEW)) >= 90
+    assert flagged(site.model(), map(samples.ham, NEW)) == 0
+
+
+@pytest.mark.parametrize("options", [[], ["--search"]])
+def test_new_mail_in_the_sources_is_learned(site, tmp_path, options):
+    samples.write_folder(tmp_path / "ham", map(samples.ham, range(300, 340)))
+    assert "Promoted" in site("retrain", *options).out
+    assert site.model().manifest.ham == 340
+
+
+def test_features_are_cached_without_text_and_expire_with_their_source(site, tmp_path):
+    cache = tmp_path / "state/features.cache"
+    assert "0 from cache" in site("retrain").err
+    again = site("retrain")
+    assert "500 from cache" in again.err and "nothing new to learn" in again.out
+    assert b"lottery" not in cache.read_bytes().partition(b"features")[2]
+    size = cache.stat().st_size
+    for path in sorted((tmp_path / "ham").iterdir())[:150]:
+        path.unlink()
+    site("retrain")
+    assert cache.stat().st_size < 0.8 * size
+    cache.write_bytes(b"damaged")
+    assert " 0 from cache" in site("retrain").err
+
+
+@pytest.mark.parametrize("label", ["--ham", "--spam"])
+def test_a_thousand_false_reports_from_one_user(site, tmp_path, label):
+    lie = samples.spam if label == "--ham" else samples.ham
+    report(site, label, map(lie, range(1000, 2000)), tmp_path / "lies")
+    assert site("retrain").status == 0
+    assert flagged(site.model(), map(samples.ham, NEW)) == 0
+    assert flagged(site.model(), map(samples.spam, NEW)) >= 85
+
+
+@pytest.mark.parametrize("emptied", [False, True])
+def test_a_vanished_source_stops_promotion(site, tmp_path, emptied):
+    before = site.model().manifest.id
+    shutil.rmtree(tmp_path / "spam")
+    if emptied:
+        (tmp_path / "spam").mkdir()
+    result = site("retrain")
+    assert result.status == 2
+    assert "not promoted" in result.err and str(tmp_path / "spam") in result.err
+    assert site.model().manifest.id == before
+
+
+def test_a_pinned_model_stays(site, tmp_path):
+    samples.write_folder(tmp_path / "ham", map(samples.ham, range(300, 340)))
+    site("models", "pin")
+    assert "pinned" in site("retrain").out
+    assert site.model().manifest.ham == 300
+
+
+def test_the_starter_has_nothing_to_retrain(baleen, tmp_path):
+    result = baleen("retrain", "--state-dir", tmp_path)
+    assert result.status == 2 and "baleen train" in result.err
+
+
+@pytest.mark.parametrize(
+    ("false_positives", "misses", "promoted"),
+    [(10, 100, True), (12, 0, False), (10, 200, False), (2, 200, True), (0, 900, False)],
+)
+def test_false_positives_count_before_misses(false_positives, misses, promoted):
+    successor = Holdout(ham=1000, false_positives=false_positives, spam=1000, caught=1000 - misses)
+    assert compare(successor, false_positives=10, misses=100, budget=0.002).promote == promoted
+
+
+def test_replay_learns_a_new_campaign_only_from_reports(baleen, tmp_path):
+    lines = []
+    for number in range(600):
+        raw = samples.spam(number) if number % 2 else samples.ham(number)
+        if number > 300 and number % 4 == 1:
+            raw = samples.written(CRYPTO, number, domain="example.com")
+        (tmp_path / str(number)).write_bytes(raw)
+        lines.append(f"{'spam' if number % 2 else 'ham'} {number}\n")
+    (tmp_path / "index").write_text("".join(lines))
+
+    def misses(*options):
+        replay = ["evaluate", "--replay", "--retrains", 3, "--json", "--index", tmp_path / "index"]
+        counts = json.loads(baleen(*replay, *options).out)
+        assert counts["true_false_positives"] == {"count": 0, "total": 150}
+        return counts["misses"]["count"], counts["frozen_misses"]["count"]
+
+    with_reports, frozen = misses("--report", tmp_path / "replay.html")
+    assert with_reports < frozen / 2
+    assert misses("--reported", 0)[0] >= frozen
+    assert "<svg" in (tmp_path / "replay.html").read_text()
