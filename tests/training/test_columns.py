@@ -66,7 +66,7 @@ def test_padding_does_not_dilute_the_passage():
     weights[hashing.words(pitch) >> 16], weights[hashing.words(padding) >> 16] = 9, -9
     passage = Passage.rounded(weights, np.abs(weights), floor=1, power=1)
     alone, padded, repeated, none = (
-        passage.score(hashing.words(text))
+        passage.score(hashing.with_pairs(hashing.words(text)))
         for text in (pitch, padding + pitch + padding, (pitch + b" ") * 50, padding)
     )
     assert alone == padded == repeated > none == 0

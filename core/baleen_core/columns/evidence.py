@@ -11,7 +11,7 @@ from typing import Self, overload
 import numpy as np
 from numpy.typing import NDArray
 
-from baleen_core.columns.hashing import Hashes, distinct, with_pairs
+from baleen_core.columns.hashing import Hashes, distinct
 
 Floats = NDArray[np.float64]
 _LARGEST = np.iinfo(np.int16).max
@@ -68,24 +68,24 @@ class Evidence:
 class Passage(Evidence):
     """Scores only the spammiest run of words, wherever it stands, so that padding can't dilute it.
 
-    It takes a message's words in order, and its table has the weights of words and their pairs.
+    It takes a message's words in order and then their pairs, as `with_pairs` gives them.
     """
 
     HAM_FACTOR = 3  # ordinary words soon end a passage
     UNIT = 30.0
 
     def score(self, hashes: Hashes) -> float:
-        count = len(hashes)
-        if not count:
-            return 0.0
-        weights = self.rows(with_pairs(hashes))[:, 0]
-        gains = weights[:count].astype(np.int64)
-        gains[1:] += weights[count:]
-        np.minimum(gains, self.HAM_FACTOR * gains, out=gains)
-        totals = np.zeros(count + 1, dtype=np.int64)
-        np.add.accumulate(gains, out=totals[1:])
+        count = (len(hashes) + 1) // 2
+        weights = self.rows(hashes)[:, 0].astype(np.int64)
+        gains = np.zeros(count + 1, dtype=np.int64)
+        gains[1:] = weights[:count]
+        gains[2:] += weights[count:]
+        totals = np.add.accumulate(np.minimum(gains, self.HAM_FACTOR * gains))
         end = int((totals - np.minimum.accumulate(totals)).argmax())
-        start = int(totals[: end + 1].argmin())
+        if not end:
+            return 0.0
+        start = int(totals[:end].argmin())
         # Each word counts once, so that a table of repeated figures is no long passage.
-        total = int(np.add.reduce(self.rows(distinct(with_pairs(hashes[start:end])))[:, 0]))
+        passage = np.concatenate((hashes[start:end], hashes[count + start : count + end - 1]))
+        total = int(np.add.reduce(self.rows(distinct(passage))[:, 0]))
         return math.log1p(max(total, 0) * abs(self.formula.weight_unit) / self.UNIT)

@@ -26,6 +26,14 @@ WORDS_ONLY = bytes(
 )
 
 
+def single_spaced(text: bytes) -> bytes:
+    """With digits folded, and one space for each run of white space."""
+    codes = np.frombuffer(text.strip().translate(DIGITS_FOLDED), dtype=np.uint8)
+    keep = codes != 32
+    keep[1:] |= keep[:-1].copy()
+    return codes.compress(keep).tobytes()
+
+
 def grams(text: bytes) -> Hashes:
     """The hash of every run of four bytes."""
     if len(text) < 4:

@@ -13,7 +13,10 @@ from baleen_core.message.markup import attribute_values
 # Of a longer text, columns read the start and the end.
 MAX_CHARACTERS = 100_000
 MAX_LINKS = 500
+FIELD_BYTES = 200
 
+# Of these fields only the place counts: one is a time, and the others are long and random.
+_PLACE_ONLY = (b"date", b"references", b"thread-index")
 _URL = re.compile(r"https?://[^\s<>\"']{1,500}")
 _HOST = re.compile(r"https?://(?:[^/?#@\s]*+@)?([^/?#:\s\\]*)")
 
@@ -31,7 +34,23 @@ class Reading:
 
     @cached_property
     def word_hashes(self) -> hashing.Hashes:
-        return hashing.words(self.folded)
+        """The text's words in order, and then their pairs."""
+        return hashing.with_pairs(hashing.words(self.folded))
+
+    @cached_property
+    def header_text(self) -> bytes:
+        message = self.message
+        fields = [
+            name + b":" + (b"" if name in _PLACE_ONLY else b" ".join(value.split())[:FIELD_BYTES])
+            for name, value in message.headers.items()
+        ]
+        fields.append(message.subject[:FIELD_BYTES].encode(errors="replace"))
+        text, hops = b"\n".join(fields).translate(hashing.DIGITS_FOLDED), message.route.hops
+        return text + b"\n" + hops if hops else text
+
+    @cached_property
+    def sender(self) -> str:
+        return self.message.sender
 
     @cached_property
     def wording(self) -> Wording:
@@ -51,7 +70,9 @@ class Reading:
 
     @cached_property
     def passes(self) -> frozenset[str]:
-        return authentication.passes(self.message.fields, self.authserv_id, self.message.sender)
+        if not self.authserv_id:
+            return frozenset()
+        return authentication.passes(self.message.fields, self.authserv_id, self.sender)
 
 
 def host_of(link: str) -> str:

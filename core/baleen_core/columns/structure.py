@@ -40,7 +40,7 @@ def _has(name: bytes, reading: Reading) -> float:
 
 def _differs_from_sender(name: bytes, reading: Reading) -> float:
     found = _addresses(reading, name)
-    return bool(found) and _site(found[0]) != _site(reading.message.sender)
+    return bool(found) and _site(found[0]) != _site(reading.sender)
 
 
 def _subject_capitals(reading: Reading) -> float:
@@ -92,7 +92,7 @@ def _misleading_links(reading: Reading) -> float:
 
 
 def _foreign_links(reading: Reading) -> float:
-    own, hosts = _site(reading.message.sender), set(reading.hosts)
+    own, hosts = _site(reading.sender), set(reading.hosts)
     return sum(_site(host) != own for host in hosts) / max(len(hosts), 1)
 
 
@@ -110,7 +110,7 @@ _COLUMNS: dict[str, Callable[[Reading], float]] = {
     "reply_to_differs": partial(_differs_from_sender, b"reply-to"),
     "message_id_differs": partial(_differs_from_sender, b"message-id"),
     "recipients": lambda r: sum(r.message.headers.get(n, b"").count(b"@") for n in (b"to", b"cc")),
-    "sent_to_self": lambda r: r.message.sender in _addresses(r, b"to"),
+    "sent_to_self": lambda r: r.sender in _addresses(r, b"to"),
     "list_id": partial(_has, b"list-id"),
     "list_unsubscribe": partial(_has, b"list-unsubscribe"),
     "in_reply_to": partial(_has, b"in-reply-to"),

@@ -3,47 +3,42 @@
 import re
 from collections.abc import Callable
 
-from baleen_core.columns.hashing import DIGITS_FOLDED, Hashes, distinct, grams, with_pairs, words
+from baleen_core.columns.hashing import (
+    DIGITS_FOLDED,
+    Hashes,
+    distinct,
+    grams,
+    single_spaced,
+    with_pairs,
+    words,
+)
 from baleen_core.columns.reading import Reading, ends
 
 PASSAGE = "evidence:passage"
 
 TEXT_BYTES = 4_000
-FIELD_BYTES = 200
 MARKUP_CHARACTERS = 3_000
 
-# Of these fields only the place counts: one is a time, and the others are long and random.
-_SHORT_FIELDS = {b"date": 0, b"references": 0, b"thread-index": 0}
 _BETWEEN_TAGS = re.compile(r">[^<]++")
 
 
 def _text(reading: Reading) -> Hashes:
-    text = b" ".join(reading.folded.split())
+    text = single_spaced(reading.folded)
     if len(text) > TEXT_BYTES:
         text = text[: TEXT_BYTES // 2] + text[-TEXT_BYTES // 2 :]
-    return distinct(grams(text.translate(DIGITS_FOLDED)))
+    return distinct(grams(text))
 
 
 def _words(reading: Reading) -> Hashes:
-    return distinct(with_pairs(reading.word_hashes))
-
-
-def _header_text(reading: Reading) -> bytes:
-    message = reading.message
-    fields = [
-        b"%s:%s" % (name, b" ".join(value.split())[: _SHORT_FIELDS.get(name, FIELD_BYTES)])
-        for name, value in message.headers.items()
-    ]
-    fields.append(message.subject[:FIELD_BYTES].encode(errors="replace"))
-    return b"\n".join([b"\n".join(fields).translate(DIGITS_FOLDED), *message.route.hops])
+    return distinct(reading.word_hashes.copy())
 
 
 def _headers(reading: Reading) -> Hashes:
-    return distinct(grams(_header_text(reading)))
+    return distinct(grams(reading.header_text))
 
 
 def _header_words(reading: Reading) -> Hashes:
-    return distinct(with_pairs(words(_header_text(reading).lower())))
+    return distinct(with_pairs(words(reading.header_text.lower())))
 
 
 def _markup(reading: Reading) -> Hashes:
@@ -61,7 +56,7 @@ def _markup(reading: Reading) -> Hashes:
 VIEWS: dict[str, Callable[[Reading], Hashes]] = {
     "evidence:text": _text,
     "evidence:words": _words,
-    PASSAGE: lambda reading: reading.word_hashes,  # in order; the others are sets
+    PASSAGE: lambda reading: reading.word_hashes,  # in order, where the others are sets
     "evidence:headers": _headers,
     "evidence:header_words": _header_words,
     "evidence:markup": _markup,

@@ -55,7 +55,8 @@ class Message:
 
 def parse(raw: bytes) -> Message:
     limits = {"size"} if len(raw) > MAX_MESSAGE_BYTES else set()
-    fields, body, cut = header.split_part(header.normalize(raw[:MAX_MESSAGE_BYTES]))
+    data, start = header.normalize(raw[:MAX_MESSAGE_BYTES])
+    fields, body, cut = header.read(data, start, len(data))
     if cut:
         limits.add("headers")
     headers: dict[bytes, bytes] = {}
@@ -66,7 +67,10 @@ def parse(raw: bytes) -> Message:
         elif name in SENDER_FIELDS and name not in headers:
             headers[name] = value
     subject = _untagged(header.decode(headers.pop(b"subject", b"")))
-    parts = mime.leaves(list(headers.items()), body.rstrip(b"\n"), limits)
+    # Mailbox formats differ in how many blank lines end a message.
+    tail = data[max(body, len(data) - 100) :]
+    end = len(data) - len(tail) + len(tail.rstrip(b"\n"))
+    parts = mime.leaves(headers, data, (body, end), limits)
     message = Message(headers, subject, route.read(received), parts, fields, limits)
     _read_text(message)
     return message
@@ -74,10 +78,10 @@ def parse(raw: bytes) -> Message:
 
 def text_of(part: mime.Part, max_bytes: int) -> str:
     """A text part's content. Of a longer one, the start and the end are read."""
-    body = part.body
-    if len(body) > max_bytes:
-        tail = body[len(body) - max_bytes // 2 :]
-        head = body[: max_bytes // 2]
+    if len(part.body) <= max_bytes:
+        body = part.body.tobytes()
+    else:
+        head, tail = part.body[: max_bytes // 2].tobytes(), part.body[-max_bytes // 2 :].tobytes()
         # Whole lines, so that base64 stays aligned.
         body = head[: head.rfind(b"\n") + 1 or None] + tail[tail.find(b"\n") + 1 :]
     # Whether a line starts with ">From " depends on the mailbox format, not on the sender.

@@ -11,6 +11,8 @@ Fields = list[tuple[bytes, bytes]]
 
 # As in Postfix, the first line that is neither a field nor a fold starts the body.
 _HEADER = re.compile(rb"(?:[!-9;-~]++[ \t]*+:.*+(?:\n[ \t].*+)*+\n?)*+")
+_FIELD = re.compile(rb"([!-9;-~]++)[ \t]*+:(.*+)\n?")
+_LONGEST_LINE = 1000
 _MBOX_SEPARATOR = re.compile(rb"(?:\xef\xbb\xbf)?(?:>?From (?![ \t]*:).*\n?)?")
 _ENCODED_WORD = re.compile(rb"=\?([^?\s*]*)[^?\s]*+\?([bBqQ])\?([^?]*+)\?=")
 _PARAMETER = re.compile(rb'[;\s]([\w-]++)(\*\d+)?(\*?)\s*+=\s*+(?:"([^"]*+)"?|([^;\s]*+))')
@@ -20,32 +22,33 @@ _ADDRESS = re.compile(rb"(?<![^\s<>,;:()])[^\s<>,;:()@]++@[^\s<>,;()@]++")
 
 def split(raw: bytes) -> tuple[Fields, bytes]:
     """A whole message's fields and body, with LF line ends and without an mbox `From ` line."""
-    fields, body, _ = split_part(normalize(raw))
-    return fields, body
+    data, start = normalize(raw)
+    fields, body, _ = read(data, start, len(data))
+    return fields, data[body:]
 
 
-def normalize(raw: bytes) -> bytes:
-    """Undo what storing a message does to it: other line ends, and an mbox `From ` line."""
+def normalize(raw: bytes) -> tuple[bytes, int]:
+    """The message with LF line ends, and where it starts after any mbox `From ` line."""
     if b"\r" in raw:
         raw = raw.replace(b"\r\n" if b"\n" in raw else b"\r", b"\n")
     separator = _MBOX_SEPARATOR.match(raw)
-    return raw[separator.end() :] if separator else raw
+    return raw, separator.end() if separator else 0
 
 
-def split_part(part: bytes) -> tuple[Fields, bytes, bool]:
-    """Lower-case names with unfolded values, the body, and whether a limit cut the fields."""
-    header = _HEADER.match(part, 0, MAX_HEADER_BYTES)
-    end = header.end() if header else 0
-    lines = part[:end].replace(b"\n\t", b" ").replace(b"\n ", b" ").split(b"\n", MAX_FIELDS)
-    fields = []
-    for line in lines[:MAX_FIELDS]:
-        name, colon, value = line.partition(b":")
-        if colon:
-            fields.append((name.rstrip().lower(), value.strip()[:MAX_FIELD_BYTES]))
-    cut = len(lines) > MAX_FIELDS
-    if end > MAX_HEADER_BYTES - 1000 and (blank := part.find(b"\n\n", end - 1)) >= 0:
-        end, cut = blank + 1, True
-    return fields, part[end + part.startswith(b"\n", end) :], cut
+def read(data: bytes, start: int, end: int) -> tuple[Fields, int, bool]:
+    """Lower-case names with unfolded values, where the body starts, and whether a limit cut them.
+
+    Positions are passed about in place of slices, so that a large message is never copied.
+    """
+    header = _HEADER.match(data, start, min(end, start + MAX_HEADER_BYTES))
+    stop = header.end() if header else start
+    found = _FIELD.findall(data[start:stop].replace(b"\n\t", b" ").replace(b"\n ", b" "))
+    fields = [(name.lower(), value.strip()[:MAX_FIELD_BYTES]) for name, value in found[:MAX_FIELDS]]
+    cut = len(found) > MAX_FIELDS
+    near_limit = stop - start > MAX_HEADER_BYTES - _LONGEST_LINE
+    if near_limit and (blank := data.find(b"\n\n", stop - 1, end)) >= 0:
+        stop, cut = blank + 1, True
+    return fields, stop + data.startswith(b"\n", stop, end), cut
 
 
 def decode(value: bytes) -> str:

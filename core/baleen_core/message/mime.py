@@ -9,7 +9,15 @@ from dataclasses import dataclass
 
 from baleen_core.message import header
 from baleen_core.message.encodings import from_transfer_encoding
-from baleen_core.message.limits import MAX_HEADER_BYTES, MAX_MESSAGE_BYTES, MAX_NESTING, MAX_PARTS
+from baleen_core.message.limits import (
+    MAX_HEADER_BYTES,
+    MAX_MESSAGE_BYTES,
+    MAX_NESTING,
+    MAX_PARTS,
+    MAX_TEXT_BYTES,
+)
+
+Span = tuple[int, int]
 
 PLAIN = b"text/plain"
 HTML = b"text/html"
@@ -23,7 +31,7 @@ _ENCLOSED = (b"message/rfc822", b"message/global")
 @dataclass(slots=True)
 class Part:
     media_type: bytes
-    body: bytes
+    body: memoryview
     charset: bytes = b""
     encoding: bytes = b""
     file_name: str = ""
@@ -34,9 +42,13 @@ class Part:
         return self.media_type.startswith((b"text/", b"message/"))
 
 
-def leaves(fields: header.Fields, body: bytes, limits: set[str]) -> list[Part]:
+def leaves(fields: dict[bytes, bytes], data: bytes, body: Span, limits: set[str]) -> list[Part]:
     """The leaves in order. The names of the limits that were hit are added to `limits`."""
-    return _Walk(limits).read(fields, body, depth=0)
+    return _Walk(limits).read(fields, data, body, depth=0)
+
+
+def _view(data: bytes, span: Span) -> memoryview:
+    return memoryview(data)[span[0] : span[1]]
 
 
 class _Walk:
@@ -46,70 +58,83 @@ class _Walk:
         self.limits = limits
         self.parts_left = MAX_PARTS
         self.header_bytes_left = MAX_HEADER_BYTES
-        self.bytes_left = 2 * MAX_MESSAGE_BYTES  # each level of nesting reads its content again
+        self.bytes_left = 3 * MAX_MESSAGE_BYTES  # each level of nesting searches its content again
 
-    def read(self, fields: header.Fields, body: bytes, depth: int) -> list[Part]:
-        first = dict(reversed(fields))
-        content_type = first.get(b"content-type", b"")
+    def read(self, fields: dict[bytes, bytes], data: bytes, body: Span, depth: int) -> list[Part]:
+        content_type = fields.get(b"content-type", b"")
         declared = _MEDIA_TYPE.search(content_type.partition(b";")[0])
         media_type = declared[0].lower() if declared else PLAIN
         parameters = header.parameters(content_type)
-        encoding = first.get(b"content-transfer-encoding", b"").lower().lstrip(b'"')
+        encoding = fields.get(b"content-transfer-encoding", b"").lower().lstrip(b'"')
 
         if media_type.startswith(b"multipart/") or media_type in _ENCLOSED:
-            self.bytes_left -= len(body)
+            self.bytes_left -= body[1] - body[0]
             if depth >= MAX_NESTING or self.bytes_left < 0:
                 self.limits.add("nesting")
-                return [Part(PLAIN, body)]
+                return [Part(PLAIN, _view(data, body))]
             if media_type in _ENCLOSED:
-                return self._child(from_transfer_encoding(body, encoding), depth)
-            if children := self._children(body, parameters.get(b"boundary", b""), depth):
+                return self._enclosed(data, body, encoding, depth)
+            if children := self._children(data, body, parameters.get(b"boundary", b""), depth):
                 if media_type == b"multipart/alternative":
                     _choose_alternative(children)
                 return [part for child in children for part in child]
             media_type = PLAIN
 
-        disposition = header.parameters(first.get(b"content-disposition", b""))
-        name = disposition.get(b"filename") or parameters.get(b"name", b"")
+        name = parameters.get(b"name", b"")
+        if disposition := fields.get(b"content-disposition"):
+            name = header.parameters(disposition).get(b"filename") or name
+        file_name = header.decode(name[:500]) if name else ""
         charset = parameters.get(b"charset", b"")
-        return [Part(media_type, body, charset, encoding, header.decode(name[:500]))]
+        return [Part(media_type, _view(data, body), charset, encoding, file_name)]
 
-    def _child(self, raw: bytes, depth: int) -> list[Part]:
+    def _enclosed(self, data: bytes, body: Span, encoding: bytes, depth: int) -> list[Part]:
+        if not encoding.startswith((b"base64", b"quoted")):
+            return self._child(data, body, depth)
+        # RFC 2046 forbids encoding a message. It is read all the same, at the price of text.
+        encoded = _view(data, body)[:MAX_TEXT_BYTES].tobytes()
+        self.bytes_left -= len(encoded) * (MAX_MESSAGE_BYTES // MAX_TEXT_BYTES)
+        if len(encoded) == MAX_TEXT_BYTES:
+            self.limits.add("text")
+        data, start = header.normalize(from_transfer_encoding(encoded, encoding))
+        return self._child(data, (start, len(data)), depth)
+
+    def _child(self, data: bytes, span: Span, depth: int) -> list[Part]:
         if self.header_bytes_left < 0:
             self.limits.add("headers")
-            return [Part(PLAIN, raw)]
-        fields, body, _ = header.split_part(raw)
-        self.header_bytes_left -= len(raw) - len(body)
-        return self.read(fields, body, depth + 1)
+            return [Part(PLAIN, _view(data, span))]
+        fields, body, _ = header.read(data, *span)
+        self.header_bytes_left -= body - span[0]
+        return self.read(dict(reversed(fields)), data, (body, span[1]), depth + 1)
 
-    def _children(self, body: bytes, boundary: bytes, depth: int) -> list[list[Part]]:
-        if not boundary or b"--" + boundary not in body:
-            found = _FIRST_DELIMITER.search(b"\n" + body[:MAX_HEADER_BYTES])
+    def _children(self, data: bytes, body: Span, boundary: bytes, depth: int) -> list[list[Part]]:
+        start, end = body
+        if not boundary or data.find(b"--" + boundary, start, end) < 0:
+            found = _FIRST_DELIMITER.search(data, start - 1, min(end, start + MAX_HEADER_BYTES))
             if not found:
                 return []
             boundary = found[1]
-        pieces, rest = self._cut(body, b"--" + boundary)
-        children = [self._child(piece, depth) for piece in pieces]
-        return [*children, [Part(PLAIN, rest)]] if rest else children
+        pieces, rest = self._cut(data, body, b"--" + boundary)
+        children = [self._child(data, piece, depth) for piece in pieces]
+        return [*children, [Part(PLAIN, _view(data, rest))]] if rest else children
 
-    def _cut(self, body: bytes, delimiter: bytes) -> tuple[list[bytes], bytes]:
-        """The pieces between delimiters, and what was left when the parts ran out."""
-        pieces: list[bytes] = []
-        start = at = 0
-        while (found := body.find(delimiter, at)) >= 0:
+    def _cut(self, data: bytes, body: Span, delimiter: bytes) -> tuple[list[Span], Span | None]:
+        """The pieces between delimiters, and what was left if the parts ran out."""
+        pieces: list[Span] = []
+        (at, end), start = body, None
+        while (found := data.find(delimiter, at, end)) >= 0:
             self.parts_left -= 1
             if self.parts_left < 0:
                 self.limits.add("parts")
-                return pieces, body[start:]
+                return pieces, (start or body[0], end)
             at = found + len(delimiter)
-            starts_line = found == 0 or body.startswith(b"\n", found - 1)
-            if starts_line and (line := _DELIMITER_END.match(body, at)):
+            starts_line = data.startswith(b"\n", found - 1)
+            if starts_line and (line := _DELIMITER_END.match(data, at, end)):
                 if start:
-                    pieces.append(body[start : found - 1])
+                    pieces.append((start, max(found - 1, start)))
                 if line[1]:
-                    return pieces, b""
+                    return pieces, None
                 start = line.end()
-        return [*pieces, body[start:]] if start else [], b""
+        return [*pieces, (start, end)] if start else [], None
 
 
 def _choose_alternative(children: list[list[Part]]) -> None:

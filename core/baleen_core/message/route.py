@@ -23,7 +23,7 @@ _QUEUE_ID_OR_RECIPIENT = re.compile(rb" (?:id|for) \S+")
 
 
 class Route(NamedTuple):
-    hops: list[bytes]  # newest first, in lower case, without dates, queue ids and recipients
+    hops: bytes  # a line each, newest first, without dates, queue ids and recipients
     from_outside: bool  # it crossed the border, and not from a user who had logged in
 
 
@@ -43,15 +43,12 @@ def read(received: list[bytes]) -> Route:
         found = _ADDRESS.findall(client)
         if found and not _LOCAL_ADDRESS.match(found[-1]):
             border = b"border %s %s" % (_host_name(client), found[-1])
-            earlier = [_without_ids(hop) for hop in received[at + 1 : at + MAX_HOPS]]
-            return Route([border, *earlier], not _AUTHENTICATED.search(server))
-    return Route([], from_outside=False)
+            earlier = [hop.partition(b";")[0][:300] for hop in received[at + 1 : at + MAX_HOPS]]
+            hops = _QUEUE_ID_OR_RECIPIENT.sub(b"", b"\n".join([b"", *earlier]).lower())
+            return Route(border + hops, not _AUTHENTICATED.search(server))
+    return Route(b"", from_outside=False)
 
 
 def _host_name(text: bytes) -> bytes:
     name = _HOST_NAME.match(text)
     return (name[0] if name else b"") or b"unknown"
-
-
-def _without_ids(hop: bytes) -> bytes:
-    return _QUEUE_ID_OR_RECIPIENT.sub(b"", hop.partition(b";")[0][:300].lower())

@@ -47,7 +47,7 @@ def _attached(fields: header.Fields, body: bytes, depth: int) -> list[bytes]:
         return []
     found = []
     for part in _parts(body, parameters.get(b"boundary", b"")):
-        part_fields, part_body, _ = header.split_part(part)
+        part_fields, part_body = header.split(part)
         if media_type == b"multipart/digest":  # Its parts are messages unless they say otherwise.
             part_fields.append((b"content-type", _ENCLOSED[0]))
         found += _attached(part_fields, part_body, depth + 1)

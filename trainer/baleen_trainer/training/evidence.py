@@ -17,7 +17,7 @@ from sklearn.utils.sparsefuncs import inplace_csr_row_scale
 
 from baleen_core.columns import evidence_kind
 from baleen_core.columns.evidence import Evidence, Floats, Formula
-from baleen_core.columns.hashing import distinct, with_pairs
+from baleen_core.columns.hashing import distinct
 from baleen_core.columns.views import PASSAGE
 from baleen_trainer.training.blocks import BLOCKS, HOLDOUT, Blocks, Flags
 
@@ -149,4 +149,4 @@ def cross_fit(
 
 
 def _word_set(words: bytes) -> bytes:
-    return distinct(with_pairs(np.frombuffer(words, dtype=np.uint32))).tobytes()
+    return distinct(np.frombuffer(words, dtype=np.uint32).copy()).tobytes()
