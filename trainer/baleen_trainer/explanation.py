@@ -4,9 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from baleen_core.columns import hashing
+from baleen_core.columns import hashing, tokens
 from baleen_core.columns.evidence import Evidence
 from baleen_core.columns.hashing import Hashes
+from baleen_core.columns.keywords import KEYWORD
 from baleen_core.columns.reading import Reading
 from baleen_core.columns.views import VIEWS
 from baleen_core.message import Message
@@ -14,6 +15,7 @@ from baleen_core.model import Model
 
 SHOWN = 10
 MAX_WORDS = 3_000
+MAX_LETTERS = 40
 _PUNCTUATION = b".,:;?\"'()<>[]*"
 
 
@@ -43,25 +45,42 @@ def explain(model: Model, message: Message) -> Explanation:
     effects = score - model.scores(np.where(np.eye(len(row), dtype=bool), model.typical, row))
     columns = [Column(n, float(v), float(e)) for n, v, e in zip(names, row, effects, strict=True)]
     columns.sort(key=lambda column: -abs(column.effect))
+    words = _evidence_words(model, reading, columns) or _column_words(reading, columns)
+    words.sort(key=lambda word: -abs(word.effect))
+    return Explanation(columns[:SHOWN], words[:SHOWN])
 
+
+def _column_words(reading: Reading, columns: list[Column]) -> list[Word]:
+    """In the papers' recipes, a word's effect is that of the column that counts or holds it."""
+    in_order = dict(zip(tokens.COLUMNS, reading.wording.words, strict=False))
+    words = []
+    for column in columns:
+        word = in_order[column.name].decode() if column.name in in_order else ""
+        for prefix in (KEYWORD, "word_freq_"):
+            if column.value and column.name.startswith(prefix):
+                word = column.name.removeprefix(prefix)
+        if word:
+            words.append(Word(word[:MAX_LETTERS], column.effect))
+    return words
+
+
+def _evidence_words(model: Model, reading: Reading, columns: list[Column]) -> list[Word]:
+    typical = dict(zip(model.manifest.columns, model.typical, strict=True))
     words = dict.fromkeys(
         (word.strip(_PUNCTUATION) for word in reading.folded.split()[:MAX_WORDS]), 0.0
     )
-    for view, hashes_of in (("evidence:words", hashing.words), ("evidence:text", _grams)):
-        if evidence := model.evidence.get(view):
-            at = names.index(view)
-            slope = effects[at] / ((row[at] - model.typical[at]) or 1.0)
-            unit = float(slope) * _per_weight(evidence, VIEWS[view](reading))
+    for column in columns:
+        if hashes_of := {"evidence:words": hashing.words, "evidence:text": _grams}.get(column.name):
+            evidence = model.evidence[column.name]
+            slope = column.effect / (float(column.value - typical[column.name]) or 1.0)
+            unit = slope * _per_weight(evidence, VIEWS[column.name](reading))
             for word in words:
                 words[word] += unit * int(evidence.rows(hashes_of(word))[:, 0].sum())
-    telling = sorted((w for w in words if words[w] and len(w) <= 40), key=lambda w: -abs(words[w]))
-    return Explanation(
-        columns[:SHOWN], [Word(word.decode(), words[word]) for word in telling[:SHOWN]]
-    )
+    return [Word(word.decode()[:MAX_LETTERS], effect) for word, effect in words.items() if effect]
 
 
-def _grams(word: bytes) -> Hashes:
-    return hashing.grams(b" " + word.translate(hashing.DIGITS_FOLDED) + b" ")
+def _grams(text: bytes) -> Hashes:
+    return hashing.grams(b" " + text.translate(hashing.DIGITS_FOLDED) + b" ")
 
 
 def _per_weight(evidence: Evidence, hashes: Hashes) -> float:

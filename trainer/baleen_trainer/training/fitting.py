@@ -69,10 +69,10 @@ def fit(
     recipe: Recipe,
     *,
     seed: int,
-    max_fp: float,
-    max_reject_fp: float,
+    budget: thresholds.Budget | None,
     tell: Callable[[str], None],
 ) -> Fit:
+    """With no `budget`, as for naming kinds of spam, the threshold is at even odds."""
     past = data.blocks != HOLDOUT
     mask, history = np.ones(len(data.names), dtype=bool), []
     if (selector := recipe.selector(seed)) is not None:
@@ -99,7 +99,7 @@ def fit(
 
     score_out_of_fold(rows, past)
     judged = data.trusted & ~past
-    judged_scores = _calibrate(data, scores, past, max_fp, max_reject_fp).scores(scores[judged])
+    judged_scores = _calibrate(data, scores, past, budget).scores(scores[judged])
 
     if data.refit_rows is not None:
         # The newest mail and reports move every message's evidence, and the threshold must know.
@@ -109,7 +109,7 @@ def fit(
         mask=mask,
         history=history,
         classifier=learned_from(rows, np.ones_like(past)),
-        scale=_calibrate(data, scores, np.ones_like(past), max_fp, max_reject_fp),
+        scale=_calibrate(data, scores, np.ones_like(past), budget),
         judged=judged,
         judged_scores=judged_scores,
         holdout=count_verdicts(data.labels[judged], judged_scores),
@@ -117,7 +117,7 @@ def fit(
 
 
 def _calibrate(
-    data: Dataset, decisions: Floats, chosen: Flags, max_fp: float, max_reject_fp: float
+    data: Dataset, decisions: Floats, chosen: Flags, budget: thresholds.Budget | None
 ) -> Scale:
     """Turn the chosen rows' out-of-fold decisions into log-odds, and set thresholds in those."""
     centre, spread = decisions[chosen].mean(), decisions[chosen].std() or 1.0
@@ -126,15 +126,18 @@ def _calibrate(
     regression.fit(standard[chosen, np.newaxis], data.labels[chosen])
     gain, offset = max(regression.coef_[0, 0], MIN_GAIN), regression.intercept_[0]
     odds = gain * standard + offset
+    even_odds, slope = float(centre - spread * offset / gain), float(gain / spread)
+    if budget is None:
+        return Scale(even_odds, slope, reject_score=None, ham=0, misfiled=[])
 
     ham = np.flatnonzero(chosen & data.trusted & ~data.labels)
     typical_spam = float(np.median(odds[chosen & data.labels]))
     scored = thresholds.Scored(odds[ham], data.from_outside[ham], data.arrivals[ham], typical_spam)
-    tag = thresholds.tag_threshold(scored, max_fp)
-    reject = thresholds.reject_threshold(scored, max_reject_fp)
+    tag = thresholds.tag_threshold(scored, budget.tag)
+    reject = thresholds.reject_threshold(scored, budget.reject)
     return Scale(
-        threshold=float(centre + spread * (tag.value - offset) / gain),
-        slope=float(gain / spread),
+        threshold=even_odds + tag.value / slope,
+        slope=slope,
         reject_score=None if reject is None else SPAM_SCORE + max(reject - tag.value, 0.0),
         ham=tag.ham,
         misfiled=ham[tag.misfiled].tolist(),

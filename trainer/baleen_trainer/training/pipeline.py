@@ -133,14 +133,9 @@ def _cross_fit_views(
 
 
 def fit_dataset(data: Dataset, options: Options) -> Fit:
-    return fit(
-        data,
-        options.recipe,
-        seed=options.seed,
-        max_fp=options.max_fp,
-        max_reject_fp=options.max_reject_fp,
-        tell=options.tell,
-    )
+    filters = options.labels == Options.labels
+    budget = thresholds.Budget(options.max_fp, options.max_reject_fp) if filters else None
+    return fit(data, options.recipe, seed=options.seed, budget=budget, tell=options.tell)
 
 
 def assemble(

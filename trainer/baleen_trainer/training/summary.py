@@ -23,10 +23,14 @@ def summarize(trained: Trained) -> list[str]:
     ]
     held_out = "a random fifth" if manifest.origin == "table" else "the newest fifth"
     lines += [f"Held out ({held_out}, judged before the final fit):"]
-    lines += [f"  {line}" for line in rates(trained.fit.holdout)]
+    counts = trained.fit.holdout
     if manifest.labels == ("ham", "spam"):
-        lines += _thresholds(trained)
-    return lines
+        return [*lines, *(f"  {line}" for line in rates(counts)), *_thresholds(trained)]
+    return [
+        *lines,
+        f"  Other {ham} called {spam}: {Rate(counts.false_positives, counts.ham)}",
+        f"  {spam.capitalize()} recognised: {Rate(counts.caught, counts.spam)}",
+    ]
 
 
 def rates(counts: Holdout) -> list[str]:

@@ -25,6 +25,12 @@ TIE = 1e-6
 
 
 @dataclass(frozen=True)
+class Budget:
+    tag: float
+    reject: float
+
+
+@dataclass(frozen=True)
 class Scored:
     """Trusted ham, oldest first, with the log-odds from classifiers that hadn't learned it."""
 
