@@ -13,7 +13,7 @@ from baleen_core.errors import BaleenError
 from baleen_core.settings import Settings
 from baleen_core.terminal import printable
 from baleen_trainer.doctor import daemon, dovecot, host, model, postfix, sendmail
-from baleen_trainer.doctor.findings import Finding, ok, problem, skipped, warning
+from baleen_trainer.doctor.findings import AS_ROOT, Finding, ok, problem, skipped, warning
 from baleen_trainer.feedback.options import add_site_arguments, site_settings
 
 
@@ -32,7 +32,8 @@ def run(args: argparse.Namespace) -> int:
     try:
         settings = site_settings(args)
     except BaleenError as error:
-        _show("settings", problem(str(error), "correct the file; docs/settings.md has every key"))
+        denied = isinstance(error.__cause__, PermissionError)
+        _show("settings", problem(str(error), AS_ROOT if denied else "see docs/settings.md"))
         return 1
     checks = {
         "settings": _check_settings(settings),
@@ -62,7 +63,7 @@ def _completed(check: Iterable[Finding]) -> Iterator[Finding]:
     try:
         yield from check
     except (BaleenError, OSError, subprocess.TimeoutExpired) as error:
-        mend = "mend that, and run this again" if host.is_root() else "run `sudo baleen doctor`"
+        mend = "mend that, and run this again" if host.is_root() else AS_ROOT
         yield problem(f"the check could not finish: {error}", mend)
 
 

@@ -12,7 +12,7 @@ from baleen_core.errors import BaleenError
 from baleen_core.gtube import GTUBE
 from baleen_core.model import Model
 from baleen_core.settings import Settings
-from baleen_trainer.doctor.findings import Finding, ok, problem, skipped, warning
+from baleen_trainer.doctor.findings import AS_ROOT, Finding, ok, problem, skipped, warning
 from baleen_trainer.doctor.host import PATIENCE
 from baleen_trainer.doctor.milter_client import Envelope, MilterClient, MilterError
 from baleen_trainer.doctor.model import model_path
@@ -33,7 +33,7 @@ def check_scan(settings: Settings) -> Iterator[Finding]:
         with MilterClient(settings.socket, timeout=PATIENCE) as client:
             outcome = client.scan(TEST_MESSAGE, TEST_ENVELOPE)
     except PermissionError:
-        yield problem(f"you may not connect to {settings.socket}", "run `sudo baleen doctor`")
+        yield problem(f"you may not connect to {settings.socket}", AS_ROOT)
         return
     except (OSError, MilterError) as error:
         yield problem(
@@ -71,7 +71,7 @@ def check_metrics(settings: Settings) -> Iterator[Finding]:
         yield problem(f"{url} is not Baleen's", f"set `metrics` to a free port; {RESTART}")
         return
     scanned = sum(sample.value for sample in samples if sample.name == "baleen_messages_total")
-    yield ok(f"{url} counts {scanned:.0f} verdicts since the start")
+    yield ok(f"{url} answers; verdicts since the start: {scanned:.0f}")
     yield from _health(samples)
     yield from _same_model(settings, values["baleen_model_info"].labels["id"])
 

@@ -51,7 +51,10 @@ def _compiled(scripts: list[Path]) -> Iterator[Finding]:
     for script in scripts:
         binary = script.with_suffix(".svbin")
         if not binary.exists() or binary.stat().st_mtime < script.stat().st_mtime:
-            yield warning(f"{script} is not compiled", f"sievec {shlex.quote(str(script))}")
+            yield warning(
+                f"{script} is not compiled",
+                f"restart Dovecot, then run: sievec {shlex.quote(str(script))}",
+            )
 
 
 def _same_state(hook: Path, state_dir: Path) -> Iterator[Finding]:

@@ -2,6 +2,8 @@
 
 from typing import Literal, NamedTuple
 
+AS_ROOT = "run `sudo baleen doctor`"
+
 
 class Finding(NamedTuple):
     level: Literal["ok", "skipped", "warning", "PROBLEM"]
