@@ -2,12 +2,12 @@
 
     python -m bench.ledger [--rate N] [--seconds N]
 
-The service is the daemon's own, fed through its pipe at a steady rate. Times are CPU
-times, apart from `baleen report`, for which a user waits.
+The service is the daemon's own, fed through its pipe at a steady rate. Its times are CPU times.
 """
 
 import argparse
 import contextlib
+import resource
 import statistics
 import subprocess
 import sys
@@ -94,19 +94,26 @@ def server_cpu(server: PostgreSQL) -> float:
 
 
 def measure_report(state_dir: Path) -> None:
-    program = Path(sys.executable).with_name("baleen")
-    report = wall_time([str(program), "report", "--ham", "--state-dir", str(state_dir)])
-    bare = wall_time([sys.executable, "-c", "pass"])
-    print(f"baleen report: {report:.3f} s, against {bare:.3f} s for starting Python (medians)")
+    report = [str(Path(sys.executable).with_name("baleen")), "report", "--ham"]
+    report += ["--state-dir", str(state_dir)]
+    for name, command in (
+        ("baleen report --whole, as from Dovecot", [*report, "--whole"]),
+        ("baleen report", report),
+        ("starting Python", [sys.executable, "-c", "pass"]),
+    ):
+        walls, cpus = zip(*(time_once(command) for _ in range(REPORT_RUNS)), strict=True)
+        wall, cpu = statistics.median(walls), statistics.median(cpus)
+        print(f"{name}: {wall:.2f} s, of which CPU {cpu:.2f} s (medians)")
 
 
-def wall_time(command: list[str]) -> float:
-    times = []
-    for _ in range(REPORT_RUNS):
-        start = time.perf_counter()
-        subprocess.run(command, input=b"Subject: a\n\n" + BODY, capture_output=True, check=True)
-        times.append(time.perf_counter() - start)
-    return statistics.median(times)
+def time_once(command: list[str]) -> tuple[float, float]:
+    def children_cpu() -> float:
+        usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+        return usage.ru_utime + usage.ru_stime
+
+    wall, cpu = time.perf_counter(), children_cpu()
+    subprocess.run(command, input=b"Subject: a\n\n" + BODY, capture_output=True, check=True)
+    return time.perf_counter() - wall, children_cpu() - cpu
 
 
 def main() -> None:

@@ -19,6 +19,7 @@ from baleen_trainer.corpora.roles import Role, decode_name, role_of
 from baleen_trainer.feedback.options import add_site_arguments, site_settings
 
 STANDARD_INPUT = "-"
+_MAY_ENCLOSE = re.compile(rb"message/|multipart/(?:mixed|digest)|\.eml", re.IGNORECASE)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -94,7 +95,9 @@ def _messages(args: argparse.Namespace, skip: Skip) -> Iterator[bytes]:
 
 
 def _unwrapped(raw: bytes, *, only_attached: bool) -> list[bytes]:
-    # The parser would add half to the time of a move in Dovecot, which reports with --whole.
+    if not only_attached and not _MAY_ENCLOSE.search(raw):
+        return [raw]
+    # Importing the parser adds half to our time, so it waits until there may be a use for it.
     from baleen_trainer.feedback.forwarded import attached_messages, meant_messages
 
     return attached_messages(raw) if only_attached else meant_messages(raw)
