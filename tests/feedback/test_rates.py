@@ -44,6 +44,16 @@ def test_all_ham_is_passed_less_reported_spam_plus_rescued(either):
     assert total["reported_miss_ratio"]["value"] == 5 / 22
 
 
+def test_what_a_list_flags_is_neither_audited_nor_a_catch(scene):
+    scene.flag("a test message", model="policy")
+    scene.flag("pills")
+    scene.report(scene.let_pass(3)[0], "spam")
+    total = scene.status()["total"]
+    assert (total["flagged"], total["reported_miss_ratio"]["value"]) == (2, 1 / 2)
+    with scene.site() as site:
+        assert [drawn.model for drawn in site.draw(5)] == ["m1"]
+
+
 def test_a_mistake_counts_against_the_model_that_made_it(either):
     either.let_pass(9, model="old", age=DAY)
     mistake = either.flag("lunch", model="old", age=DAY)

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import msgspec
 
+from baleen_core.ledger.queue import POLICY
 from baleen_core.rates import Rate
 
 NO_RATE = Rate(0, 0)
@@ -50,7 +51,7 @@ class Counts(msgspec.Struct):
     passed: int = 0
     rejected: int = 0
     quarantined: int = 0
-    blocked: int = 0  # withheld by a list: never spared, so no part of the audit
+    listed: int = 0  # flagged by a list or GTUBE, and so no part of the audit
     reported: int = 0
     rescued: int = 0  # flagged, and somebody's last label is ham
     missed: int = 0  # passed, and every last label is spam
@@ -59,7 +60,7 @@ class Counts(msgspec.Struct):
 
     @property
     def flagged(self) -> int:
-        return self.tagged.messages + self.withheld.messages + self.blocked
+        return self.tagged.messages + self.withheld.messages + self.listed
 
     @property
     def reviewed(self) -> int:
@@ -104,5 +105,10 @@ class Window(msgspec.Struct):
         return Rate(counts.rescued, ham) if self.total.reported else NO_RATE
 
     def reported_misses(self, counts: Counts) -> Rate:
-        spam = counts.flagged - counts.rescued + counts.missed
-        return Rate(counts.missed, spam) if self.total.reported else NO_RATE
+        """Only over mail that a model judged: test messages would flatter a small site."""
+        parts = [counts]
+        if counts is self.total:
+            parts = [part for model, part in self.models.items() if model != POLICY]
+        missed = sum(part.missed for part in parts)
+        caught = sum(part.flagged - part.rescued for part in parts)
+        return Rate(missed, caught + missed) if self.total.reported else NO_RATE

@@ -12,7 +12,7 @@ import sqlalchemy as sql
 from baleen_core.ledger import schema
 from baleen_core.ledger.database import Database
 from baleen_core.ledger.digest import keyed
-from baleen_core.ledger.queue import Verdict, first_id, id_chance
+from baleen_core.ledger.queue import POLICY, Verdict, first_id, id_chance
 
 UNDELIVERED = ("reject", "quarantine")
 PRUNED_AT_ONCE = 50_000
@@ -36,7 +36,7 @@ def _not_yet_written(connection: sql.Connection, batch: Sequence[Verdict]) -> Se
 
 
 def _row(verdict: Verdict, key: bytes) -> dict[str, object]:
-    auditable = verdict.spam and verdict.action not in UNDELIVERED
+    auditable = verdict.spam and verdict.action not in UNDELIVERED and verdict.model != POLICY
     # A would-be reject was spared only with its probability. Scaling its rank by that gives every
     # flagged message, delivered or not, the same chance of being at the front.
     rank = id_chance(verdict.id) * verdict.audit_probability if auditable else None

@@ -50,8 +50,8 @@ def _add_verdicts(connection: sql.Connection, window: Window, start: int) -> Non
     query = query.order_by(sql.func.min(tallies.c.hour), tallies.c.model)
     for model, spam, action, withheld, messages in connection.execute(query):
         for counts in _both(window, model):
-            if withheld and model == POLICY:
-                counts.blocked += messages
+            if spam and model == POLICY:
+                counts.listed += messages
             elif spam:
                 (counts.withheld if withheld else counts.tagged).messages += messages
             else:
