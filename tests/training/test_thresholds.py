@@ -8,10 +8,10 @@ from baleen_trainer.training.blocks import BLOCKS, time_blocks
 from baleen_trainer.training.thresholds import DAY, Scored, reject_threshold, tag_threshold
 
 
-def scored(odds, outside=True, arrivals=np.nan, typical_spam=20.0):
+def scored(odds, outside=True, arrivals=np.nan, rescued=False):
     odds = np.asarray(odds, dtype=float)
-    spread = np.broadcast_to
-    return Scored(odds, spread(outside, odds.shape), spread(arrivals, odds.shape), typical_spam)
+    facts = (np.broadcast_to(fact, odds.shape) for fact in (outside, arrivals, rescued))
+    return Scored(odds, *facts, spam=np.linspace(10, 30, 101))
 
 
 @given(st.integers(5, 5000), st.sampled_from([0.0005, 0.002, 0.01]), st.integers(0, 2))
@@ -53,6 +53,14 @@ def test_old_ham_counts_only_when_it_is_needed():
 def test_only_a_few_are_taken_for_misfiled():
     assert tag_threshold(scored([30] * 3 + [4] * 1000), 0.002).value < 5
     assert tag_threshold(scored([30] * 50 + [4] * 1000), 0.002).value > 30
+
+
+def test_rescues_raise_the_threshold_unless_they_score_like_spam():
+    def threshold(odds):
+        rescues = scored([odds] * 30 + [4] * 1000, rescued=np.arange(1030) < 30)
+        return tag_threshold(rescues, 0.002).value
+
+    assert threshold(18) < 5 < 9 < threshold(9)
 
 
 def test_rejecting_takes_thirty_thousand_ham_and_excuses_none():

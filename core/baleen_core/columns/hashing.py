@@ -57,7 +57,8 @@ def words(text: bytes) -> Hashes:
     found += lengths.view(np.uint64)
     found *= _MIX_64
     found ^= found >> _HIGH_HALF
-    return found.astype(np.uint32) * _MIX_32
+    hashes: Hashes = found.astype(np.uint32) * _MIX_32
+    return hashes
 
 
 def with_pairs(hashes: Hashes) -> Hashes:

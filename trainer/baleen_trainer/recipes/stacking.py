@@ -48,7 +48,7 @@ class Standardizer:
         self.scale = np.where(spread > 1e-6, weight / np.maximum(spread, 1e-6), 0.0)
 
     def __call__(self, rows: Floats) -> Floats:
-        return (rows.clip(self.low, self.high) - self.centre) * self.scale
+        return np.asarray((rows.clip(self.low, self.high) - self.centre) * self.scale)
 
 
 def class_weights(labels: Flags) -> Floats:

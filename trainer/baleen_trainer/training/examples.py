@@ -30,6 +30,11 @@ class Example:
     trusted: bool = True  # only a trusted label sets a threshold or judges a model
     reporter: str | None = None
 
+    @property
+    def corrected(self) -> bool:
+        """Whether somebody overruled a verdict, by a report or by taking it out of Junk."""
+        return self.reporter is not None or (self.features.flagged is not None and not self.spam)
+
 
 def choose(filed: Iterable[Example], reported: Sequence[Example], now: float) -> list[Example]:
     """One example for each message, oldest first. `reported` is in the order of reporting."""

@@ -33,6 +33,7 @@ class Dataset:
     labels: Flags
     blocks: Blocks
     trusted: Flags
+    corrected: Flags  # reported, or moved out of Junk
     from_outside: Flags
     arrivals: Floats
     # Where some columns are learned: `rows` again, with those having learned the holdout too.
@@ -131,8 +132,13 @@ def _calibrate(
         return Scale(even_odds, slope, reject_score=None, ham=0, misfiled=[])
 
     ham = np.flatnonzero(chosen & data.trusted & ~data.labels)
-    typical_spam = float(np.median(odds[chosen & data.labels]))
-    scored = thresholds.Scored(odds[ham], data.from_outside[ham], data.arrivals[ham], typical_spam)
+    scored = thresholds.Scored(
+        odds=odds[ham],
+        from_outside=data.from_outside[ham],
+        arrivals=data.arrivals[ham],
+        rescued=data.corrected[ham],
+        spam=odds[chosen & data.labels],
+    )
     tag = thresholds.tag_threshold(scored, budget.tag)
     reject = thresholds.reject_threshold(scored, budget.reject)
     return Scale(

@@ -89,6 +89,7 @@ def train(examples: Sequence[Example], plan: Plan, options: Options) -> Trained:
         labels=labels,
         blocks=blocks,
         trusted=trusted,
+        corrected=np.array([example.corrected for example in examples]),
         from_outside=np.array([example.features.from_outside for example in examples]),
         arrivals=np.array([example.arrival for example in examples], dtype=np.float64),
     )

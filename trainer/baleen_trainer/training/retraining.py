@@ -8,6 +8,7 @@ answers, the rates of its own holdout stand in.
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import compress
 
 import numpy as np
 
@@ -73,7 +74,7 @@ def judge(current: Model, successor: Trained, examples: Sequence[Example], plan:
             f"a comparison needs {MIN_HAM} ham and {MIN_SPAM} spam among the newest fifth of the "
             f"trusted mail, which has {new.ham} and {new.spam}",
         )
-    judged = [examples[row] for row in np.flatnonzero(successor.fit.judged)]
+    judged = list(compress(examples, successor.fit.judged))
     false_positives, misses = _mistakes(current, judged, plan)
     decision = compare(new, false_positives, misses, current.manifest.max_fp)
     if not decision.promote:

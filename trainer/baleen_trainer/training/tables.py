@@ -39,6 +39,7 @@ def train_on_table(table: Table, options: Options) -> Trained:
         labels=labels,
         blocks=time_blocks(labels),
         trusted=np.ones_like(labels),
+        corrected=np.zeros_like(labels),
         from_outside=np.ones_like(labels),
         arrivals=np.full(len(labels), np.nan),
     )

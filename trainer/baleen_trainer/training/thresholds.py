@@ -15,6 +15,9 @@ RECENT_SECONDS = 365 * DAY
 MIN_OUTSIDE_HAM = 30
 # At most so many of the ham that outscores most spam are taken to be misfiled spam.
 MISFILED, MISFILED_SHARE = 5, 0.005
+# Some rescues are mistakes. One that outscores this share of the spam is learned, so that mail
+# like it passes, but doesn't raise the threshold for everything else.
+MOST_LOST_TO_RESCUES = 0.2
 # With honest odds, the share of ham that outscores odds of N to 1 is about this over N.
 DOUBTFUL_SHARE = 0.04
 # On very little mail all odds are modest, and the margin must leave typical spam above it.
@@ -37,7 +40,12 @@ class Scored:
     odds: Floats
     from_outside: Flags
     arrivals: Floats  # NaN where unknown
-    typical_spam: float  # the median log-odds of spam
+    rescued: Flags  # ham only because somebody said so
+    spam: Floats  # the log-odds of all the spam
+
+    @property
+    def typical_spam(self) -> float:
+        return float(np.median(self.spam))
 
 
 @dataclass(frozen=True)
@@ -55,6 +63,10 @@ def ham_needed(budget: float) -> int:
 def tag_threshold(scored: Scored, budget: float) -> Threshold:
     """The higher of what the ham's scores show, and a margin that shrinks as the ham grows."""
     ham = _representative(scored, budget)
+    ceiling = np.quantile(scored.spam, MOST_LOST_TO_RESCUES)
+    doubtful = scored.rescued[ham] & (scored.odds[ham] > ceiling)
+    if not doubtful.all():
+        ham = ham[~doubtful]
     most = min(max(MISFILED, int(MISFILED_SHARE * len(ham))), len(ham) // 20)
     misfiled = min(most, int((scored.odds[ham] > max(scored.typical_spam, 0) + TIE).sum()))
     odds = scored.odds[ham[misfiled:]]
