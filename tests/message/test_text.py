@@ -109,6 +109,11 @@ def test_a_harmless_plain_part_does_not_count_beside_html():
     assert parse(raw).text == "Prize"
 
 
+def test_a_plain_part_after_harmless_html_is_read():
+    raw = multipart("alternative", part("text/html", b"<b>Minutes"), part("text/plain", b"Prize"))
+    assert "Prize" in parse(raw).text
+
+
 @pytest.mark.parametrize(
     "hidden",
     [
@@ -136,6 +141,9 @@ def test_hidden_text_is_not_read(hidden):
         '<div style="background:#000"><span style="color:#fff">prize</span></div>',
         '<p style="background-color:#fff;opacity:0.9">prize</p>',
         '<style>@media print{.a{color:red}.x{display:none}}</style><p class="x">prize</p>',
+        '<p hidden style="display:block">prize</p>',
+        '<p style="display:none; display:block">prize</p>',
+        '<style>.x{display:none}</style><p class="x" style="display:block">prize</p>',
         "<p>p<b>ri</b>&#122;e</p>",
         "<table><tr><td>" * 1000 + "prize",
     ],

@@ -12,6 +12,8 @@ _MAX_NESTED_TABLES = 100
 _MAX_CANDIDATES = 200
 
 _NOT_DISPLAYED = r"display\s*:\s*none|visibility\s*:\s*hidden|opacity\s*:\s*0(?![.\d]*[1-9])"
+# Text that only seems hidden must be read, or a second declaration would be a way round.
+_SHOWN_AGAIN = re.compile(r"display\s*+:\s*+(?!none)|visibility\s*+:\s*+visible")
 _TINY = r"font-size\s*:\s*(?:0(?![.\d]*[1-9])|[012](?:\.\d+)?p[xt])"
 _WHITE = r"color\s*:\s*(?:#fff(?:fff)?\b|white\b|transparent\b)"
 _HIDING = re.compile(f"{_NOT_DISPLAYED}|{_TINY}|{_WHITE}")
@@ -52,7 +54,7 @@ def _hidden_elements(document: Document) -> list[Element]:
     suspects = ",".join([_HIDDEN_BY_ATTRIBUTE, *(f'[style*="{s}" i]' for s in spellings)])
     hidden = [e for e in document.select(suspects)[:_MAX_CANDIDATES] if _is_hidden(e)]
     if by_rule := _hiding_selectors(document):
-        hidden += document.select(by_rule)[:_MAX_CANDIDATES]
+        hidden += document.select(f':is({by_rule}):not([style*="display" i])')[:_MAX_CANDIDATES]
     return hidden
 
 
@@ -64,7 +66,9 @@ def attribute_values(document: Document, path: str) -> list[str]:
 
 def _is_hidden(element: Element) -> bool:
     style = str(element.attrs.get("style") or "").lower()
-    if "hidden" in element.attrs or _STYLE_HIDES.search(style):
+    if hides := _STYLE_HIDES.search(style):
+        return not _SHOWN_AGAIN.search(style, hides.end()) or "opacity" in hides[0]
+    if "hidden" in element.attrs and "display" not in style:
         return True
     if _STYLE_SHRINKS.search(style):
         # Templates set the size to 0 on a container, and set it again inside.

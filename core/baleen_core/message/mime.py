@@ -138,8 +138,12 @@ class _Walk:
 
 
 def _choose_alternative(children: list[list[Part]]) -> None:
-    """Mail clients show the HTML, so a harmless plain part beside it must not count."""
-    if any(part.media_type == HTML for child in children for part in child):
-        for child in children:
-            if len(child) == 1 and child[0].media_type == PLAIN:
-                child[0].shown = False
+    """Mail clients show the HTML, so a harmless plain part before it must not count.
+
+    Some show the last alternative whatever it is, so a plain part after it does.
+    """
+    html_follows = False
+    for child in reversed(children):
+        if html_follows and len(child) == 1 and child[0].media_type == PLAIN:
+            child[0].shown = False
+        html_follows = html_follows or any(part.media_type == HTML for part in child)
