@@ -18,7 +18,8 @@ if TYPE_CHECKING:
 BATCH = 32
 # A few hundred messages are read more often than `epochs` says, to make this many updates.
 MIN_UPDATES_PER_EPOCH = 20
-FIRST_EMBEDDING_SPREAD = 0.1
+# Small, so that a word which training never met says next to nothing.
+FIRST_EMBEDDING_SPREAD = 0.01
 MAX_GRADIENT = 1.0
 _ROWS_AT_ONCE = 256
 
@@ -39,7 +40,8 @@ class Network(nn.Module):
         self.output = nn.Linear(outputs, 1)
 
     def forward(self, ids: Tensor) -> Tensor:
-        words = self.dropout(self.embedding(ids.T))
+        whole_words = self.dropout(torch.ones(*ids.T.shape, 1))
+        words = self.dropout(self.embedding(ids.T)) * whole_words
         outputs, _ = self.layers[0](words)
         for layer in list(self.layers)[1:]:
             outputs, _ = layer(torch.cat([outputs, words], dim=-1))
@@ -68,15 +70,12 @@ def train(
     seed: int,
 ) -> Network:
     """Fit a network with Adam. It is returned in double precision, in which it is served."""
-    rng = np.random.default_rng(seed)
     updates = epochs * max(MIN_UPDATES_PER_EPOCH, len(ids) // BATCH)
-    passes = -(-updates * BATCH // len(ids))
-    order = np.concatenate([rng.permutation(len(ids)) for _ in range(passes)])
     with _reproducible(seed):
         network = Network(vocabulary, shape)
         adam = torch.optim.Adam(network.parameters(), shape.learning_rate, fused=True)
         decay = torch.optim.lr_scheduler.LinearLR(adam, 1, 0, total_iters=updates)
-        for batch in order[: updates * BATCH].reshape(updates, BATCH):
+        for batch in _batches(positive, updates, np.random.default_rng(seed)):
             loss = nn.functional.binary_cross_entropy_with_logits(
                 network(torch.from_numpy(ids[batch])),
                 torch.from_numpy(positive[batch]).float(),
@@ -88,6 +87,18 @@ def train(
             decay.step()
         adam.zero_grad()
     return network.double().eval()
+
+
+def _batches(positive: Labels, count: int, rng: np.random.Generator) -> Array:
+    """Row numbers, half from each class, or the network would learn to overlook the rarer one."""
+    # The few rows of a tuning split may all be of one class.
+    classes = [np.flatnonzero(positive == label) for label in np.unique(positive)]
+    needed = count * BATCH // len(classes)
+    shares = []
+    for rows in classes:
+        passes = [rng.permutation(rows) for _ in range(-(-needed // len(rows)))]
+        shares.append(np.concatenate(passes)[:needed].reshape(count, -1))
+    return np.hstack(shares)
 
 
 @contextmanager

@@ -35,7 +35,7 @@ class Hyperparameters:
     units: int = 16
     embedding: int = 32
     learning_rate: float = 0.015
-    dropout: float = 0.3
+    dropout: float = 0.35
 
     @classmethod
     def at(cls, position: search.Floats) -> Self:
