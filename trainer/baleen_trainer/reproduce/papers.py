@@ -67,15 +67,15 @@ def _whales() -> list[Trial]:
     clean = _beside_baselines(_as_served(name))
     spambase, enron = datasets.spambase, datasets.enron_table
     return [
-        Trial(spambase, Folds(10), both, 5, "94.2% before selection, 99.89% with 55 columns"),
-        Trial(spambase, Folds(20), papers, 3, "99.89%, FP rate 0.19%", average_seeds=True),
-        Trial(spambase, Holdout(66), papers, 10),
-        Trial(spambase, TrainingRows(), papers, 3),
-        Trial(spambase, CLEAN, clean, 5),
-        Trial(enron, Folds(10), papers, 2, "96.9% before selection, 99.4% with 426 columns"),
+        Trial(spambase, Folds(10), both, 2, "94.2% before selection, 99.89% with 55 columns"),
+        Trial(spambase, Folds(20), papers, 2, "99.89%, FP rate 0.19%", average_seeds=True),
+        Trial(spambase, Holdout(66), papers, 5),
+        Trial(spambase, TrainingRows(), papers, 2),
+        Trial(spambase, CLEAN, clean, 2),
+        Trial(enron, Folds(10), papers, 1, "96.9% before selection, 99.4% with 426 columns"),
         Trial(enron, Folds(20), papers, 1),
         Trial(enron, Holdout(66), papers, 2),
-        Trial(enron, CLEAN, clean, 1),
+        Trial(enron, Folds(5, clean=True), clean, 1),
     ]
 
 
@@ -94,7 +94,7 @@ def _evolution() -> list[Trial]:
     claim = "93.55% with all columns, 93.99% with the mask, FP rate 4.2%"
     return [
         Trial(datasets.spambase, Holdout(70), papers, 10, claim),
-        Trial(datasets.spambase, CLEAN, clean, 5),
+        Trial(datasets.spambase, CLEAN, clean, 3),
         Trial(datasets.spamassassin, Holdout(70), papers, 5),
         Trial(datasets.spamassassin, CLEAN, clean, 1),
     ]
@@ -139,8 +139,8 @@ def _keywords() -> list[Trial]:
         served, *with_chance(replace(served, name="top 53", top=53), "53 at random")
     )
     return [
-        Trial(datasets.emails, Holdout(90), papers, 10, "F 92.5% with 53 keywords"),
-        Trial(datasets.emails, CLEAN, clean, 2),
+        Trial(datasets.emails, Holdout(90), papers, 5, "F 92.5% with 53 keywords"),
+        Trial(datasets.emails, CLEAN, clean, 1),
     ]
 
 
@@ -152,8 +152,8 @@ def _swarms() -> list[Trial]:
     arms += [Arm(ALL_COLUMNS, RECIPES[SWARMS[0]].classifier), majority()]
     claim = "47, 54 and 63 columns by ABC, ACO and PSO; F 86.9% with PSO"
     return [
-        Trial(datasets.enron6, Holdout(90), arms, 10, claim),
-        Trial(datasets.enron6, CLEAN, arms, 2),
+        Trial(datasets.enron6, Holdout(90), arms, 5, claim),
+        Trial(datasets.enron6, CLEAN, arms, 1),
     ]
 
 
@@ -166,8 +166,8 @@ def _fruit_flies() -> list[Trial]:
     ]
     data = datasets.spam_and_phishing
     return [
-        Trial(data, Holdout(80), arms, 3, "98.86%"),
-        Trial(data, Holdout(70), arms, 3, "96.58%"),
+        Trial(data, Holdout(80), arms, 2, "98.86%"),
+        Trial(data, Holdout(70), arms, 2, "96.58%"),
         Trial(data, Folds(5, clean=True), arms, 2),
     ]
 
