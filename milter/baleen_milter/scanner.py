@@ -9,6 +9,7 @@ import time
 from typing import NamedTuple
 
 from baleen_core import authentication
+from baleen_core.ledger.digest import DIGESTED_BYTES
 from baleen_core.ledger.queue import POLICY, VerdictQueue, new_id
 from baleen_core.message import Message, parse
 from baleen_core.model import SPAM_SCORE
@@ -23,6 +24,8 @@ logger = logging.getLogger(__name__)
 
 # The Generic Test for Unsolicited Bulk Email, which every filter takes for spam.
 GTUBE = "XJS*C4JDBQADN1.NSBN3*2IDNEN*GTUBE-STANDARD-ANTI-UBE-TEST-EMAIL*C.34X"
+# The ledger's digest skips white space, so it is given far more than it reads, but no whole copy.
+LEDGER_BODY_BYTES = 64 * DIGESTED_BYTES
 
 
 def reject_support(manifest: Manifest) -> RejectSupport:
@@ -78,16 +81,14 @@ class Scanner:
         findings = self._findings(message)
         decision = self.policy.decide(inbound.envelope, findings, random.random())
         kind = self._kind(message) if decision.spam else ""
-        limits = sorted(message.limits)
-        del message  # A large one holds several copies of the body.
         return Scan(
             id=new_id(),
             decision=decision,
             model=self._model.manifest.id,
             score=findings.score,
             kind=kind,
-            limits=limits,
-            body=raw[body_start:],
+            limits=sorted(message.limits),
+            body=raw[body_start : body_start + LEDGER_BODY_BYTES],
             seconds=time.perf_counter() - started,
         )
 
