@@ -5,14 +5,13 @@ stand-in that is named as such.
 """
 
 import re
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
-from baleen_core import columns
 from baleen_core.columns import keywords, tokens
 from baleen_core.columns.wording import Wording
 from baleen_core.errors import BaleenError
@@ -24,6 +23,7 @@ from baleen_trainer.reproduce import finding
 from baleen_trainer.reproduce.finding import find, require
 from baleen_trainer.training.extraction import Plan
 from baleen_trainer.training.gathering import gather, tell_skipped
+from baleen_trainer.training.pipeline import wording_rows
 from baleen_trainer.training.vocabulary import choose_keywords
 
 Floats = NDArray[np.float64]
@@ -91,7 +91,7 @@ def spam_and_phishing(folder: Path) -> Data:
         spam = _sample([mail for mail in mails if mail.spam], 692)
     bodies = [Wording(parse(mail.raw).text.encode(errors="replace")) for mail in spam + phishing]
     labels = np.arange(len(bodies)) >= len(spam)
-    rows = _measure(bodies, list(tokens.COLUMNS))
+    rows = wording_rows(bodies, list(tokens.COLUMNS))
     return replace(_fixed(name, rows, labels), positive="phishing")
 
 
@@ -125,20 +125,14 @@ def _fixed(name: str, rows: Floats, labels: Labels) -> Data:
 def _keywords(name: str, mails: list[Mail], count: int, *, statistics: bool = True) -> Data:
     examples = gather(mails, Plan((), keywords=count))
     wordings = [Wording(example.features.text) for example in examples]
-    always = _measure(wordings, list(keywords.STATISTICS) if statistics else [])
+    always = wording_rows(wordings, list(keywords.STATISTICS) if statistics else [])
 
     def rows(seen: Indices) -> Floats:
         names = choose_keywords([examples[row] for row in seen.tolist()], count)
-        return np.hstack([_measure(wordings, names), always])
+        return np.hstack([wording_rows(wordings, names), always])
 
     labels = np.array([example.spam for example in examples], dtype=bool)
     return Data(name, labels, _number_copies(tuple(each.words) for each in wordings), rows)
-
-
-def _measure(wordings: Sequence[Wording], names: list[str]) -> Floats:
-    functions = [columns.of_wording(name) for name in names]
-    values = [[function(wording) for function in functions] for wording in wordings]
-    return np.array(values, dtype=np.float64).reshape(len(wordings), len(names))
 
 
 def _number_copies(keys: Iterable[Hashable]) -> Indices:

@@ -32,6 +32,7 @@ from baleen_trainer.selectors.frequency import DocumentFrequencySelector
 
 RECIPES = {recipe.name: recipe for recipe in PAPER_RECIPES}
 CLEAN = Folds(10, clean=True)
+CHEAP_CLEAN = Folds(5, clean=True)  # where a fold takes many seconds
 BDE_SIZES = (3, 5, 10, 15, 20, 25, 30, 35)
 SWARMS = ("abc-forest", "aco-forest", "pso-forest")
 
@@ -75,7 +76,7 @@ def _whales() -> list[Trial]:
         Trial(enron, Folds(10), papers, 1, "96.9% before selection, 99.4% with 426 columns"),
         Trial(enron, Folds(20), papers, 1),
         Trial(enron, Holdout(66), papers, 2),
-        Trial(enron, Folds(5, clean=True), clean, 1),
+        Trial(enron, CHEAP_CLEAN, clean, 1),
     ]
 
 
@@ -95,8 +96,8 @@ def _evolution() -> list[Trial]:
     return [
         Trial(datasets.spambase, Holdout(70), papers, 10, claim),
         Trial(datasets.spambase, CLEAN, clean, 3),
-        Trial(datasets.spamassassin, Holdout(70), papers, 5),
-        Trial(datasets.spamassassin, CLEAN, clean, 1),
+        Trial(datasets.spamassassin, Holdout(70), papers, 3),
+        Trial(datasets.spamassassin, CHEAP_CLEAN, clean, 1),
     ]
 
 
@@ -139,8 +140,8 @@ def _keywords() -> list[Trial]:
         served, *with_chance(replace(served, name="top 53", top=53), "53 at random")
     )
     return [
-        Trial(datasets.emails, Holdout(90), papers, 5, "F 92.5% with 53 keywords"),
-        Trial(datasets.emails, CLEAN, clean, 1),
+        Trial(datasets.emails, Holdout(90), papers, 3, "F 92.5% with 53 keywords"),
+        Trial(datasets.emails, CHEAP_CLEAN, clean, 1),
     ]
 
 
@@ -152,8 +153,8 @@ def _swarms() -> list[Trial]:
     arms += [Arm(ALL_COLUMNS, RECIPES[SWARMS[0]].classifier), majority()]
     claim = "47, 54 and 63 columns by ABC, ACO and PSO; F 86.9% with PSO"
     return [
-        Trial(datasets.enron6, Holdout(90), arms, 5, claim),
-        Trial(datasets.enron6, CLEAN, arms, 1),
+        Trial(datasets.enron6, Holdout(90), arms, 3, claim),
+        Trial(datasets.enron6, CHEAP_CLEAN, arms, 1),
     ]
 
 
@@ -168,7 +169,7 @@ def _fruit_flies() -> list[Trial]:
     return [
         Trial(data, Holdout(80), arms, 2, "98.86%"),
         Trial(data, Holdout(70), arms, 2, "96.58%"),
-        Trial(data, Folds(5, clean=True), arms, 2),
+        Trial(data, CHEAP_CLEAN, arms, 1),
     ]
 
 
