@@ -9,10 +9,9 @@ from pathlib import Path
 
 from baleen_core.message import parse
 from baleen_core.model import Model, ModelError
-from baleen_core.model.manifest import Manifest
+from baleen_core.model.manifest import VERDICT_LABELS, Manifest
 from baleen_milter.edition import memory_file
 
-VERDICT_LABELS = ("ham", "spam")
 LABEL = re.compile(r"[A-Za-z0-9_-]{1,32}")  # It goes into a header and the log.
 TRIAL_MESSAGE = b"From: a@example.org\nSubject: A trial\n\nEvery model scores this first.\n"
 

@@ -7,12 +7,12 @@ lenient one is taken, so the order of the recipients never matters.
 import math
 from typing import NamedTuple
 
+from baleen_core.gtube import GTUBE_SCORE
 from baleen_core.settings import Action, Listing, RecipientRule, Settings
 from baleen_milter.envelope import Envelope
 from baleen_milter.lists import Entries, Networks, names_for, spellings
 
 # The scores that SpamAssassin gives, so that rules written for it keep working.
-GTUBE_SCORE = 1000.0
 BLOCKED_SCORE = 100.0
 ALLOWED_SCORE = -100.0
 

@@ -9,6 +9,7 @@ import time
 from typing import NamedTuple
 
 from baleen_core import authentication
+from baleen_core.gtube import GTUBE
 from baleen_core.ledger.digest import DIGESTED_BYTES
 from baleen_core.ledger.queue import POLICY, VerdictQueue, new_id
 from baleen_core.message import Message, parse
@@ -22,8 +23,6 @@ from baleen_milter.tally import Row
 
 logger = logging.getLogger(__name__)
 
-# The Generic Test for Unsolicited Bulk Email, which every filter takes for spam.
-GTUBE = "XJS*C4JDBQADN1.NSBN3*2IDNEN*GTUBE-STANDARD-ANTI-UBE-TEST-EMAIL*C.34X"
 # The ledger's digest skips white space, so it is given far more than it reads, but no whole copy.
 LEDGER_BODY_BYTES = 64 * DIGESTED_BYTES
 

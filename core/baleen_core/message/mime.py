@@ -21,11 +21,11 @@ Span = tuple[int, int]
 
 PLAIN = b"text/plain"
 HTML = b"text/html"
+ENCLOSED = (b"message/rfc822", b"message/global")
 
 _MEDIA_TYPE = re.compile(rb"[\w.+-]+/[\w.+-]+")
 _FIRST_DELIMITER = re.compile(rb"\n--(\S{1,200})[ \t]*\n(?i:content-)")
 _DELIMITER_END = re.compile(rb"(--)?[ \t]*(?:\n|\Z)")
-_ENCLOSED = (b"message/rfc822", b"message/global")
 
 
 @dataclass(slots=True)
@@ -67,12 +67,12 @@ class _Walk:
         parameters = header.parameters(content_type)
         encoding = fields.get(b"content-transfer-encoding", b"").lower().lstrip(b'"')
 
-        if media_type.startswith(b"multipart/") or media_type in _ENCLOSED:
+        if media_type.startswith(b"multipart/") or media_type in ENCLOSED:
             self.bytes_left -= body[1] - body[0]
             if depth >= MAX_NESTING or self.bytes_left < 0:
                 self.limits.add("nesting")
                 return [Part(PLAIN, _view(data, body))]
-            if media_type in _ENCLOSED:
+            if media_type in ENCLOSED:
                 return self._enclosed(data, body, encoding, depth)
             if children := self._children(data, body, parameters.get(b"boundary", b""), depth):
                 if media_type == b"multipart/alternative":

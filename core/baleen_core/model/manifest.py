@@ -5,12 +5,15 @@ from typing import Literal
 import msgspec
 
 SPAM_SCORE = 5.0
+VERDICT_LABELS = ("ham", "spam")
+
+SourceKind = Literal["ham", "spam", "mailboxes", "index"]
 
 
 class Source(msgspec.Struct, frozen=True):
     """Where training mail came from, so that `baleen retrain` can read it again."""
 
-    kind: Literal["ham", "spam", "mailboxes", "index"]
+    kind: SourceKind
     path: str
 
 
@@ -29,7 +32,7 @@ class Manifest(msgspec.Struct, frozen=True, kw_only=True):
     recipe: str
     seed: int
     origin: Literal["site", "starter", "table"] = "site"
-    labels: tuple[str, str] = ("ham", "spam")
+    labels: tuple[str, str] = VERDICT_LABELS
     columns: tuple[str, ...]  # the mask
     classifier: str
     threshold: float  # the classifier's output that is a score of SPAM_SCORE

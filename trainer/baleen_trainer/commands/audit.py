@@ -1,7 +1,6 @@
 """Review a random sample of flagged mail, to measure the false positives that nobody reports."""
 
 import argparse
-import sys
 from collections import Counter
 from collections.abc import Sequence
 from enum import Enum
@@ -13,7 +12,7 @@ from baleen_core.ledger.reports import claimed_id
 from baleen_core.ledger.site import Site, open_site
 from baleen_core.message import header, parse
 from baleen_core.terminal import printable
-from baleen_trainer.corpora.mail import read_path
+from baleen_trainer.corpora.mail import print_skipped, read_path
 from baleen_trainer.feedback.describe import local_time
 from baleen_trainer.feedback.options import add_site_arguments, site_settings
 
@@ -82,7 +81,8 @@ def _find(site: Site, sample: Sequence[Drawn], stores: Sequence[Path]) -> dict[s
     sought = {drawn.id: drawn for drawn in sample}
     found: dict[str, bytes] = {}
     any_mail = False
-    for mail in (mail for source in [read_path(s, _skip) for s in stores] for mail in source):
+    sources = [read_path(store, print_skipped) for store in stores]
+    for mail in (mail for source in sources for mail in source):
         any_mail = True
         drawn = sought.get(claimed_id(header.split(mail.raw)[0]))
         if drawn and site.is_same_message(drawn, mail.raw):
@@ -92,10 +92,6 @@ def _find(site: Site, sample: Sequence[Drawn], stores: Sequence[Path]) -> dict[s
     if not any_mail:  # A wrong path must not use up the sample.
         raise BaleenError(f"found no mail in {', '.join(map(str, stores))}")
     return found
-
-
-def _skip(name: str, reason: str) -> None:
-    print(printable(f"skipped {name}: {reason}"), file=sys.stderr)
 
 
 def _review(site: Site, sample: Sequence[Drawn], found: dict[str, bytes]) -> Counter[str]:

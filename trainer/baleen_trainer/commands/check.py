@@ -15,7 +15,7 @@ from baleen_core.model import SPAM_SCORE
 from baleen_core.terminal import printable
 from baleen_trainer.arguments import add_model_arguments, model_of
 from baleen_trainer.corpora.index import read_index
-from baleen_trainer.corpora.mail import Mail, read_path, read_stream
+from baleen_trainer.corpora.mail import Mail, print_skipped, read_path, read_stream
 from baleen_trainer.explanation import Explanation, explain
 
 
@@ -58,16 +58,12 @@ def run(args: argparse.Namespace) -> int:
 
 def _mail(args: argparse.Namespace) -> Iterator[Mail]:
     if args.index:
-        yield from read_index(args.index, _skip)
+        yield from read_index(args.index, print_skipped)
     for path in args.paths or ([] if args.index else ["-"]):
         if path == "-":
-            yield from read_stream(sys.stdin.buffer.read(), "-", _skip)
+            yield from read_stream(sys.stdin.buffer.read(), "-", print_skipped)
         else:
-            yield from read_path(path, _skip)
-
-
-def _skip(name: str, reason: str) -> None:
-    print(printable(f"Skipped {name}: {reason}"), file=sys.stderr)
+            yield from read_path(path, print_skipped)
 
 
 def _print_explanation(why: Explanation) -> None:

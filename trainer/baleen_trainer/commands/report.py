@@ -14,7 +14,7 @@ from baleen_core.errors import BaleenError
 from baleen_core.state.directory import prepare
 from baleen_core.state.spool import MAX_REPORT_BYTES, MAX_REPORTER, Spool
 from baleen_core.terminal import printable
-from baleen_trainer.corpora.mail import Mail, Skip, read_path, read_stream
+from baleen_trainer.corpora.mail import Mail, Skip, print_skipped, read_path, read_stream
 from baleen_trainer.corpora.roles import Role, decode_name, role_of
 from baleen_trainer.feedback.options import add_site_arguments, site_settings
 
@@ -61,7 +61,7 @@ def run(args: argparse.Namespace) -> int:
 
     def skip(name: str, reason: str) -> None:
         skipped.append(name)
-        print(printable(f"skipped {name}: {reason}"), file=sys.stderr)
+        print_skipped(name, reason)
 
     reported = 0
     for raw in _messages(args, skip):

@@ -7,15 +7,17 @@ here imports numpy, because `baleen report` runs for every message that a user m
 
 import io
 import stat
+import sys
 from collections.abc import Iterator
 from pathlib import Path
 
 from baleen_core.errors import BaleenError
+from baleen_core.terminal import printable
 from baleen_trainer.corpora.containers import Mail, Skip, Wanted, everything, read_file
 from baleen_trainer.corpora.disk import Place
 from baleen_trainer.corpora.folders import read_folder, read_place
 
-__all__ = ["Mail", "Skip", "is_folder", "read_path", "read_stream"]
+__all__ = ["Mail", "Skip", "is_folder", "print_skipped", "read_path", "read_stream"]
 
 
 def read_path(path: Path | str, skip: Skip, wanted: Wanted = everything) -> Iterator[Mail]:
@@ -29,6 +31,11 @@ def read_path(path: Path | str, skip: Skip, wanted: Wanted = everything) -> Iter
 def read_stream(data: bytes, name: str, skip: Skip) -> Iterator[Mail]:
     """Yield the mail in bytes that came from standard input."""
     return read_file(io.BytesIO(data), len(data), name, skip)
+
+
+def print_skipped(name: str, reason: str) -> None:
+    """A `skip` that names the file on standard error."""
+    print(printable(f"Skipped {name}: {reason}"), file=sys.stderr)
 
 
 def is_folder(path: Path) -> bool:

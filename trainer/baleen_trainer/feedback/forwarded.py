@@ -10,9 +10,9 @@ from baleen_core.ledger.queue import ID_FIELD
 from baleen_core.message import header
 from baleen_core.message.encodings import from_transfer_encoding
 from baleen_core.message.limits import MAX_PARTS
+from baleen_core.message.mime import ENCLOSED
 
 MAX_DEPTH = 4  # Signing, or a list's footer, puts one multipart around another.
-_ENCLOSED = (b"message/rfc822", b"message/global")
 
 
 def meant_messages(raw: bytes) -> list[bytes]:
@@ -37,7 +37,7 @@ def _attached(fields: header.Fields, body: bytes, depth: int) -> list[bytes]:
     content_type = first.get(b"content-type", b"")
     media_type = content_type.partition(b";")[0].strip().lower()
     parameters = header.parameters(content_type)
-    if media_type in _ENCLOSED or _file_name(first).lower().endswith(".eml"):
+    if media_type in ENCLOSED or _file_name(first).lower().endswith(".eml"):
         encoding = first.get(b"content-transfer-encoding", b"").lower()
         message = from_transfer_encoding(body, encoding)
         return [message] if header.split(message)[0] else []
@@ -49,7 +49,7 @@ def _attached(fields: header.Fields, body: bytes, depth: int) -> list[bytes]:
     for part in _parts(body, parameters.get(b"boundary", b"")):
         part_fields, part_body = header.split(part)
         if media_type == b"multipart/digest":  # Its parts are messages unless they say otherwise.
-            part_fields.append((b"content-type", _ENCLOSED[0]))
+            part_fields.append((b"content-type", ENCLOSED[0]))
         found += _attached(part_fields, part_body, depth + 1)
     return found
 

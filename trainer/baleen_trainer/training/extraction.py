@@ -83,11 +83,9 @@ def extract(raws: list[bytes], plan: Plan) -> list[Features]:
         reading = Reading(message, plan.authserv_id)
         features = Features(
             identity=_identity(message),
-            sender=int.from_bytes(hashlib.sha256(message.sender.encode()).digest()[:7])
-            if message.sender
-            else 0,
+            sender=_sender_hash(reading.sender),
             from_outside=message.route.from_outside,
-            flagged=_own_score(message),
+            flagged=flagged_score(message),
             values=np.array([column(reading) for column in measured], np.float64).tobytes(),
             hashes=[view(reading).tobytes() for view in views],
             text=reading.wording.text if plan.keywords else b"",
@@ -109,6 +107,10 @@ def _batches(raws: Iterable[bytes]) -> Iterator[list[bytes]]:
         yield batch
 
 
+def _sender_hash(address: str) -> int:
+    return int.from_bytes(hashlib.sha256(address.encode()).digest()[:7]) if address else 0
+
+
 def _identity(message: Message) -> bytes:
     fields = [message.headers.get(name, b"") for name in (b"from", b"message-id", b"date")]
     words = (message.subject + "\n" + message.text).encode(errors="replace")
@@ -116,7 +118,8 @@ def _identity(message: Message) -> bytes:
     return hashlib.sha256(b"\0".join([*fields, words, *files])).digest()[:16]
 
 
-def _own_score(message: Message) -> float | None:
+def flagged_score(message: Message) -> float | None:
+    """The score in a stored message's header, if Baleen itself called it spam."""
     fields = dict(reversed(message.fields))
     if ID_FIELD not in fields:
         return None

@@ -12,7 +12,7 @@ from baleen_core.columns.evidence import Evidence, Floats
 from baleen_core.columns.wording import Wording
 from baleen_core.errors import BaleenError
 from baleen_core.model import Model
-from baleen_core.model.manifest import Manifest, Source
+from baleen_core.model.manifest import VERDICT_LABELS, Manifest, Source
 from baleen_trainer.recipes import Recipe
 from baleen_trainer.training import evidence, thresholds
 from baleen_trainer.training.blocks import BLOCKS, HOLDOUT, Blocks, Flags, time_blocks
@@ -35,7 +35,7 @@ class Options:
     max_reject_fp: float = 0.0001
     bits: int = evidence.BITS
     origin: Literal["site", "starter", "table"] = "site"
-    labels: tuple[str, str] = ("ham", "spam")
+    labels: tuple[str, str] = VERDICT_LABELS
     optimizer: str | None = None
     estimator: str | None = None
     sources: tuple[Source, ...] = ()
@@ -134,7 +134,7 @@ def _cross_fit_views(
 
 
 def fit_dataset(data: Dataset, options: Options) -> Fit:
-    filters = options.labels == Options.labels
+    filters = options.labels == VERDICT_LABELS
     budget = thresholds.Budget(options.max_fp, options.max_reject_fp) if filters else None
     return fit(data, options.recipe, seed=options.seed, budget=budget, tell=options.tell)
 

@@ -4,7 +4,7 @@ import textwrap
 from collections import Counter
 
 from baleen_core.columns import group_of
-from baleen_core.model.manifest import Holdout
+from baleen_core.model.manifest import VERDICT_LABELS, Holdout
 from baleen_core.rates import Rate
 from baleen_trainer.training.pipeline import Trained
 from baleen_trainer.training.thresholds import ham_needed
@@ -24,7 +24,7 @@ def summarize(trained: Trained) -> list[str]:
     held_out = "a random fifth" if manifest.origin == "table" else "the newest fifth"
     lines += [f"Held out ({held_out}, judged before the final fit):"]
     counts = trained.fit.holdout
-    if manifest.labels == ("ham", "spam"):
+    if manifest.labels == VERDICT_LABELS:
         return [*lines, *(f"  {line}" for line in rates(counts)), *_thresholds(trained)]
     return [
         *lines,
