@@ -97,6 +97,22 @@ def test_a_vanished_source_stops_promotion(site, tmp_path, emptied):
     assert site.model().manifest.id == before
 
 
+def test_a_source_that_was_always_empty_does_not_stop_promotion(baleen, tmp_path):
+    (tmp_path / "Junk").touch()
+    state = ["--state-dir", tmp_path / "state"]
+    baleen("train", *samples.write_sources(tmp_path, 100, 40), "--spam", tmp_path / "Junk", *state)
+    samples.write_folder(tmp_path / "ham", map(samples.ham, range(100, 120)))
+    assert "Promoted" in baleen("retrain", *state).out
+
+
+def test_nothing_new_promotes_nothing_and_another_model_in_the_settings_is_named(site, tmp_path):
+    (tmp_path / "baleen.toml").write_text('model = "other.model"')
+    before = site.model().manifest.id
+    said = site("retrain", "--config", tmp_path / "baleen.toml").out
+    assert "nothing new to learn" in said and "other.model instead" in said
+    assert site.model().manifest.id == before
+
+
 def test_a_pinned_model_stays(site, tmp_path):
     samples.write_folder(tmp_path / "ham", map(samples.ham, range(300, 340)))
     site("models", "pin")

@@ -7,7 +7,7 @@ from baleen_core.errors import BaleenError
 from baleen_core.ledger.site import Site
 from baleen_core.state.shelf import Shelf
 from baleen_core.terminal import printable
-from baleen_trainer.feedback.describe import describe_model, local_time
+from baleen_trainer.feedback.describe import describe_model, local_time, served_instead
 from baleen_trainer.feedback.options import add_site_arguments, site_settings
 
 ACTIONS = ("list", "show", "pin", "unpin", "rollback")
@@ -37,8 +37,7 @@ def run(args: argparse.Namespace) -> int:
         lines = _act(site.shelf, args.action, args.id)
         if in_touch:
             site.try_sync_model()
-    if settings.model not in (None, site.shelf.current_path):
-        lines.append(f"The daemon serves {settings.model} instead, as its settings say.")
+    lines += served_instead(settings.model, site.shelf.current_path)
     print("\n".join(map(printable, lines)))
     return 0
 

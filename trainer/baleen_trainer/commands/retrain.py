@@ -10,6 +10,8 @@ import time
 from collections.abc import Sequence
 from dataclasses import replace
 
+import msgspec
+
 from baleen_core.errors import BaleenError
 from baleen_core.ledger.reports import ReportedMail
 from baleen_core.ledger.site import open_site
@@ -19,6 +21,7 @@ from baleen_core.state.directory import as_owner
 from baleen_core.state.shelf import Shelf
 from baleen_core.terminal import printable
 from baleen_trainer.corpora.mail import Mail
+from baleen_trainer.feedback.describe import served_instead
 from baleen_trainer.feedback.options import add_site_arguments, site_settings
 from baleen_trainer.training import retraining
 from baleen_trainer.training.cache import FeatureCache
@@ -50,7 +53,8 @@ def run(args: argparse.Namespace) -> int:
             outcome = f"Not promoted: model {pinned} is pinned; `baleen models unpin` ends that."
         else:
             outcome = _retrain(current, site.shelf, site.reported_mail(), search=args.search)
-    print(printable(outcome))
+    lines = [outcome, *served_instead(settings.model, site.shelf.current_path)]
+    print("\n".join(map(printable, lines)))
     return 0
 
 
@@ -76,7 +80,7 @@ def _retrain(current: Model, shelf: Shelf, reports: list[ReportedMail], *, searc
     options = retraining.options_for(manifest, search=search)
     successor = train(examples, plan, replace(options, source_sizes=tuple(reader.sizes), tell=tell))
     print("\n".join(map(printable, summarize(successor))))
-    if successor.model.manifest.id == manifest.id:
+    if _learned_the_same(successor.model, current):
         return f"Not promoted: there was nothing new to learn, so {manifest.id} stays."
     decision = retraining.judge(current, successor, examples, plan)
     if not decision.promote:
@@ -87,6 +91,14 @@ def _retrain(current: Model, shelf: Shelf, reports: list[ReportedMail], *, searc
     return f"Promoted {successor.model.manifest.id} in place of {manifest.id}: {decision.reason}."
 
 
+def _learned_the_same(successor: Model, current: Model) -> bool:
+    """The ids alone won't do, since they also cover the record of the mask's search."""
+    record = {"searched": current.manifest.searched, "convergence": current.manifest.convergence}
+    manifest = msgspec.structs.replace(successor.manifest, id="", **record)
+    twin = Model(manifest, successor.classifier, successor.evidence, successor.typical)
+    return twin.manifest.id == current.manifest.id
+
+
 def _reported(reports: Sequence[ReportedMail], plan: Plan, cache: FeatureCache) -> list[Example]:
     mail = (Mail(f"a report by {r.reporter}", r.raw, r.spam, r.time) for r in reports)
     examples = gather(mail, plan, cache)
@@ -95,12 +107,13 @@ def _reported(reports: Sequence[ReportedMail], plan: Plan, cache: FeatureCache) 
 
 def _check_sources(reader: SourceReader, manifest: Manifest) -> None:
     """A model trained without part of the mail could pass the comparison, which lacks it too."""
+    # A source that gave no mail before, such as an empty mbox, may be skipped again.
+    had = list(zip(manifest.sources, manifest.source_sizes, strict=False))
     paths = {source.path for source in manifest.sources}
+    paths -= {source.path for source, then in had if not then}
     for name, reason in reader.skipped:
         if name in paths or any(cause in reason for cause in _UNREADABLE):
             raise BaleenError(f"cannot read {name}: {reason}")
-    for source, now, then in zip(
-        manifest.sources, reader.sizes, manifest.source_sizes, strict=False
-    ):
+    for (source, then), now in zip(had, reader.sizes, strict=False):
         if now < MIN_SHARE_LEFT * then:
             raise BaleenError(f"{source.path} has {now:,} messages, and had {then:,}")

@@ -2,6 +2,7 @@
 
 import textwrap
 import time
+from pathlib import Path
 
 from baleen_core.ledger.counts import NO_RATE
 from baleen_core.model.manifest import Manifest
@@ -13,6 +14,13 @@ _VALUE_WIDTH = 72
 
 def local_time(moment: float) -> str:
     return time.strftime("%Y-%m-%d %H:%M", time.localtime(moment))
+
+
+def served_instead(named: Path | None, current: Path) -> list[str]:
+    """A line, if the model that the settings name is not the shelf's current one."""
+    if named in (None, current):
+        return []
+    return [f"The daemon serves {named} instead, as its settings say."]
 
 
 def holdout_rates(manifest: Manifest) -> tuple[Rate, Rate]:
