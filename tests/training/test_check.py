@@ -10,6 +10,8 @@ from baleen_core.message import parse
 from baleen_core.model import Model
 from tests import samples
 
+OURS = f"X-Spam-Status: Yes, score=9.0 required=5.0\nX-Baleen-Id: {'0' * 32}\n"
+
 
 def results(run):
     assert run.status == 0
@@ -57,6 +59,19 @@ def test_evaluate_counts_verdicts_and_writes_a_report(baleen, site_model, tmp_pa
     assert "00019.eml" in page.read_text() and subject not in page.read_text()
     baleen(*command, "--report", page, "--show-subjects")
     assert subject in page.read_text()
+
+
+def test_evaluate_says_which_labels_are_our_own_verdicts(baleen, site_model, tmp_path):
+    junk = samples.write_folder(tmp_path, [samples.spam(900, headers=OURS), samples.spam(901)])
+    result = baleen("evaluate", "--model", site_model, "--spam", junk)
+    assert "Baleen itself flagged 1 of the spam" in result.err
+
+
+def test_compare_needs_spam_that_we_did_not_file_ourselves(baleen, tmp_path):
+    ham = samples.write_folder(tmp_path / "ham", map(samples.ham, range(9)))
+    junk = samples.write_folder(tmp_path / "j", (samples.spam(n, headers=OURS) for n in range(9)))
+    result = baleen("compare", "--recipe", "default", "--ham", ham, "--spam", junk)
+    assert result.status == 2 and "too little spam to judge on" in result.err
 
 
 @pytest.mark.parametrize(

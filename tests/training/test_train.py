@@ -4,10 +4,12 @@ import json
 import os
 import stat
 
+import msgspec
 import pytest
 
 from baleen_core.message import parse
 from baleen_core.model import SPAM_SCORE, Model
+from baleen_core.model.manifest import Source
 from baleen_trainer.recipes.catalogue import DEFAULT
 from baleen_trainer.training.examples import choose
 from baleen_trainer.training.extraction import Plan
@@ -133,6 +135,45 @@ def test_clear_errors(baleen, tmp_path, monkeypatch, options, message):
     assert message in result.err
 
 
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        (["train", "--ham", "kept", "--out", "kept"], "names that file too"),
+        (["train", "--ham", "link", "--out", "m", "--report", "kept"], "names that file too"),
+        (["train", "--ham", "kept", "--out", "m", "--report", "m"], "names that file too"),
+        (["evaluate", "--ham", ".", "--model", "kept", "--report", "kept"], "names that file too"),
+        (["train", "--ham", "ind\udce9sirable", "--out", "m"], "not named in UTF-8"),
+        (["train", "--table", "kept", "--groups", "evidence", "--out", "m"], "has its own"),
+        (["train", "--table", "kept", "--recipe", "iffo-srrnn", "--out", "m"], "words of mail"),
+        (["evaluate", "--ham", "kept", "--max-fp", "1%"], "--max-fp goes with --replay"),
+    ],
+)
+def test_refused_before_any_work(baleen, tmp_path, monkeypatch, options, message):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "kept").write_bytes(samples.ham(0))
+    (tmp_path / "link").symlink_to("kept")
+    (tmp_path / "ind\udce9sirable").mkdir()
+    result = baleen(*options)
+    assert result.status == 2 and message in result.err
+    assert (tmp_path / "kept").read_bytes() == samples.ham(0)
+
+
+@pytest.mark.parametrize(
+    ("option", "message"), [("--out", "may not write"), ("--state-dir", "or use --out")]
+)
+def test_a_closed_folder_is_named_before_any_work(baleen, tmp_path, monkeypatch, option, message):
+    monkeypatch.setattr("os.access", lambda path, mode: False)  # No folder is closed to root.
+    result = baleen("train", *samples.write_sources(tmp_path, 5, 5), option, tmp_path / "closed")
+    assert result.status == 2 and message in result.err and "Read" not in result.err
+
+
+def test_a_model_of_very_many_sources_loads(site_model):
+    model = Model.load(site_model)
+    sources = tuple(Source("ham", f"/var/vmail/{number:0100}") for number in range(50_000))
+    model.manifest = msgspec.structs.replace(model.manifest, sources=sources)
+    assert Model.from_buffer(model.to_bytes(), "many").manifest.sources == sources
+
+
 def test_without_out_it_becomes_the_sites_model(baleen, tmp_path):
     state = ["--state-dir", tmp_path / "state"]
     assert baleen("train", *samples.write_sources(tmp_path, 60, 60), *state).status == 0
@@ -170,3 +211,5 @@ def test_a_second_model_names_the_kind(baleen, tmp_path):
     new = samples.write_folder(tmp_path / "new", [samples.spam(99), phish[60]])
     lines = baleen("check", "--json", "--model", tmp_path / "m", new).out.splitlines()
     assert [json.loads(line)["verdict"] for line in lines] == ["spam", "phishing"]
+    refused = baleen("evaluate", "--model", tmp_path / "m", "--spam", spam)
+    assert refused.status == 2 and "tells spam from phishing" in refused.err

@@ -1,38 +1,39 @@
 """Options that several subcommands share."""
 
 import argparse
+import os
+from functools import partial
 from pathlib import Path
 
 from baleen_core.errors import BaleenError
 from baleen_core.model import Model
-from baleen_core.model.manifest import Source
+from baleen_core.model.manifest import Source, SourceKind
 from baleen_core.state.shelf import Shelf
 from baleen_trainer.feedback.options import add_site_arguments, site_settings
 
-_SOURCES = {
+_SOURCES: dict[SourceKind, tuple[str, str]] = {
     "ham": ("PATH", "wanted mail: a message, mailbox, folder or archive"),
     "spam": ("PATH", "spam: a message, mailbox, folder or archive"),
     "mailboxes": ("DIR", "a mail store: Junk folders are spam, and other read mail is ham"),
     "index": ("FILE", "lines of `ham PATH` or `spam PATH`, in order of arrival"),
 }
+_INPUTS = (*_SOURCES, "table", "phishing")
 
 
 def add_source_arguments(parser: argparse.ArgumentParser, *, tables: bool = False) -> None:
     group = parser.add_argument_group("labelled mail (each may be repeated)")
-    many = {"type": Path, "nargs": "+", "action": "extend", "default": []}
+    add = partial(group.add_argument, type=Path, nargs="+", action="extend", default=[])
     for kind, (metavar, summary) in _SOURCES.items():
-        group.add_argument(f"--{kind}", metavar=metavar, help=summary, **many)  # type: ignore[arg-type]
+        add(f"--{kind}", metavar=metavar, help=summary)
     if tables:
         summary = "a CSV or ARFF file of columns and labels, in place of mail"
-        group.add_argument("--table", metavar="FILE", help=summary, **many)  # type: ignore[arg-type]
+        add("--table", metavar="FILE", help=summary)
 
 
 def sources_of(args: argparse.Namespace) -> tuple[Source, ...]:
     """The mail that the options name. It is empty only if they name tables instead."""
     sources = tuple(
-        Source(kind, str(path.absolute()))  # type: ignore[arg-type]
-        for kind in _SOURCES
-        for path in getattr(args, kind)
+        Source(kind, str(path.absolute())) for kind in _SOURCES for path in getattr(args, kind)
     )
     tables = getattr(args, "table", [])
     if sources and tables:
@@ -67,11 +68,20 @@ def add_report_arguments(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def check_writable(*paths: Path | None) -> None:
-    """Fail before the work is done, not after."""
-    for path in paths:
-        if path and (not path.parent.is_dir() or (path.exists() and not path.is_file())):
+def check_outputs(args: argparse.Namespace, *outputs: Path | None) -> None:
+    """Fail before the work is done, not after, and never write over a file that `args` name."""
+    named = [path for name in _INPUTS for path in getattr(args, name, [])]
+    if model := getattr(args, "model", None):
+        named.append(model)
+    taken = set(map(os.path.realpath, named))
+    for path in filter(None, outputs):
+        if not path.parent.is_dir() or (path.exists() and not path.is_file()):
             raise BaleenError(f"cannot write {path}: name a file in a folder that exists")
+        if not os.access(path.parent, os.W_OK):
+            raise BaleenError(f"cannot write {path}: you may not write to its folder")
+        if os.path.realpath(path) in taken:
+            raise BaleenError(f"cannot write {path}: another option names that file too")
+        taken.add(os.path.realpath(path))
 
 
 def budget(text: str) -> float:

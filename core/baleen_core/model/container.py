@@ -18,7 +18,7 @@ from numpy.typing import NDArray
 from baleen_core.model.manifest import Manifest
 
 FORMAT = 1
-MAX_HEAD_BYTES = 4 << 20
+MAX_HEAD_BYTES = 256 << 20  # The manifest names each source, and a shell's * can give very many.
 
 Buffer = bytes | mmap.mmap
 Arrays = dict[str, NDArray[Any]]

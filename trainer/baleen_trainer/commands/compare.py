@@ -26,7 +26,7 @@ from baleen_trainer.training.examples import Example, choose
 from baleen_trainer.training.extraction import Plan
 from baleen_trainer.training.gathering import SourceReader, gather, tell
 from baleen_trainer.training.pipeline import Options, Trained, measured_rows, train
-from baleen_trainer.training.tables import read_tables, train_on_table
+from baleen_trainer.training.tables import check_recipe, read_tables, train_on_table
 
 TIMED_MESSAGES = 200
 HEADINGS = ("Recipe", "Columns", "1-AUC", "False positives", "Caught", "Training", "CPU/message")
@@ -91,8 +91,8 @@ def _recipes(names: list[str] | None, *, on_table: bool) -> list[Recipe]:
     recipes = []
     for name in dict.fromkeys(names or RECIPES):
         try:
-            if on_table and "tokens" in RECIPES[name].groups:
-                raise BaleenError(f"{name} reads the words of mail, which a table doesn't have")
+            if on_table:
+                check_recipe(RECIPES[name])
             RECIPES[name].classifier(0)
         except BaleenError as error:
             if names:
@@ -152,6 +152,8 @@ def _judge(training: Callable[[Options], Trained], options: Options, sample: lis
     trained = training(options)
     seconds = time.monotonic() - started
     fit = trained.fit
+    if not fit.holdout.spam:
+        raise BaleenError("too little spam to judge on: what Baleen filed by itself doesn't count")
     return Result(
         recipe=options.recipe.name,
         columns=len(trained.model.manifest.columns),

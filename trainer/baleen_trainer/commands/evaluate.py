@@ -11,12 +11,14 @@ from baleen_core.columns.evidence import Floats
 from baleen_core.errors import BaleenError
 from baleen_core.message import parse
 from baleen_core.model import Model
+from baleen_core.model.manifest import VERDICT_LABELS
 from baleen_core.terminal import printable
 from baleen_trainer import arguments, measures
 from baleen_trainer.commands import replay
 from baleen_trainer.training.blocks import Flags
+from baleen_trainer.training.extraction import flagged_score
 from baleen_trainer.training.fitting import count_verdicts
-from baleen_trainer.training.gathering import SourceReader, subjects_of
+from baleen_trainer.training.gathering import SourceReader, subjects_of, tell
 from baleen_trainer.training.summary import rates
 from baleen_trainer.training.tables import read_tables, score_table
 
@@ -31,10 +33,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     sources = arguments.sources_of(args)
-    arguments.check_writable(args.report)
+    arguments.check_outputs(args, args.report)
     if args.replay:
         return replay.run(args, sources)
+    replay.refuse_options(args)
     model = arguments.model_of(args, for_mail=not args.table)
+    if model.manifest.labels != VERDICT_LABELS:
+        kinds = " from ".join(model.manifest.labels)
+        raise BaleenError(f"this model tells {kinds}, so ham and spam can't measure it")
     if args.table:
         table = read_tables(args.table)
         labels, scores = table.labels, score_table(model, table)
@@ -61,9 +67,18 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _score_mail(model: Model, reader: SourceReader) -> tuple[Flags, Floats, list[str]]:
-    scored = [(mail.spam, model.score(parse(mail.raw)), mail.source) for mail in reader.mail()]
+    scored, own_verdicts = [], 0
+    for mail in reader.mail():
+        message = parse(mail.raw)
+        scored.append((mail.spam, model.score(message), mail.source))
+        own_verdicts += bool(mail.spam) and flagged_score(message) is not None
     if not scored:
         raise BaleenError("found no mail to evaluate")
+    if own_verdicts:
+        tell(
+            f"Baleen itself flagged {own_verdicts:,} of the spam. Unless somebody checked those, "
+            "they may hide false positives, and both rates are too good."
+        )
     labels, scores, names = zip(*scored, strict=True)
     return np.array(labels, dtype=bool), np.array(scores), list(names)
 

@@ -22,33 +22,47 @@ from baleen_trainer.training.pipeline import Options, train
 from baleen_trainer.training.replay import History, Users, replay
 
 PLOTTED_POINTS = 200
+DEFAULTS = {
+    "retrains": 10,
+    "reported": 1.0,
+    "wrong": 0.0,
+    "recipe": "default",
+    "max_fp": Options.max_fp,
+    "seed": 0,
+}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.set_defaults(**DEFAULTS)
     add = parser.add_argument_group("replaying a stream").add_argument
     add(
         "--replay",
         action="store_true",
         help="train on the first half, then run the second in order with reports and retraining",
     )
-    add("--retrains", type=int, default=10, metavar="N", help="how often (default: %(default)s)")
+    add("--retrains", type=int, metavar="N", help="how often (default: %(default)s)")
     add(
         "--reported",
         type=float,
-        default=1.0,
         metavar="SHARE",
         help="the share of mistakes that users report (default: %(default)s)",
     )
     add(
         "--wrong",
         type=float,
-        default=0.0,
         metavar="SHARE",
         help="the share of reports that are wrong (default: %(default)s)",
     )
-    add("--recipe", choices=RECIPES, default="default", metavar="NAME", help="as for train")
-    add("--max-fp", type=arguments.budget, default=Options.max_fp, metavar="RATE", help="likewise")
-    add("--seed", type=arguments.seed, default=0, metavar="N", help="likewise")
+    add("--recipe", choices=RECIPES, metavar="NAME", help="as for train")
+    add("--max-fp", type=arguments.budget, metavar="RATE", help="likewise")
+    add("--seed", type=arguments.seed, metavar="N", help="likewise")
+
+
+def refuse_options(args: argparse.Namespace) -> None:
+    """Without --replay they would do nothing, and `--max-fp` would seem to move the threshold."""
+    for name, default in DEFAULTS.items():
+        if getattr(args, name) != default:
+            raise BaleenError(f"--{name.replace('_', '-')} goes with --replay")
 
 
 def run(args: argparse.Namespace, sources: Sequence[Source]) -> int:

@@ -1,14 +1,17 @@
 """Build a model from labelled mail or a table, and say how it did on mail that was held out."""
 
 import argparse
+import contextlib
+import os
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from baleen_core.columns import GROUPS
 from baleen_core.errors import BaleenError
 from baleen_core.model import Model
+from baleen_core.model.manifest import VERDICT_LABELS, Source
 from baleen_core.settings import Settings
 from baleen_core.state.directory import prepare
 from baleen_core.state.shelf import CURRENT, Shelf
@@ -25,7 +28,7 @@ from baleen_trainer.training.extraction import Plan
 from baleen_trainer.training.gathering import SourceReader, gather, subjects_of, tell, tell_skipped
 from baleen_trainer.training.pipeline import Options, Trained, train
 from baleen_trainer.training.summary import summarize
-from baleen_trainer.training.tables import read_tables, train_on_table
+from baleen_trainer.training.tables import check_recipe, read_tables, train_on_table
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -67,13 +70,16 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     settings, reader = site_settings(args), SourceReader(arguments.sources_of(args))
-    _check(args, settings)
+    _check_options(args)
+    _check_paths(reader.sources)
+    if not args.out:
+        _check_shelf(settings.state_dir)
     options = Options(
         recipe=compose(args.recipe, args.groups, args.optimizer, args.classifier),
         seed=args.seed,
         max_fp=args.max_fp,
         max_reject_fp=args.max_reject_fp,
-        labels=("spam", "phishing") if args.phishing else ("ham", "spam"),
+        labels=("spam", "phishing") if args.phishing else VERDICT_LABELS,
         optimizer=args.optimizer,
         estimator=args.classifier,
         tell=tell,
@@ -97,16 +103,36 @@ def _groups(text: str) -> tuple[str, ...]:
     return tuple(group for group in GROUPS if group in text.split(","))
 
 
-def _check(args: argparse.Namespace, settings: Settings) -> None:
+def _check_options(args: argparse.Namespace) -> None:
     if args.phishing and (args.ham or args.mailboxes or args.index or args.table):
         raise BaleenError("--phishing goes with --spam alone")
     if (args.phishing or args.table) and not args.out:
         raise BaleenError("a model of a table or of phishing needs --out")
-    if not args.out:
-        prepare(settings.state_dir)
-        if pinned := Shelf(settings.state_dir).pinned:
-            raise BaleenError(f"model {pinned} is pinned; `baleen models unpin`, or use --out")
-    arguments.check_writable(args.out, args.report)
+    if args.table and args.groups:
+        raise BaleenError("--groups chooses among the columns of mail; a table has its own")
+    if args.table:
+        check_recipe(RECIPES[args.recipe])
+    arguments.check_outputs(args, args.out, args.report)
+
+
+def _check_paths(sources: Sequence[Source]) -> None:
+    """The model remembers its sources as text."""
+    for source in sources:
+        try:
+            source.path.encode()
+        except UnicodeEncodeError:
+            raise BaleenError(f"{source.path} is not named in UTF-8; name a link to it") from None
+
+
+def _check_shelf(state_dir: Path) -> None:
+    with contextlib.suppress(PermissionError):
+        prepare(state_dir)
+    if not os.access(state_dir, os.W_OK):
+        raise BaleenError(
+            f"cannot write to {state_dir}; run this as root or as the daemon's user, or use --out"
+        )
+    if pinned := Shelf(state_dir).pinned:
+        raise BaleenError(f"model {pinned} is pinned; `baleen models unpin`, or use --out")
 
 
 def _train_on_mail(

@@ -10,6 +10,7 @@ from baleen_core.columns.evidence import Floats
 from baleen_core.errors import BaleenError
 from baleen_core.model import Model
 from baleen_trainer.corpora.tables import Table, read_table
+from baleen_trainer.recipes import Recipe
 from baleen_trainer.training.blocks import time_blocks
 from baleen_trainer.training.fitting import Dataset
 from baleen_trainer.training.pipeline import Options, Trained, assemble, check_classes, fit_dataset
@@ -25,6 +26,11 @@ def read_tables(paths: Sequence[Path]) -> Table:
         np.concatenate([table.rows for table in tables]),
         np.concatenate([table.labels for table in tables]),
     )
+
+
+def check_recipe(recipe: Recipe) -> None:
+    if "tokens" in recipe.groups:
+        raise BaleenError(f"{recipe.name} reads the words of mail, which a table doesn't have")
 
 
 def train_on_table(table: Table, options: Options) -> Trained:
