@@ -30,6 +30,7 @@ def html(markup):
         ("Grüße aus Köln, für später", "utf-8", "x-bogus"),
         ("Grüße aus Köln, für später", "utf-8", ""),
         ("Grüße aus Köln, für später", "utf-8", "rot13"),
+        (PITCH, "ascii", "iso-2022-kr"),
         ("Grüße aus Köln, für später", "latin-1", "iso-8859-1"),
         ("你好，请购买我们的产品和发票", "gb2312", "GB2312"),  # noqa: RUF001
         ("こんにちは、お元気ですか", "iso-2022-jp", "ISO-2022-JP"),

@@ -41,6 +41,12 @@ def test_our_own_verdict_is_a_weak_label(score, days, learned):
     assert [example.trusted for example in choose(junk, [], NOW)] == [False] * learned
 
 
+def test_flagged_mail_left_in_inboxes_is_capped():
+    inbox = examples([filed_by_baleen(samples.spam(n), 12) for n in range(100)], False)
+    chosen = choose(inbox, [], NOW)
+    assert (len(chosen), sum(e.trusted for e in chosen)) == (REPORTS_EACH, TRUSTED_RESCUES_EACH)
+
+
 def test_another_filters_verdict_is_not_ours():
     junk = examples([b"X-Spam-Status: Yes, score=6\n" + samples.spam(1)], True, [NOW])
     assert [example.trusted for example in choose(junk, [], NOW)] == [True]

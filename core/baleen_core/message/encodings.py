@@ -18,7 +18,8 @@ _PROSE_SHARE = 0.06
 
 def to_text(data: bytes, charset: str = "") -> str:
     """Decode as a browser would, by the WHATWG Encoding Standard."""
-    if declared := webencodings.lookup(charset):
+    # The standard retires a few charsets by decoding them to nothing, which would hide the text.
+    if (declared := webencodings.lookup(charset)) and declared.name != "replacement":
         return str(webencodings.decode(data, declared, errors="replace")[0])
     return data.decode(detect(data).codec or "utf-8", errors="replace")
 

@@ -23,7 +23,7 @@ from baleen_trainer.feedback.options import add_site_arguments, site_settings
 from baleen_trainer.optimizers import OPTIMIZERS
 from baleen_trainer.recipes.catalogue import NO_SEARCH, RECIPES, compose
 from baleen_trainer.training.cluster import add_scheduler_argument, workers
-from baleen_trainer.training.examples import choose
+from baleen_trainer.training.examples import choose, in_order
 from baleen_trainer.training.extraction import Plan
 from baleen_trainer.training.gathering import SourceReader, gather, subjects_of, tell, tell_skipped
 from baleen_trainer.training.pipeline import Options, Trained, train
@@ -140,7 +140,10 @@ def _train_on_mail(
 ) -> Trained:
     plan = Plan.of_groups(options.recipe.groups, options.recipe.keywords, settings.authserv_id)
     read = gather(_kinds(reader, phishing) if phishing else reader.mail(), plan)
-    examples = read if phishing else choose(read, [], time.time())
+    if phishing:  # Baleen's own verdict says nothing about the kind of spam.
+        examples = in_order(list({e.features.identity: e for e in read}.values()))
+    else:
+        examples = choose(read, [], time.time())
     tell(f"Read {len(read):,} messages")
     if left_out := len(read) - len(examples):
         tell(f"Left out {left_out:,}: duplicates, and spam that Baleen only just filed itself")

@@ -43,9 +43,19 @@ def choose(filed: Iterable[Example], reported: Sequence[Example], now: float) ->
         known = chosen.setdefault(example.features.identity, example)
         if known.spam and not example.spam:
             chosen[example.features.identity] = replace(example, arrival=known.arrival)
-    _apply_reports(chosen, reported)
+    _apply_reports(chosen, [*_silent_rescues(chosen, reported), *reported])
     learned = (_unless_our_own_verdict(example, now) for example in chosen.values())
     return in_order([example for example in learned if example])
+
+
+def _silent_rescues(chosen: dict[bytes, Example], reported: Sequence[Example]) -> list[Example]:
+    """Flagged mail in ham folders that nobody reported, as the reports of one more reporter.
+
+    It may have been rescued, or it may be spam that no rule filed in Junk, so it needs the cap.
+    """
+    known = {report.features.identity for report in reported}
+    silent = [e for identity, e in chosen.items() if e.corrected and identity not in known]
+    return [replace(example, reporter="") for example in in_order(silent)]
 
 
 def _apply_reports(chosen: dict[bytes, Example], reported: Sequence[Example]) -> None:
