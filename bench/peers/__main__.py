@@ -36,6 +36,12 @@ def parse_arguments() -> argparse.Namespace:
         help="take these filters' scores from an earlier run; costs are always measured anew",
     )
     parser.add_argument(
+        "--sample",
+        type=int,
+        metavar="N",
+        help="SpamAssassin, which is slow, scores only N messages spread over each second half",
+    )
+    parser.add_argument(
         "--work",
         type=Path,
         default=Path("/var/cache/baleen-bench"),
@@ -51,7 +57,7 @@ def main() -> None:
     for server in {"postfix", "bogofilter", *args.peers}:
         packages.fetch(server)
     isolate()
-    run = Run(args.work.resolve(), args.streams, args.peers, args.reuse)
+    run = Run(args.work.resolve(), args.streams, args.peers, args.reuse, args.sample)
     run.work.mkdir(parents=True, exist_ok=True)
     for part in args.parts:
         tables = "\n".join(PARTS[part](run))

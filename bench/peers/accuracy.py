@@ -42,7 +42,10 @@ def measure(run: Run) -> Iterator[str]:
 def best_scores(run: Run, name: str, stream: str, truth: Labels) -> Scores:
     """Rspamd has two ways to learn, and gets the benefit of the better on each stream."""
     ways = ("rspamd", "rspamd-bulk") if name == "rspamd" else (name,)
-    return min((run.scores(way, stream) for way in ways), key=lambda s: ranking_error(truth, s))
+    return min(
+        (run.scores(way, stream) for way in ways),
+        key=lambda s: ranking_error(*figures.scored(truth, s)),
+    )
 
 
 def ranking(truth: Truth, results: Results, hard: list[str]) -> str:
@@ -54,35 +57,46 @@ def ranking(truth: Truth, results: Results, hard: list[str]) -> str:
     for scores in results.values():
         pairs = [(truth[stream], scores[stream]) for stream in hard]
         means.append(percent(figures.mean_error(pairs), 3))
-        totals.append(str(sum(figures.missed_count(*pair) for pair in pairs)))
+        whole = not any(np.isnan(values).any() for _, values in pairs)
+        totals.append(str(sum(figures.missed_count(*pair) for pair in pairs)) if whole else "")
     title = "1-AUC % / spam missed % at 1% of ham flagged / at 0.1%"
     return table(title, ["Stream", *results], [*rows, means, totals])
 
 
 def cell(truth: Labels, scores: Scores) -> str:
+    mark = " (sample)" if np.isnan(scores).any() else ""
+    truth, scores = figures.scored(truth, scores)
     missed = [percent(missed_at(truth, scores, rate)) for rate in (figures.FLAGGED_HAM, 0.001)]
-    return " / ".join([percent(ranking_error(truth, scores), 3), *missed])
+    return " / ".join([percent(ranking_error(truth, scores), 3), *missed]) + mark
 
 
 def ratios(truth: Truth, results: Results, hard: list[str]) -> str:
     """Baleen's 1-AUC over each peer's. Both are resampled on the same messages."""
-
-    def errors(name: str, stream: str) -> Scores:
-        """The measured figure, then the resampled ones."""
-        pair = truth[stream], results[name][stream]
-        resampled = figures.resampled_errors(*pair, seed=list(truth).index(stream))
-        return np.array([figures.floored_error(*pair), *resampled])
-
-    ours = {stream: errors("baleen", stream) for stream in truth}
     peers = [name for name in results if name != "baleen"]
     columns = []
     for peer in peers:
-        ratio = {stream: ours[stream] / errors(peer, stream) for stream in truth}
+        ratio = {
+            stream: paired_ratios(
+                truth[stream], results["baleen"][stream], results[peer][stream], seed
+            )
+            for seed, stream in enumerate(truth)
+        }
         mean = np.exp(np.mean([np.log(ratio[stream]) for stream in hard], axis=0))
         columns.append([figures.with_interval(r[0], r[1:]) for r in (*ratio.values(), mean)])
     rows = zip([*truth, "Geometric mean, without lists"], *columns, strict=True)
     title = "Baleen's 1-AUC as a share of each peer's, with 95% paired bootstrap intervals"
     return table(title, ["Stream", *peers], rows)
+
+
+def paired_ratios(truth: Labels, ours: Scores, theirs: Scores, seed: int) -> Scores:
+    """The measured ratio, then the resampled ones, on the messages that the peer scored."""
+    known = ~np.isnan(theirs)
+
+    def errors(scores: Scores) -> Scores:
+        pair = truth[known], scores[known]
+        return np.array([figures.floored_error(*pair), *figures.resampled_errors(*pair, seed)])
+
+    return errors(ours) / errors(theirs)
 
 
 def verdicts(truth: Truth, results: Results) -> str:
@@ -96,7 +110,8 @@ def verdicts(truth: Truth, results: Results) -> str:
         row = [title, f"{(~spam).sum()} / {spam.sum()}"]
         for name, scores in results.items():
             joined = np.concatenate([scores[stream] for stream in streams])
-            row.append(errors(spam, joined >= CUTOFFS[name]))
+            known, joined = figures.scored(spam, joined)
+            row.append(errors(known, joined >= CUTOFFS[name]))
         rows.append(row)
     title = "False positives / spams missed, at each filter's default threshold"
     return table(title, ["Stream", "Ham / spam", *results], rows)

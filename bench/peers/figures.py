@@ -14,8 +14,14 @@ FLAGGED_HAM = 0.01
 RESAMPLES = 1000
 
 
+def scored(labels: Labels, scores: Scores) -> tuple[Labels, Scores]:
+    """Leave out the messages that were not in a filter's sample."""
+    known = ~np.isnan(scores)
+    return labels[known], scores[known]
+
+
 def floored_error(labels: Labels, scores: Scores) -> float:
-    return max(ranking_error(labels, scores), FLOOR)
+    return max(ranking_error(*scored(labels, scores)), FLOOR)
 
 
 def mean_error(results: Iterable[tuple[Labels, Scores]]) -> float:

@@ -5,6 +5,7 @@ is told to reuse a filter's.
 """
 
 import json
+import math
 import sys
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
@@ -44,6 +45,7 @@ class Run:
     streams: Sequence[str]
     peers: Sequence[str]
     reuse: Collection[str] = ()
+    sample: int | None = None  # How many messages of each second half SpamAssassin scores.
     _made: set[Path] = field(default_factory=set)
 
     @property
@@ -70,7 +72,11 @@ class Run:
         return path
 
     def scores(self, name: str, stream: str, *options: str) -> Scores:
-        """A filter's scores for the second half of a stream, once it has learned the first."""
+        """A filter's scores for the second half of a stream, once it has learned the first.
+
+        A message left out of the sample has NaN.
+        """
+        sample = self.sample if name == "spamassassin" else None
 
         def compute() -> list[float]:
             mail = self.stream(stream, name)
@@ -79,7 +85,9 @@ class Run:
                     return trained.score(paths(mail.test))
             with self.peer(name) as peer:
                 peer.learn(mail.train)
-                return peer.score(paths(mail.test))
+                chosen = paths(streams.evenly(mail.test, sample))
+                scores = dict(zip(chosen, peer.score(chosen), strict=True))
+            return [scores.get(path, math.nan) for path in paths(mail.test)]
 
         return self.kept(name, stream + "".join(options), compute)
 
