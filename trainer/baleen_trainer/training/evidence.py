@@ -72,7 +72,8 @@ def learn_balance(presence: Presence, labels: Flags, rows: Flags, seed: int) -> 
     spam, ham = presence.counts(rows & labels), presence.counts(rows & ~labels)
     seen = spam + ham > 0
     spam, ham = spam + SMOOTHING, ham + SMOOTHING
-    ratios = seen * np.log((spam / max(float(spam @ seen), 1)) / (ham / max(float(ham @ seen), 1)))
+    odds = (spam / max(float(spam @ seen), 1)) / (ham / max(float(ham @ seen), 1))
+    ratios: Floats = np.where(seen, np.log(odds), 0.0)
     return Weights(ratios * np.abs(ratios), ratios**2, Formula(1, 1, BALANCE_FLOOR, power=1))
 
 
