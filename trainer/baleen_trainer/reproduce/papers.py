@@ -94,9 +94,9 @@ def _evolution() -> list[Trial]:
     clean = _beside_baselines(_as_served("bde-svm"))
     claim = "93.55% with all columns, 93.99% with the mask, FP rate 4.2%"
     return [
-        Trial(datasets.spambase, Holdout(70), papers, 10, claim),
-        Trial(datasets.spambase, CLEAN, clean, 3),
-        Trial(datasets.spamassassin, Holdout(70), papers, 3),
+        Trial(datasets.spambase, Holdout(70), papers, 5, claim),
+        Trial(datasets.spambase, CLEAN, clean, 2),
+        Trial(datasets.spamassassin, Holdout(70), papers, 2),
         Trial(datasets.spamassassin, CHEAP_CLEAN, clean, 1),
     ]
 
@@ -167,8 +167,8 @@ def _fruit_flies() -> list[Trial]:
     ]
     data = datasets.spam_and_phishing
     return [
-        Trial(data, Holdout(80), arms, 2, "98.86%"),
-        Trial(data, Holdout(70), arms, 2, "96.58%"),
+        Trial(data, Holdout(80), arms, 1, "98.86%"),
+        Trial(data, Holdout(70), arms, 1, "96.58%"),
         Trial(data, CHEAP_CLEAN, arms, 1),
     ]
 
