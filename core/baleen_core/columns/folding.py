@@ -38,7 +38,7 @@ _LOOK_ALIKES = {
     "-": "\u2010\u2013\u2014",
 }
 _INVISIBLE = ("Cf", "Mn", "Me", "Cs")
-_NOT_ASCII = re.compile(r"[^\x00-\x7f]++(?:[\x00-\x7f]{1,8}+[^\x00-\x7f]++)*+")
+_NOT_ASCII = re.compile(r"[^\x00-\x7f]++(?:[\x00-\x7f]{1,8}+[^\x00-\x7f]++)*")
 _MAX_REMEMBERED = 30_000
 
 

@@ -9,7 +9,7 @@ from turbohtml.detect import detect
 
 _ALPHABET = (string.ascii_letters + string.digits + "+/=").encode()
 _NOT_BASE64 = bytes(set(range(256)) - set(_ALPHABET))
-_BASE64_LINES = re.compile(rb"(?:[ \t]*+[A-Za-z0-9+/=]*+[ \t]*+(?:\n|\Z))*+")
+_OTHER_LINE = re.compile(rb"^[ \t]*+[A-Za-z0-9+/=]*+[ \t]*+.", re.MULTILINE)
 _PADDING = re.compile(rb"=+")
 _MAX_PADDED_RUNS = 20_000
 # Spaces and punctuation make up more of prose than this; stray bytes in base64 make up less.
@@ -45,8 +45,8 @@ def _split_footer(body: bytes) -> tuple[bytes, bytes]:
     """Separate the plain text that a mailing list appends without re-encoding the body."""
     if not body.translate(None, _ALPHABET + b"\n"):
         return body, b""
-    lines = _BASE64_LINES.match(body)
-    rest = body[lines.end() :] if lines else body
+    other = _OTHER_LINE.search(body)
+    rest = body[other.start() :] if other else b""
     if len(rest.translate(None, _ALPHABET + b"\n")) < _PROSE_SHARE * len(rest):
         return body, b""
     return body[: len(body) - len(rest)], b"\n" + rest

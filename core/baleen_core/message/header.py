@@ -10,13 +10,14 @@ from baleen_core.message.limits import MAX_FIELD_BYTES, MAX_FIELDS, MAX_HEADER_B
 Fields = list[tuple[bytes, bytes]]
 
 # As in Postfix, the first line that is neither a field nor a fold starts the body.
-_HEADER = re.compile(rb"(?:[!-9;-~]++[ \t]*+:.*+(?:\n[ \t].*+)*+\n?)*+")
+# No group may be possessive here or elsewhere: Debian 12's Python 3.11.2 matches those wrongly.
+_HEADER_END = re.compile(rb"\n(?![ \t]|[!-9;-~]++[ \t]*+:)")
 _FIELD = re.compile(rb"([!-9;-~]++)[ \t]*+:(.*+)\n?")
 _LONGEST_LINE = 1000
 _MBOX_SEPARATOR = re.compile(rb"(?:\xef\xbb\xbf)?(?:>?From (?![ \t]*:).*\n?)?")
 _ENCODED_WORD = re.compile(rb"=\?([^?\s*]*)[^?\s]*+\?([bBqQ])\?([^?]*+)\?=")
 _PARAMETER = re.compile(rb'[;\s]([\w-]++)(\*\d+)?(\*?)\s*+=\s*+(?:"([^"]*+)"?|([^;\s]*+))')
-_NOT_THE_ADDRESS = re.compile(rb'"(?:[^"\\]|\\.)*+"?|\([^()]*+\)')
+_NOT_THE_ADDRESS = re.compile(rb'"(?:[^"\\]|\\.)*"?|\([^()]*+\)')
 _ADDRESS = re.compile(rb"(?<![^\s<>,;:()])[^\s<>,;:()@]++@[^\s<>,;()@]++")
 
 
@@ -40,8 +41,10 @@ def read(data: bytes, start: int, end: int) -> tuple[Fields, int, bool]:
 
     Positions are passed about in place of slices, so that a large message is never copied.
     """
-    header = _HEADER.match(data, start, min(end, start + MAX_HEADER_BYTES))
-    stop = header.end() if header else start
+    stop, limit = start, min(end, start + MAX_HEADER_BYTES)
+    if _FIELD.match(data, start, limit):
+        header_end = _HEADER_END.search(data, start, limit)
+        stop = header_end.end() if header_end else limit
     found = _FIELD.findall(data[start:stop].replace(b"\n\t", b" ").replace(b"\n ", b" "))
     fields = [(name.lower(), value.strip()[:MAX_FIELD_BYTES]) for name, value in found[:MAX_FIELDS]]
     cut = len(found) > MAX_FIELDS
