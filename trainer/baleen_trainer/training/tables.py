@@ -13,12 +13,15 @@ from baleen_trainer.corpora.tables import Table, read_table
 from baleen_trainer.recipes import Recipe
 from baleen_trainer.training.blocks import time_blocks
 from baleen_trainer.training.fitting import Dataset
+from baleen_trainer.training.gathering import tell
 from baleen_trainer.training.pipeline import Options, Trained, assemble, check_classes, fit_dataset
 
 
 def read_tables(paths: Sequence[Path]) -> Table:
     tables = [read_table(path) for path in paths]
     for path, table in zip(paths, tables, strict=True):
+        if table.left_out:
+            tell(f"Left out of {path}, as ids or remarks: {', '.join(table.left_out)}")
         if table.names != tables[0].names:
             raise BaleenError(f"{path} and {paths[0]} have different columns")
     return Table(
