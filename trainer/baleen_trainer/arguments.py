@@ -61,6 +61,20 @@ def model_of(args: argparse.Namespace, *, for_mail: bool = True) -> Model:
     return Model.load(settings.model) if settings.model else Shelf(settings.state_dir).load_in_use()
 
 
+def add_training_arguments(options: argparse._ActionsContainer, max_fp: float) -> None:
+    """The budget, whose default is `max_fp`, and the seed."""
+    options.add_argument(
+        "--max-fp",
+        type=budget,
+        default=max_fp,
+        metavar="RATE",
+        help="the false-positive budget for tagging (default: %(default)s)",
+    )
+    options.add_argument(
+        "--seed", type=seed, default=0, metavar="N", help="one seed gives one model"
+    )
+
+
 def add_report_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--report", type=Path, metavar="FILE.html", help="write a page of charts")
     parser.add_argument(

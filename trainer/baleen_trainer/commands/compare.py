@@ -58,14 +58,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="NAME",
         help="of %(choices)s (default: all that can be trained here)",
     )
-    add(
-        "--max-fp",
-        type=arguments.budget,
-        default=Options.max_fp,
-        metavar="RATE",
-        help="the false-positive budget (default: %(default)s)",
-    )
-    add("--seed", type=arguments.seed, default=0, metavar="N", help="as for `baleen train`")
+    arguments.add_training_arguments(parser, Options.max_fp)
     add("--json", action="store_true", help="print a line of JSON for each recipe")
     add_site_arguments(parser)
 

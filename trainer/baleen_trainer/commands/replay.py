@@ -34,7 +34,8 @@ DEFAULTS = {
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.set_defaults(**DEFAULTS)
-    add = parser.add_argument_group("replaying a stream").add_argument
+    group = parser.add_argument_group("replaying a stream")
+    add = group.add_argument
     add(
         "--replay",
         action="store_true",
@@ -54,8 +55,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="the share of reports that are wrong (default: %(default)s)",
     )
     add("--recipe", choices=RECIPES, metavar="NAME", help="as for train")
-    add("--max-fp", type=arguments.budget, metavar="RATE", help="likewise")
-    add("--seed", type=arguments.seed, metavar="N", help="likewise")
+    arguments.add_training_arguments(group, Options.max_fp)
 
 
 def refuse_options(args: argparse.Namespace) -> None:

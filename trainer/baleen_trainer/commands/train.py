@@ -36,13 +36,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("--out", type=Path, metavar="MODEL", help="write it here, not as the site's current model")
     add("--recipe", choices=RECIPES, default="default", metavar="NAME", help="one of %(choices)s")
-    add(
-        "--max-fp",
-        type=arguments.budget,
-        default=Options.max_fp,
-        metavar="RATE",
-        help="the false-positive budget for tagging (default: %(default)s)",
-    )
+    arguments.add_training_arguments(parser, Options.max_fp)
     add(
         "--max-reject-fp",
         type=arguments.budget,
@@ -50,7 +44,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="RATE",
         help="the false-positive budget for rejecting (default: %(default)s)",
     )
-    add("--seed", type=arguments.seed, default=0, metavar="N", help="one seed gives one model")
     add(
         "--phishing",
         type=Path,
