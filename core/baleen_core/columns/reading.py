@@ -30,7 +30,10 @@ class Reading:
             text = " ".join(text.split())
             text = ends(text, MAX_CHARACTERS)
         self.text = f"{message.subject}\n{text}"
-        self.folded = fold(self.text)
+
+    @cached_property
+    def folded(self) -> bytes:
+        return fold(self.text)
 
     @cached_property
     def word_hashes(self) -> hashing.Hashes:
