@@ -22,6 +22,7 @@ bench: $(BIN)/baleen
 
 manuals: $(BIN)/baleen
 	$(BIN)/python -m scripts.manuals
+	$(BIN)/python -m scripts.reference
 
 $(BIN)/baleen:
 	scripts/setup

@@ -19,9 +19,9 @@ from pathlib import Path
 import psutil
 
 from baleen_core.ledger.queue import VerdictQueue, new_id
-from baleen_core.ledger.service import serve
 from baleen_core.ledger.settings import LedgerSettings
-from baleen_core.ledger.site import open_site
+from baleen_core.site.access import open_site
+from baleen_milter.process.ledger_service import serve
 from rigs.postgresql import PostgreSQL
 
 BODY = b"Please find the minutes of Thursday's meeting below, with the actions.\r\n" * 140  # 10 KB

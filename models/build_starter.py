@@ -14,13 +14,13 @@ from pathlib import Path
 import msgspec
 import numpy as np
 
-from baleen_core.columns.evidence import Floats
+from baleen_core.columns.weights import Floats
 from baleen_core.message import parse
 from baleen_core.model import SPAM_SCORE, STARTER, Model
 from baleen_core.rates import Rate
-from baleen_trainer.corpora.index import read_index
-from baleen_trainer.corpora.mail import Mail, read_path
 from baleen_trainer.recipes.catalogue import compose
+from baleen_trainer.sources.index import read_index
+from baleen_trainer.sources.mail import Mail, read_path
 from baleen_trainer.training.examples import Example, choose
 from baleen_trainer.training.extraction import Plan
 from baleen_trainer.training.gathering import gather, tell_skipped

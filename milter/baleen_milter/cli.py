@@ -43,7 +43,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     log.start()
     # The workers are the parallelism. This must come before numpy is imported.
     os.environ.update(dict.fromkeys(THREAD_POOLS, "1"))
-    from baleen_milter import startup
+    from baleen_milter.process import startup
 
     # A default file that is there now must not later vanish unnoticed, taking its settings along.
     path = args.config or (DEFAULT_PATH if os.path.lexists(DEFAULT_PATH) else None)

@@ -19,13 +19,13 @@ from baleen_core.ledger import verdicts
 from baleen_core.ledger.database import Database
 from baleen_core.ledger.digest import text_digest
 from baleen_core.ledger.queue import Verdict, VerdictQueue, new_id
-from baleen_core.ledger.service import serve
-from baleen_core.ledger.site import open_site
 from baleen_core.message.header import split
 from baleen_core.model import Model
 from baleen_core.model.manifest import Holdout, Manifest
 from baleen_core.settings import load_settings
+from baleen_core.site.access import open_site
 from baleen_core.state.directory import prepare
+from baleen_milter.process.ledger_service import serve
 from baleen_trainer.cli import main
 
 DAY = 24 * 3600

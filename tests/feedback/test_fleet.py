@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from baleen_core.state.shelf import Shelf
+from baleen_core.state.model_store import ModelStore
 from rigs.daemon import Daemon
 from rigs.postgresql import PASSWORD
 from rigs.prometheus import Prometheus
@@ -75,7 +75,7 @@ def test_a_report_and_a_model_cross_hosts_also_through_an_outage(postgresql, hos
         send(on_b, letter("fine too"))
         b.report(send(on_a, letter("money for tea")), "ham")
         assert on_a.metric("baleen_messages_total", verdict="spam") == 2
-        Shelf(a.state_dir).promote(tiny_model(1), "better")
+        ModelStore(a.state_dir).promote(tiny_model(1), "better")
         eventually(lambda: on_a.metric("baleen_model_info", id=IDS[1]))
 
     eventually(lambda: on_b.metric("baleen_model_info", id=IDS[1]))
@@ -129,7 +129,7 @@ def test_pins_and_rollbacks_reach_the_other_host(hosts):
     a, b = hosts
     assert choice(a) == choice(b) == (0, False)
     with a.site() as site:
-        site.shelf.promote(tiny_model(1), "better")
+        site.models.promote(tiny_model(1), "better")
     b.run("models", "pin")
     assert choice(a) == (1, True)
     a.run("models", "rollback")
@@ -140,17 +140,17 @@ def test_pins_and_rollbacks_reach_the_other_host(hosts):
 
 def test_a_host_that_joins_or_returns_does_not_overrule_the_fleet(hosts):
     a, b = hosts
-    Shelf(b.state_dir).promote(tiny_model(1), "an experiment")
+    ModelStore(b.state_dir).promote(tiny_model(1), "an experiment")
     assert choice(a) == choice(b) == (0, False)
-    Shelf(a.state_dir).promote(tiny_model(2), "first")
-    Shelf(b.state_dir).promote(tiny_model(3), "second")
+    ModelStore(a.state_dir).promote(tiny_model(2), "first")
+    ModelStore(b.state_dir).promote(tiny_model(3), "second")
     assert choice(a) == choice(b) == choice(a) == (2, False)
     assert IDS[3] in b.run("models").out
 
 
 def test_a_rollback_works_while_the_database_is_down(postgresql, hosts):
     a, b = hosts
-    Shelf(a.state_dir).promote(tiny_model(1), "worse")
+    ModelStore(a.state_dir).promote(tiny_model(1), "worse")
     assert choice(a) == choice(b) == (1, False)
     with outage(postgresql):
         ran = a.run("models", "rollback")

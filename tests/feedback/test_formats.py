@@ -14,7 +14,7 @@ import pytest
 from baleen_core.ledger import verdicts
 from baleen_core.ledger.backlog import Backlog
 from baleen_core.ledger.queue import VerdictQueue
-from baleen_core.state.shelf import Shelf
+from baleen_core.state.model_store import ModelStore
 from tests.feedback.scene import letter, record
 
 VERSION_1 = Path(__file__).with_name("version1")
@@ -28,7 +28,7 @@ def then(monkeypatch):
 
 def fill(scene):
     """Make each kind of record, and leave a report in the spool and a verdict in the backlog."""
-    Shelf(scene.state_dir).pin()
+    ModelStore(scene.state_dir).pin()
     passed = scene.let_pass(8)
     scene.report(scene.flag("lunch"), "ham", "ann")
     scene.report(letter("no id"), "spam", "ann")
@@ -68,5 +68,5 @@ def test_stored_state_reads_back(either, request, written_by):
         (b"no id", True, "ann"),
         (b"passed 0", True, "bob"),
     }
-    shelf = Shelf(either.state_dir)
-    assert shelf.pinned == shelf.entries()[0].id
+    store = ModelStore(either.state_dir)
+    assert store.pinned == store.entries()[0].id

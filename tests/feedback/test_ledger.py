@@ -8,12 +8,14 @@ import pytest
 import sqlalchemy as sql
 from prometheus_client import CollectorRegistry
 
-from baleen_core.ledger import backlog, database, schema, series, service, verdicts
+from baleen_core.ledger import backlog, database, schema, verdicts
 from baleen_core.ledger.digest import text_digest
 from baleen_core.ledger.queue import Verdict, VerdictQueue, new_id
-from baleen_core.ledger.series import LedgerCollector
 from baleen_core.ledger.snapshot import Snapshot
 from baleen_core.state.spool import Spool
+from baleen_milter.metrics import ledger_series
+from baleen_milter.metrics.ledger_series import LedgerCollector
+from baleen_milter.process import ledger_service
 from tests.feedback.scene import DAY, eventually, letter, record, tiny_model, with_id
 
 RATIO = "baleen_false_positive_ratio"
@@ -22,7 +24,7 @@ RATIO = "baleen_false_positive_ratio"
 @pytest.fixture(autouse=True)
 def brisk(monkeypatch):
     for name in ("TICK_SECONDS", "RETRY_SECONDS", "COUNT_SECONDS", "PUBLISH_SECONDS"):
-        monkeypatch.setattr(service, name, 0.02)
+        monkeypatch.setattr(ledger_service, name, 0.02)
     monkeypatch.setattr(backlog, "BATCH_SECONDS", 0.02)
     monkeypatch.setattr(database, "WAIT_SECONDS", 0.2)
 
@@ -122,7 +124,7 @@ def test_a_damaged_database_is_named_and_its_rates_lapse(scene, caplog, monkeypa
     with scene.serving():
         eventually(lambda: metric(scene, RATIO, source="reported") == 1)
     (scene.state_dir / "ledger.sqlite").write_bytes(b"not a database" * 100)
-    monkeypatch.setattr(series, "STALE_SECONDS", 0.2)
+    monkeypatch.setattr(ledger_series, "STALE_SECONDS", 0.2)
     with scene.serving():
         eventually(lambda: metric(scene, "baleen_ledger_errors_total") > 5)
         eventually(lambda: metric(scene, RATIO, source="reported") is None)

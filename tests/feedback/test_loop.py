@@ -10,7 +10,7 @@ import pytest
 from baleen_core.ledger.queue import ID_FIELD
 from baleen_core.message.header import split
 from baleen_core.message.route import received_header
-from baleen_core.state.shelf import Shelf
+from baleen_core.state.model_store import ModelStore
 from rigs.daemon import Daemon
 from rigs.dovecot import MAIL_USER, Dovecot
 from rigs.mta import HELO
@@ -117,7 +117,7 @@ def test_a_rescue_raises_the_rate_and_retraining_mends_the_mistake(site):
 
     retrained = site.scene.run("retrain")
     assert "Promoted" in retrained.out, retrained
-    successor = Shelf(site.scene.state_dir).current().manifest.id
+    successor = ModelStore(site.scene.state_dir).current().manifest.id
     eventually(lambda: site.prometheus.values(f'baleen_model_info{{id="{successor}"}}'))
 
     assert deliver(site, [raffle(2)]) == 0

@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from baleen_core.state.shelf import Shelf
+from baleen_core.state.model_store import ModelStore
 from rigs.accounts import as_user, install_programs
 from tests import samples
 from tests.feedback.scene import Scene, letter, tiny_model
@@ -72,7 +72,7 @@ def test_what_root_writes_is_the_daemons_and_private(site, request, shared):
         site.configure(url=request.getfixturevalue("postgresql").empty_database())
     for name in ("ledger.sqlite", "ledger.key"):
         (site.state_dir / name).unlink()
-    Shelf(site.state_dir).promote(tiny_model(1), "trained")
+    ModelStore(site.state_dir).promote(tiny_model(1), "trained")
     # Fresh processes, which have yet to import what they need when they give up root's rights.
     baleen_here = [sys.executable, "-m", "baleen_trainer"]
     for command in (["report", "--ham"], ["status"], ["models", "rollback"], ["audit"]):

@@ -6,7 +6,7 @@ import pytest
 from baleen_core.ledger.counts import Counts, Stratum
 from baleen_core.model.manifest import Source
 from baleen_core.rates import Rate
-from baleen_core.state.shelf import Shelf
+from baleen_core.state.model_store import ModelStore
 from tests.feedback.scene import DAY, letter, tiny_model, with_sources
 
 
@@ -123,7 +123,7 @@ def test_an_audit_finds_the_remembered_store_and_shows_mail_as_text(scene, tmp_p
     raw = letter("\x1b]0;owned\x07\n=== 2 of 2", subject="=?utf-8?q?a=1B[2Jb?=")
     store = maildir(tmp_path / "mail", scene.scan([raw], spam=True))
     model = with_sources(tiny_model(1), Source("mailboxes", str(store)))
-    Shelf(scene.state_dir).promote(model, "trained")
+    ModelStore(scene.state_dir).promote(model, "trained")
     out = scene.run("audit", stdin=b"a\nu\n").out
     assert "owned" in out and "1 unsure" in out
     assert "\x1b" not in out and "\n=== 2" not in out

@@ -8,9 +8,10 @@ from sklearn.ensemble import RandomForestClassifier
 
 from baleen_core.errors import BaleenError
 from baleen_trainer.classifiers import CLASSIFIERS
+from baleen_trainer.classifiers.hyperparameters import Hyperparameters
 from baleen_trainer.classifiers.mlp import Genome, SquaredError, StructureOrWeights, SwarmMLP
 from baleen_trainer.classifiers.rotation_forest import RotationForest
-from baleen_trainer.classifiers.srrnn import SRRNN, Hyperparameters
+from baleen_trainer.classifiers.srrnn import SRRNN
 from baleen_trainer.optimizers import GOA_RIVALS
 
 

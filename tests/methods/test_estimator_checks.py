@@ -6,10 +6,11 @@ import pytest
 from sklearn.naive_bayes import GaussianNB
 from sklearn.utils.estimator_checks import check_estimator
 
+from baleen_trainer.classifiers.hyperparameters import Hyperparameters
 from baleen_trainer.classifiers.mlp import SwarmMLP
 from baleen_trainer.classifiers.rotation_forest import RotationForest
 from baleen_trainer.classifiers.scaling import LogScaler
-from baleen_trainer.classifiers.srrnn import SRRNN, Hyperparameters
+from baleen_trainer.classifiers.srrnn import SRRNN
 from baleen_trainer.selectors.chance import RandomSelector
 from baleen_trainer.selectors.frequency import DocumentFrequencySelector
 from baleen_trainer.selectors.swarm import SwarmSelector

@@ -7,7 +7,7 @@ import sys
 import numpy as np
 import pytest
 
-from baleen_core.columns.reading import Reading
+from baleen_core.columns.analysis import Analysis
 from baleen_core.message import parse
 from baleen_core.model import SPAM_SCORE, Model
 from baleen_trainer.classifiers import decisions, export
@@ -68,7 +68,7 @@ def test_a_served_model_gives_the_trained_estimators_scores(
     served = json.loads(subprocess.check_output(command))
 
     model = Model.load(path)
-    rows = np.array([model.row(Reading(parse(raw))) for raw in UNSEEN])
+    rows = np.array([model.row(Analysis(parse(raw))) for raw in UNSEEN])
     above = decisions(fitted[-1], rows) - model.manifest.threshold
     trained = SPAM_SCORE + model.manifest.slope * above
     assert served == pytest.approx(trained, abs=1e-9)

@@ -16,7 +16,7 @@ from baleen_core.classifiers import restore
 from baleen_core.classifiers.bounded import BoundedLinear
 from baleen_core.classifiers.forest import MAX_DEPTH
 from baleen_trainer.classifiers import CLASSIFIERS, decisions, export
-from baleen_trainer.classifiers.srrnn import Hyperparameters
+from baleen_trainer.classifiers.hyperparameters import Hyperparameters
 
 COLUMNS = 7
 ESTIMATORS = {

@@ -12,9 +12,9 @@ import pytest
 
 from baleen_core.model import STARTER, Model
 from baleen_core.model.manifest import Holdout
-from baleen_core.state.shelf import Shelf
-from baleen_milter import supervisor
-from baleen_milter.children import Child
+from baleen_core.state.model_store import ModelStore
+from baleen_milter.process import supervisor
+from baleen_milter.process.children import Child
 from baleen_trainer.doctor.milter_client import Envelope
 from rigs.daemon import Daemon
 from tests.milter.dial import BLATANT, SPAM, dial_model
@@ -64,14 +64,14 @@ def test_the_starter_never_rejects_and_gives_way_to_the_sites_model(tmp_path):
         rates = daemon.samples("baleen_false_positive_ratio", source="holdout")
         assert all(math.isnan(sample.value) for sample in rates)
 
-        shelf = Shelf(daemon.state_dir)
-        shelf.promote(Model.load(tmp_path / "site.model"), "trained")
+        store = ModelStore(daemon.state_dir)
+        store.promote(Model.load(tmp_path / "site.model"), "trained")
         daemon.wait_for(lambda: model_in_use(daemon) == site, "it took the model")
         assert daemon.metric("baleen_false_positive_ratio", source="holdout") == 0.002
         with daemon.client() as client:
             assert client.scan(BLATANT).action == "reject"
 
-        shelf.current_path.unlink()
+        store.current_path.unlink()
         daemon.wait_for(lambda: daemon.metric("baleen_model_load_failed"), "it missed the model")
         assert model_in_use(daemon) == site
 

@@ -9,9 +9,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from baleen_core.settings import Settings
-from baleen_milter import headers
-from baleen_milter.envelope import Envelope, mailbox
-from baleen_milter.policy import ACTIONS, Findings, Policy, RejectSupport
+from baleen_milter.protocol import headers
+from baleen_milter.scan.envelope import Envelope, mailbox
+from baleen_milter.scan.policy import ACTIONS, Findings, Policy, RejectSupport
 
 SUPPORTED = RejectSupport(permitted=True, score=12.0)
 UNSUPPORTED = RejectSupport(permitted=True, score=None)

@@ -11,9 +11,9 @@ from hypothesis import strategies as st
 from prometheus_client.openmetrics.parser import text_string_to_metric_families
 
 from baleen_core.message.limits import MAX_HEADER_BYTES, MAX_MESSAGE_BYTES
-from baleen_milter.envelope import Envelope as SeenEnvelope
-from baleen_milter.headers import MAX_REMOVALS
-from baleen_milter.inbound import Inbound
+from baleen_milter.protocol.headers import MAX_REMOVALS
+from baleen_milter.scan.envelope import Envelope as SeenEnvelope
+from baleen_milter.scan.inbound import Inbound
 from baleen_trainer.doctor.milter_client import Envelope, MilterClient
 from rigs.daemon import Daemon
 from tests.milter.dial import BLATANT, FORGED, HAM, SPAM, dial_model, scoring
@@ -28,7 +28,8 @@ REMOVED = {
 # The daemon with a parser that fails, and quotes the message in its exception.
 WITH_A_FAULT = """
 import sys
-from baleen_milter import cli, scanner
+from baleen_milter import cli
+from baleen_milter.scan import scanner
 scanner.parse = float
 sys.exit(cli.main(sys.argv[2:]))
 """

@@ -8,8 +8,8 @@ import pytest
 from baleen_core import settings as module
 from baleen_core.endpoints import HostPort, parse_host_port, parse_milter_socket
 from baleen_core.settings import Settings, SettingsError, load_settings
-from baleen_milter import reference
 from rigs.daemon import PROGRAM
+from scripts import reference
 from tests.milter.driving import ROOT
 
 
@@ -83,7 +83,7 @@ def test_endpoints():
 
 
 def test_the_sample_and_the_reference_page_are_current():
-    advice = "run: python -m baleen_milter.reference"
+    advice = "run: python -m scripts.reference"
     assert (ROOT / "conf/baleen.toml").read_text() == reference.sample(), advice
     assert (ROOT / "docs/settings.md").read_text() == reference.page(), advice
 

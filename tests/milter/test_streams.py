@@ -9,10 +9,10 @@ from pathlib import Path
 
 import pytest
 
+from baleen_core import verdict_fields
 from baleen_core.message import parse
 from baleen_core.message.header import split
 from baleen_core.model import Model
-from baleen_milter.headers import VERDICTS
 from baleen_trainer.cli import main
 from rigs.daemon import Daemon
 from rigs.mta import on_the_wire, transact
@@ -79,7 +79,7 @@ def assert_check_agrees(baleen, daemon, files):
 
 def senders_part(fields, body):
     """A message less what the mail server and Baleen remove."""
-    dropped = MTA_FIELDS | {name.encode() for name in VERDICTS}
+    dropped = MTA_FIELDS | {name.encode() for name in verdict_fields.ALL}
     return tuple(field for field in fields if field[0] not in dropped), body.rstrip(b"\n")
 
 

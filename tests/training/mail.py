@@ -3,8 +3,8 @@
 import itertools
 import math
 
-from baleen_trainer.corpora.mail import Mail
 from baleen_trainer.recipes.catalogue import DEFAULT
+from baleen_trainer.sources.mail import Mail
 from baleen_trainer.training.examples import choose
 from baleen_trainer.training.extraction import Plan
 from baleen_trainer.training.gathering import gather

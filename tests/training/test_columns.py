@@ -4,11 +4,12 @@ import numpy as np
 import pytest
 
 from baleen_core import columns
-from baleen_core.columns import hashing, spambase
-from baleen_core.columns.evidence import Passage
-from baleen_core.columns.reading import Reading
+from baleen_core.columns import hashing
+from baleen_core.columns.analysis import Analysis
+from baleen_core.columns.groups import spambase
+from baleen_core.columns.weights import Passage
 from baleen_core.message import parse
-from baleen_trainer.recipes.masking import BudgetSelector
+from baleen_trainer.selectors.budget import BudgetSelector
 
 PHISH = b"""From: Bank <alerts@bank.example>
 Reply-To: other@example.net
@@ -31,8 +32,8 @@ MZ
 
 
 def values(raw, names, authserv_id=None):
-    reading = Reading(parse(raw), authserv_id)
-    return [column(reading) for column in columns.functions(names, {})]
+    analysis = Analysis(parse(raw), authserv_id)
+    return [column(analysis) for column in columns.functions(names, {})]
 
 
 def test_spambase_columns_follow_its_definitions():

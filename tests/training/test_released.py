@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from baleen_core.columns.reading import Reading
+from baleen_core.columns.analysis import Analysis
 from baleen_core.message import parse
 from baleen_core.model import Model
 from tests import samples
@@ -30,5 +30,5 @@ ROW_SUMS = [72539.20647872, 137570.85156373, 5313.15271489, 304947.24403878]
 def test_format_1():
     model = Model.load(Path(__file__).with_name("format-1.model"))
     assert [model.score(parse(raw)) for raw in MESSAGES] == pytest.approx(SCORES, abs=1e-6)
-    sums = [model.row(Reading(parse(raw))).sum() for raw in MESSAGES]
+    sums = [model.row(Analysis(parse(raw))).sum() for raw in MESSAGES]
     assert sums == pytest.approx(ROW_SUMS, abs=1e-6)

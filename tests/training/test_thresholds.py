@@ -4,7 +4,7 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from baleen_trainer.training.blocks import BLOCKS, time_blocks
+from baleen_trainer.folds import BLOCKS, time_blocks
 from baleen_trainer.training.thresholds import DAY, Scored, reject_threshold, tag_threshold
 
 

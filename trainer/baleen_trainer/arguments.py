@@ -8,7 +8,7 @@ from pathlib import Path
 from baleen_core.errors import BaleenError
 from baleen_core.model import Model
 from baleen_core.model.manifest import Source, SourceKind
-from baleen_core.state.shelf import Shelf
+from baleen_core.state.model_store import ModelStore
 from baleen_trainer.feedback.options import add_site_arguments, site_settings
 
 _SOURCES: dict[SourceKind, tuple[str, str]] = {
@@ -58,7 +58,11 @@ def model_of(args: argparse.Namespace, *, for_mail: bool = True) -> Model:
     if args.model:
         return Model.load(args.model, for_mail=for_mail)
     settings = site_settings(args)
-    return Model.load(settings.model) if settings.model else Shelf(settings.state_dir).load_in_use()
+    return (
+        Model.load(settings.model)
+        if settings.model
+        else ModelStore(settings.state_dir).load_in_use()
+    )
 
 
 def add_training_arguments(options: argparse._ActionsContainer, max_fp: float) -> None:

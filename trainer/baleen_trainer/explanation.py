@@ -4,12 +4,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from baleen_core.columns import hashing, tokens
-from baleen_core.columns.evidence import Evidence
+from baleen_core.columns import hashing
+from baleen_core.columns.analysis import Analysis
+from baleen_core.columns.groups import tokens
+from baleen_core.columns.groups.evidence import VIEWS
+from baleen_core.columns.groups.keywords import KEYWORD
 from baleen_core.columns.hashing import Hashes
-from baleen_core.columns.keywords import KEYWORD
-from baleen_core.columns.reading import Reading
-from baleen_core.columns.views import VIEWS
+from baleen_core.columns.weights import Evidence
 from baleen_core.message import Message
 from baleen_core.model import Model
 
@@ -39,20 +40,20 @@ class Explanation:
 
 
 def explain(model: Model, message: Message) -> Explanation:
-    reading = Reading(message, model.manifest.authserv_id)
-    row, names = model.row(reading), model.manifest.columns
+    analysis = Analysis(message, model.manifest.authserv_id)
+    row, names = model.row(analysis), model.manifest.columns
     score = model.scores(row[np.newaxis])[0]
     effects = score - model.scores(np.where(np.eye(len(row), dtype=bool), model.typical, row))
     columns = [Column(n, float(v), float(e)) for n, v, e in zip(names, row, effects, strict=True)]
     columns.sort(key=lambda column: -abs(column.effect))
-    words = _evidence_words(model, reading, columns) or _column_words(reading, columns)
+    words = _evidence_words(model, analysis, columns) or _column_words(analysis, columns)
     words.sort(key=lambda word: -abs(word.effect))
     return Explanation(columns[:SHOWN], words[:SHOWN])
 
 
-def _column_words(reading: Reading, columns: list[Column]) -> list[Word]:
+def _column_words(analysis: Analysis, columns: list[Column]) -> list[Word]:
     """In the papers' recipes, a word's effect is that of the column that counts or holds it."""
-    in_order = dict(zip(tokens.COLUMNS, reading.wording.words, strict=False))
+    in_order = dict(zip(tokens.COLUMNS, analysis.counted.words, strict=False))
     words = []
     for column in columns:
         word = in_order[column.name].decode() if column.name in in_order else ""
@@ -64,16 +65,16 @@ def _column_words(reading: Reading, columns: list[Column]) -> list[Word]:
     return words
 
 
-def _evidence_words(model: Model, reading: Reading, columns: list[Column]) -> list[Word]:
+def _evidence_words(model: Model, analysis: Analysis, columns: list[Column]) -> list[Word]:
     typical = dict(zip(model.manifest.columns, model.typical, strict=True))
     words = dict.fromkeys(
-        (word.strip(_PUNCTUATION) for word in reading.folded.split()[:MAX_WORDS]), 0.0
+        (word.strip(_PUNCTUATION) for word in analysis.folded.split()[:MAX_WORDS]), 0.0
     )
     for column in columns:
         if hashes_of := {"evidence:words": hashing.words, "evidence:text": _grams}.get(column.name):
             evidence = model.evidence[column.name]
             slope = column.effect / (float(column.value - typical[column.name]) or 1.0)
-            unit = slope * _per_weight(evidence, VIEWS[column.name](reading))
+            unit = slope * _per_weight(evidence, VIEWS[column.name](analysis))
             for word in words:
                 words[word] += unit * int(evidence.rows(hashes_of(word))[:, 0].sum())
     return [Word(word.decode()[:MAX_LETTERS], effect) for word, effect in words.items() if effect]

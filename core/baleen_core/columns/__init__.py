@@ -7,16 +7,16 @@ changes what stored models mean. It needs a new `VERSION`; see docs/architecture
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 
-from baleen_core.columns import keywords, spambase, structure, tokens
-from baleen_core.columns.evidence import Evidence, Passage
-from baleen_core.columns.reading import Reading
-from baleen_core.columns.views import PASSAGE, VIEWS
-from baleen_core.columns.wording import Wording
+from baleen_core.columns.analysis import Analysis
+from baleen_core.columns.groups import keywords, spambase, structure, tokens
+from baleen_core.columns.groups.evidence import PASSAGE, VIEWS
+from baleen_core.columns.weights import Evidence, Passage
+from baleen_core.columns.word_counts import WordCounts
 
 VERSION = 1
 GROUPS = ("spambase", "keywords", "structure", "evidence", "tokens")
 
-Column = Callable[[Reading], float]
+Column = Callable[[Analysis], float]
 
 
 def group_of(name: str) -> str | None:
@@ -36,7 +36,7 @@ def evidence_kind(name: str) -> type[Evidence]:
     return Passage if name == PASSAGE else Evidence
 
 
-def of_wording(name: str) -> Callable[[Wording], float]:
+def of_counts(name: str) -> Callable[[WordCounts], float]:
     """The function for a `spambase`, `keywords` or `tokens` column. KeyError for any other."""
     return spambase.COLUMNS.get(name) or tokens.COLUMNS.get(name) or keywords.column(name)
 
@@ -49,9 +49,9 @@ def functions(names: Sequence[str], evidence: Mapping[str, Evidence]) -> list[Co
 def _function(name: str, evidence: Mapping[str, Evidence]) -> Column:
     if name in VIEWS:
         view, score = VIEWS[name], evidence[name].score
-        return lambda reading: score(view(reading))
-    return structure.COLUMNS.get(name) or partial(_from_wording, of_wording(name))
+        return lambda analysis: score(view(analysis))
+    return structure.COLUMNS.get(name) or partial(_from_counts, of_counts(name))
 
 
-def _from_wording(column: Callable[[Wording], float], reading: Reading) -> float:
-    return column(reading.wording)
+def _from_counts(column: Callable[[WordCounts], float], analysis: Analysis) -> float:
+    return column(analysis.counted)

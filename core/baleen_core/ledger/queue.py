@@ -16,7 +16,6 @@ from baleen_core.ledger.digest import text_digest
 
 PIPE_BYTES = 1024 * 1024
 MAX_QUEUE_ID = 64
-ID_FIELD = b"x-baleen-id"
 POLICY = "policy"  # in place of a model's id, where a list or GTUBE decided
 _ID = re.compile(r"[0-9a-f]{32}")
 _TIME_DIGITS = 9

@@ -15,8 +15,8 @@ import numpy as np
 from msgspec.structs import replace
 
 from baleen_core import classifiers, columns
-from baleen_core.columns.evidence import Evidence, Floats, Formula
-from baleen_core.columns.reading import Reading
+from baleen_core.columns.analysis import Analysis
+from baleen_core.columns.weights import Evidence, Floats, Formula
 from baleen_core.errors import BaleenError
 from baleen_core.files import write_atomically
 from baleen_core.message import Message
@@ -121,9 +121,9 @@ class Model:
             arrays[f"{name}/formula"] = np.array(astuple(evidence.formula))
         return arrays
 
-    def row(self, reading: Reading) -> Floats:
+    def row(self, analysis: Analysis) -> Floats:
         """The values of the mask's columns, and of no others."""
-        return np.array([column(reading) for column in self._columns], dtype=np.float64)
+        return np.array([column(analysis) for column in self._columns], dtype=np.float64)
 
     def scores(self, rows: Floats) -> Floats:
         return SPAM_SCORE + self.manifest.slope * (
@@ -132,7 +132,7 @@ class Model:
 
     def score(self, message: Message) -> float:
         """On SpamAssassin's scale: SPAM_SCORE and above is spam."""
-        row = self.row(Reading(message, self.manifest.authserv_id))
+        row = self.row(Analysis(message, self.manifest.authserv_id))
         score = float(self.scores(row[np.newaxis])[0])
         if not math.isfinite(score):
             raise ModelError(f"the model {self.manifest.id} gave a score that is not a number")

@@ -1,1 +1,1 @@
-"""The files under the state directory: the shelf of models and the spool of reports."""
+"""The files under the state directory: the store of models and the spool of reports."""

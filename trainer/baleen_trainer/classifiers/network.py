@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import torch
@@ -11,9 +11,7 @@ from torch import Tensor, nn
 from baleen_core.classifiers.interface import Array, Floats
 from baleen_core.classifiers.recurrent import DIRECTIONS, FLOOR, Layer, Recurrent
 from baleen_trainer.classifiers.binary import Labels
-
-if TYPE_CHECKING:
-    from baleen_trainer.classifiers.srrnn import Hyperparameters
+from baleen_trainer.classifiers.hyperparameters import Hyperparameters
 
 BATCH = 32
 # A few hundred messages are read more often than `epochs` says, to make this many updates.
@@ -27,7 +25,7 @@ _ROWS_AT_ONCE = 256
 class Network(nn.Module):
     """The network that `Recurrent` serves."""
 
-    def __init__(self, vocabulary: int, shape: "Hyperparameters") -> None:
+    def __init__(self, vocabulary: int, shape: Hyperparameters) -> None:
         super().__init__()
         self.embedding = nn.Embedding(vocabulary, shape.embedding)
         nn.init.normal_(self.embedding.weight, std=FIRST_EMBEDDING_SPREAD)
@@ -63,7 +61,7 @@ class Network(nn.Module):
 def train(
     ids: Array,
     positive: Labels,
-    shape: "Hyperparameters",
+    shape: Hyperparameters,
     *,
     vocabulary: int,
     epochs: int,

@@ -4,7 +4,6 @@ Rows are word ids, as the `tokens` columns give them. Fitting needs PyTorch, and
 a BaleenError that names the install command. The exported classifier needs only numpy.
 """
 
-from dataclasses import dataclass
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any, Self
 
@@ -17,6 +16,7 @@ from baleen_core.classifiers.interface import Array, Floats
 from baleen_core.classifiers.recurrent import word_ids
 from baleen_core.errors import BaleenError
 from baleen_trainer.classifiers.binary import BinaryClassifier, Labels, draw_seed
+from baleen_trainer.classifiers.hyperparameters import DIMENSIONS, Hyperparameters
 from baleen_trainer.optimizers import minimize, search
 
 if TYPE_CHECKING:
@@ -25,31 +25,6 @@ if TYPE_CHECKING:
 # Each trial network learns from so many rows at most, and is judged on a third as many others.
 TUNING_ROWS = 600
 TUNING_FOLDS = 4
-
-
-@dataclass(frozen=True)
-class Hyperparameters:
-    """What the swarm tunes. The defaults are the middle of its box, where it starts."""
-
-    layers: int = 2
-    units: int = 16
-    embedding: int = 32
-    learning_rate: float = 0.015
-    dropout: float = 0.35
-
-    @classmethod
-    def at(cls, position: search.Floats) -> Self:
-        layers, units, embedding, learning_rate, dropout = position.tolist()
-        return cls(
-            layers=cls.layers + (layers > 0.5),
-            units=round(cls.units * (1 + units / 2)),
-            embedding=round(cls.embedding * (1 + embedding / 2)),
-            learning_rate=cls.learning_rate * 2**learning_rate,
-            dropout=cls.dropout * (1 + dropout / 2),
-        )
-
-
-DIMENSIONS = 5
 
 
 class SRRNN(BinaryClassifier):

@@ -9,12 +9,12 @@ from pathlib import Path
 from baleen_core.errors import BaleenError
 from baleen_core.ledger.audits import Drawn
 from baleen_core.ledger.reports import claimed_id
-from baleen_core.ledger.site import Site, open_site
 from baleen_core.message import header, parse
+from baleen_core.site.access import Site, open_site
 from baleen_core.terminal import printable
-from baleen_trainer.corpora.mail import print_skipped, read_path
 from baleen_trainer.feedback.describe import local_time
 from baleen_trainer.feedback.options import add_site_arguments, site_settings
+from baleen_trainer.sources.mail import print_skipped, read_path
 
 DEFAULT_COUNT = 30
 PREVIEW_CHARACTERS = 1500
@@ -70,7 +70,7 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _remembered_stores(site: Site) -> list[Path]:
-    model = site.shelf.current()
+    model = site.models.current()
     sources = model.manifest.sources if model else ()
     if stores := [Path(source.path) for source in sources if source.kind == "mailboxes"]:
         return stores

@@ -14,9 +14,9 @@ from baleen_core.message import parse
 from baleen_core.model import SPAM_SCORE
 from baleen_core.terminal import printable
 from baleen_trainer.arguments import add_model_arguments, model_of
-from baleen_trainer.corpora.index import read_index
-from baleen_trainer.corpora.mail import Mail, print_skipped, read_path, read_stream
 from baleen_trainer.explanation import Explanation, explain
+from baleen_trainer.sources.index import read_index
+from baleen_trainer.sources.mail import Mail, print_skipped, read_path, read_stream
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

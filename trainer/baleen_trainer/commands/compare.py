@@ -18,10 +18,10 @@ from baleen_core.model import Model
 from baleen_core.model.manifest import Source
 from baleen_core.rates import Rate
 from baleen_trainer import arguments, measures
-from baleen_trainer.corpora.mail import Mail
 from baleen_trainer.feedback.options import add_site_arguments, site_settings
 from baleen_trainer.recipes import Recipe
 from baleen_trainer.recipes.catalogue import RECIPES
+from baleen_trainer.sources.mail import Mail
 from baleen_trainer.training.examples import Example, choose
 from baleen_trainer.training.extraction import Plan
 from baleen_trainer.training.gathering import SourceReader, gather, tell

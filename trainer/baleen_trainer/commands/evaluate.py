@@ -7,7 +7,7 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from baleen_core.columns.evidence import Floats
+from baleen_core.columns.weights import Floats
 from baleen_core.errors import BaleenError
 from baleen_core.message import parse
 from baleen_core.model import Model
@@ -15,7 +15,7 @@ from baleen_core.model.manifest import VERDICT_LABELS
 from baleen_core.terminal import printable
 from baleen_trainer import arguments, measures
 from baleen_trainer.commands import replay
-from baleen_trainer.training.blocks import Flags
+from baleen_trainer.folds import Flags
 from baleen_trainer.training.extraction import flagged_score
 from baleen_trainer.training.fitting import count_verdicts
 from baleen_trainer.training.gathering import SourceReader, subjects_of, tell

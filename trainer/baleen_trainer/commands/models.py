@@ -4,8 +4,8 @@ import argparse
 import contextlib
 
 from baleen_core.errors import BaleenError
-from baleen_core.ledger.site import Site
-from baleen_core.state.shelf import Shelf
+from baleen_core.site.access import Site
+from baleen_core.state.model_store import ModelStore
 from baleen_core.terminal import printable
 from baleen_trainer.feedback.describe import describe_model, local_time, served_instead
 from baleen_trainer.feedback.options import add_site_arguments, site_settings
@@ -34,37 +34,37 @@ def run(args: argparse.Namespace) -> int:
     settings = site_settings(args)
     with contextlib.closing(Site(settings.state_dir, settings.ledger)) as site:
         in_touch = site.try_sync_model()
-        lines = _act(site.shelf, args.action, args.id)
+        lines = _act(site.models, args.action, args.id)
         if in_touch:
             site.try_sync_model()
-    lines += served_instead(settings.model, site.shelf.current_path)
+    lines += served_instead(settings.model, site.models.current_path)
     print("\n".join(map(printable, lines)))
     return 0
 
 
-def _act(shelf: Shelf, action: str, model_id: str | None) -> list[str]:
+def _act(store: ModelStore, action: str, model_id: str | None) -> list[str]:
     match action:
         case "show":
-            model = shelf.load(model_id) if model_id else shelf.current()
+            model = store.load(model_id) if model_id else store.current()
             if model is None:
-                raise BaleenError(f"there is no working model at {shelf.current_path}")
+                raise BaleenError(f"there is no working model at {store.current_path}")
             return describe_model(model.manifest)
         case "pin":
-            return [f"Pinned {shelf.pin(model_id).id}. It serves until `baleen models unpin`."]
+            return [f"Pinned {store.pin(model_id).id}. It serves until `baleen models unpin`."]
         case "unpin":
-            shelf.unpin()
+            store.unpin()
             return ["No model is pinned."]
         case "rollback":
-            lines = [f"Rolled back to {shelf.roll_back().id}."]
-            if not shelf.pinned:
+            lines = [f"Rolled back to {store.roll_back().id}."]
+            if not store.pinned:
                 lines.append("Retraining may replace it, unless you run `baleen models pin`.")
             return lines
         case _:
-            return _listing(shelf)
+            return _listing(store)
 
 
-def _listing(shelf: Shelf) -> list[str]:
-    entries, current, pinned = shelf.entries(), shelf.current(), shelf.pinned
+def _listing(store: ModelStore) -> list[str]:
+    entries, current, pinned = store.entries(), store.current(), store.pinned
     if not entries:
         return ["The site has no model of its own yet; `baleen train` makes one."]
     width = max(len(entry.id) for entry in entries)

@@ -12,9 +12,9 @@ from baleen_core.errors import BaleenError
 from baleen_core.model.manifest import Source
 from baleen_core.rates import Rate
 from baleen_trainer import arguments
+from baleen_trainer.folds import Flags
 from baleen_trainer.recipes.catalogue import RECIPES
 from baleen_trainer.training import retraining
-from baleen_trainer.training.blocks import Flags
 from baleen_trainer.training.examples import Example, choose, in_order
 from baleen_trainer.training.extraction import Plan
 from baleen_trainer.training.gathering import SourceReader, gather, tell

@@ -14,9 +14,9 @@ from baleen_core.errors import BaleenError
 from baleen_core.state.directory import prepare
 from baleen_core.state.spool import MAX_REPORT_BYTES, MAX_REPORTER, Spool
 from baleen_core.terminal import printable
-from baleen_trainer.corpora.mail import Mail, Skip, print_skipped, read_path, read_stream
-from baleen_trainer.corpora.roles import Role, decode_name, role_of
 from baleen_trainer.feedback.options import add_site_arguments, site_settings
+from baleen_trainer.sources.mail import Mail, Skip, print_skipped, read_path, read_stream
+from baleen_trainer.sources.roles import Role, decode_name, role_of
 
 STANDARD_INPUT = "-"
 _MAY_ENCLOSE = re.compile(rb"message/|multipart/(?:mixed|digest)|\.eml", re.IGNORECASE)

@@ -14,12 +14,12 @@ import msgspec
 from baleen_core.errors import BaleenError
 from baleen_core.files import write_atomically
 from baleen_core.terminal import printable
-from baleen_trainer.reproduce import tabulation
-from baleen_trainer.reproduce.papers import STUDIES, SWARMS
-from baleen_trainer.reproduce.plots import write_study
-from baleen_trainer.reproduce.results import StudyResult, TrialResult
-from baleen_trainer.reproduce.study import run_study
-from baleen_trainer.reproduce.trials import FULL, QUICK
+from baleen_trainer.studies import tabulation
+from baleen_trainer.studies.papers import STUDIES, SWARMS
+from baleen_trainer.studies.plots import write_study
+from baleen_trainer.studies.results import StudyResult, TrialResult
+from baleen_trainer.studies.study import run_study
+from baleen_trainer.studies.trials import FULL, QUICK
 
 MAX_SEEDS = 1000
 

@@ -14,15 +14,15 @@ import msgspec
 
 from baleen_core.errors import BaleenError
 from baleen_core.ledger.reports import ReportedMail
-from baleen_core.ledger.site import open_site
 from baleen_core.model import Model
 from baleen_core.model.manifest import Manifest
+from baleen_core.site.access import open_site
 from baleen_core.state.directory import as_owner
-from baleen_core.state.shelf import Shelf
+from baleen_core.state.model_store import ModelStore
 from baleen_core.terminal import printable
-from baleen_trainer.corpora.mail import Mail
 from baleen_trainer.feedback.describe import served_instead
 from baleen_trainer.feedback.options import add_site_arguments, site_settings
+from baleen_trainer.sources.mail import Mail
 from baleen_trainer.training import retraining
 from baleen_trainer.training.cache import FeatureCache
 from baleen_trainer.training.cluster import add_scheduler_argument, workers
@@ -46,23 +46,25 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     settings = site_settings(args)
     with open_site(settings.state_dir, settings.ledger) as site, workers(args.scheduler):
-        current = site.shelf.load_in_use()
+        current = site.models.load_in_use()
         if current.manifest.origin != "site":
             raise BaleenError("there is no model of this site's mail yet; run `baleen train` first")
-        if pinned := site.shelf.pinned:
+        if pinned := site.models.pinned:
             outcome = f"Not promoted: model {pinned} is pinned; `baleen models unpin` ends that."
         else:
-            outcome = _retrain(current, site.shelf, site.reported_mail(), search=args.search)
-    lines = [outcome, *served_instead(settings.model, site.shelf.current_path)]
+            outcome = _retrain(current, site.models, site.reported_mail(), search=args.search)
+    lines = [outcome, *served_instead(settings.model, site.models.current_path)]
     print("\n".join(map(printable, lines)))
     return 0
 
 
-def _retrain(current: Model, shelf: Shelf, reports: list[ReportedMail], *, search: bool) -> str:
+def _retrain(
+    current: Model, store: ModelStore, reports: list[ReportedMail], *, search: bool
+) -> str:
     manifest = current.manifest
     plan = retraining.plan_for(manifest, search=search)
-    reader, cache = SourceReader(manifest.sources), FeatureCache(shelf.state_dir, plan)
-    with as_owner(shelf.state_dir):
+    reader, cache = SourceReader(manifest.sources), FeatureCache(store.state_dir, plan)
+    with as_owner(store.state_dir):
         cache.load()
     try:
         filed = gather(reader.mail(), plan, cache)
@@ -72,7 +74,7 @@ def _retrain(current: Model, shelf: Shelf, reports: list[ReportedMail], *, searc
             f"not promoted: {error}. Mend that, or name the sources anew with `baleen train`"
         ) from error
     reported = _reported(reports, plan, cache)
-    with as_owner(shelf.state_dir):
+    with as_owner(store.state_dir):
         cache.save()
     tell(f"Read {len(filed):,} messages and {len(reported):,} reports, {cache.hits:,} from cache")
 
@@ -85,9 +87,9 @@ def _retrain(current: Model, shelf: Shelf, reports: list[ReportedMail], *, searc
     decision = retraining.judge(current, successor, examples, plan)
     if not decision.promote:
         return f"Not promoted, so {manifest.id} stays: {decision.reason}."
-    if shelf.load_in_use().manifest.id != manifest.id:
+    if store.load_in_use().manifest.id != manifest.id:
         return "Not promoted: the current model was changed in the meantime."
-    shelf.promote(successor.model, decision.reason)
+    store.promote(successor.model, decision.reason)
     return f"Promoted {successor.model.manifest.id} in place of {manifest.id}: {decision.reason}."
 
 

@@ -8,9 +8,9 @@ import msgspec
 
 from baleen_core.ledger.counts import Counts, Estimate, Window
 from baleen_core.ledger.queue import POLICY
-from baleen_core.ledger.site import open_site
 from baleen_core.model import Model
 from baleen_core.rates import Rate
+from baleen_core.site.access import open_site
 from baleen_core.terminal import printable
 from baleen_trainer.feedback.describe import holdout_rates
 from baleen_trainer.feedback.options import add_site_arguments, site_settings
@@ -27,8 +27,8 @@ def run(args: argparse.Namespace) -> int:
     settings = site_settings(args)
     with open_site(settings.state_dir, settings.ledger) as site:
         window = site.window()
-        model = Model.load(settings.model) if settings.model else site.shelf.load_in_use()
-        pinned = site.shelf.pinned == model.manifest.id
+        model = Model.load(settings.model) if settings.model else site.models.load_in_use()
+        pinned = site.models.pinned == model.manifest.id
     if args.json:
         print(json.dumps(_figures(window, model, pinned)))
     else:

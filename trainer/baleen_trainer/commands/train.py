@@ -14,14 +14,14 @@ from baleen_core.model import Model
 from baleen_core.model.manifest import VERDICT_LABELS, Source
 from baleen_core.settings import Settings
 from baleen_core.state.directory import prepare
-from baleen_core.state.shelf import CURRENT, Shelf
+from baleen_core.state.model_store import CURRENT, ModelStore
 from baleen_core.terminal import printable
 from baleen_trainer import arguments
 from baleen_trainer.classifiers import CLASSIFIERS
-from baleen_trainer.corpora.mail import Mail, read_path
 from baleen_trainer.feedback.options import add_site_arguments, site_settings
 from baleen_trainer.optimizers import OPTIMIZERS
 from baleen_trainer.recipes.catalogue import NO_SEARCH, RECIPES, compose
+from baleen_trainer.sources.mail import Mail, read_path
 from baleen_trainer.training.cluster import add_scheduler_argument, workers
 from baleen_trainer.training.examples import choose, in_order
 from baleen_trainer.training.extraction import Plan
@@ -66,7 +66,7 @@ def run(args: argparse.Namespace) -> int:
     _check_options(args)
     _check_paths(reader.sources)
     if not args.out:
-        _check_shelf(settings.state_dir)
+        _check_store(settings.state_dir)
     options = Options(
         recipe=compose(args.recipe, args.groups, args.optimizer, args.classifier),
         seed=args.seed,
@@ -117,14 +117,14 @@ def _check_paths(sources: Sequence[Source]) -> None:
             raise BaleenError(f"{source.path} is not named in UTF-8; name a link to it") from None
 
 
-def _check_shelf(state_dir: Path) -> None:
+def _check_store(state_dir: Path) -> None:
     with contextlib.suppress(PermissionError):
         prepare(state_dir)
     if not os.access(state_dir, os.W_OK):
         raise BaleenError(
             f"cannot write to {state_dir}; run this as root or as the daemon's user, or use --out"
         )
-    if pinned := Shelf(state_dir).pinned:
+    if pinned := ModelStore(state_dir).pinned:
         raise BaleenError(f"model {pinned} is pinned; `baleen models unpin`, or use --out")
 
 
@@ -152,16 +152,16 @@ def _kinds(reader: SourceReader, phishing: list[Path]) -> Iterator[Mail]:
 
 
 def _store(model: Model, out: Path | None, settings: Settings) -> str:
-    shelf = Shelf(settings.state_dir)
+    store = ModelStore(settings.state_dir)
     if out and out.absolute() != (settings.state_dir / CURRENT).absolute():
         model.save(out)
         if model.foreign_columns:
             return f"Wrote {out}. It can't be served: its columns can't be computed from mail."
         return f"Wrote {out}."
-    shelf.promote(model, "trained")
-    if settings.model not in (None, shelf.current_path):
-        return f"Wrote {shelf.current_path}, but the settings name {settings.model} instead."
-    return f"Wrote {shelf.current_path}. A running daemon takes it up by itself."
+    store.promote(model, "trained")
+    if settings.model not in (None, store.current_path):
+        return f"Wrote {store.current_path}, but the settings name {settings.model} instead."
+    return f"Wrote {store.current_path}. A running daemon takes it up by itself."
 
 
 def _write_report(trained: Trained, args: argparse.Namespace, reader: SourceReader) -> None:

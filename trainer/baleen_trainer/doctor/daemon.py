@@ -12,6 +12,7 @@ from baleen_core.errors import BaleenError
 from baleen_core.gtube import GTUBE
 from baleen_core.model import Model
 from baleen_core.settings import Settings
+from baleen_core.verdict_fields import ID, OBSERVED_STATUS, STATUS
 from baleen_trainer.doctor.findings import AS_ROOT, Finding, ok, problem, skipped, warning
 from baleen_trainer.doctor.host import PATIENCE
 from baleen_trainer.doctor.milter_client import Envelope, MilterClient, MilterError
@@ -41,11 +42,11 @@ def check_scan(settings: Settings) -> Iterator[Finding]:
             f"`systemctl restart baleen-milter`; if that fails, {READ_LOG}",
         )
         return
-    observed = outcome.header("X-Baleen-Status")
+    observed = outcome.header(OBSERVED_STATUS)
     if outcome.action in ("reject", "quarantine"):
         yield ok(f"a test spam on {settings.socket} got the action {outcome.action}")
-    elif outcome.header("X-Baleen-Id"):
-        header = "X-Baleen-Status" if observed else "X-Spam-Status"
+    elif outcome.header(ID):
+        header = OBSERVED_STATUS if observed else STATUS
         verdict = (outcome.header(header) or "").partition(",")[0]
         only = "; Baleen only observes" if observed else ""
         yield ok(f"a test spam on {settings.socket} got {header}: {verdict}{only}")

@@ -8,7 +8,7 @@ from pathlib import Path
 from baleen_core.errors import BaleenError
 from baleen_core.model import Model
 from baleen_core.settings import Settings
-from baleen_core.state.shelf import Shelf
+from baleen_core.state.model_store import ModelStore
 from baleen_trainer.doctor import host
 from baleen_trainer.doctor.findings import Finding, ok, problem, warning
 
@@ -17,7 +17,7 @@ DAY = 24 * 3600
 
 
 def model_path(settings: Settings) -> Path:
-    return settings.model or Shelf(settings.state_dir).in_use()
+    return settings.model or ModelStore(settings.state_dir).in_use()
 
 
 def check(settings: Settings) -> Iterator[Finding]:

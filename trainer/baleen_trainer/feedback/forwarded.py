@@ -6,11 +6,11 @@ mended on the way no longer matches its verdict.
 
 import re
 
-from baleen_core.ledger.queue import ID_FIELD
 from baleen_core.message import header
 from baleen_core.message.encodings import from_transfer_encoding
 from baleen_core.message.limits import MAX_PARTS
 from baleen_core.message.mime import ENCLOSED
+from baleen_core.verdict_fields import ID, value_of
 
 MAX_DEPTH = 4  # Signing, or a list's footer, puts one multipart around another.
 
@@ -29,7 +29,7 @@ def attached_messages(raw: bytes) -> list[bytes]:
 
 
 def _has_id(raw: bytes) -> bool:
-    return any(name == ID_FIELD for name, _ in header.split(raw)[0])
+    return value_of(ID, header.split(raw)[0]) is not None
 
 
 def _attached(fields: header.Fields, body: bytes, depth: int) -> list[bytes]:

@@ -5,10 +5,10 @@ from functools import partial
 
 from baleen_core.errors import BaleenError
 from baleen_trainer.classifiers import CLASSIFIERS
-from baleen_trainer.recipes.masking import BudgetSelector
+from baleen_trainer.classifiers.stacking import Stacker
 from baleen_trainer.recipes.papers import PAPER_RECIPES
 from baleen_trainer.recipes.recipe import Recipe
-from baleen_trainer.recipes.stacking import Stacker
+from baleen_trainer.selectors.budget import BudgetSelector
 from baleen_trainer.selectors.swarm import SwarmSelector
 
 NO_SEARCH = "none"

@@ -16,10 +16,10 @@ from sklearn.linear_model import SGDClassifier
 from sklearn.utils.sparsefuncs import inplace_csr_row_scale
 
 from baleen_core.columns import evidence_kind
-from baleen_core.columns.evidence import Evidence, Floats, Formula
+from baleen_core.columns.groups.evidence import PASSAGE
 from baleen_core.columns.hashing import distinct
-from baleen_core.columns.views import PASSAGE
-from baleen_trainer.training.blocks import BLOCKS, HOLDOUT, Blocks, Flags
+from baleen_core.columns.weights import Evidence, Floats, Formula
+from baleen_trainer.folds import BLOCKS, HOLDOUT, Blocks, Flags
 
 BITS = 20
 EPOCHS = 6

@@ -14,11 +14,11 @@ import numpy as np
 from joblib import Parallel, delayed
 
 from baleen_core import columns
-from baleen_core.columns import keywords, spambase, structure, tokens
-from baleen_core.columns.reading import Reading
-from baleen_core.columns.views import VIEWS
-from baleen_core.ledger.queue import ID_FIELD
+from baleen_core.columns.analysis import Analysis
+from baleen_core.columns.groups import keywords, spambase, structure, tokens
+from baleen_core.columns.groups.evidence import VIEWS
 from baleen_core.message import Message, parse
+from baleen_core.verdict_fields import ID, OBSERVED_STATUS, STATUS, value_of
 
 BATCH_MESSAGES = 500
 BATCH_BYTES = 16 << 20
@@ -80,15 +80,15 @@ def extract(raws: list[bytes], plan: Plan) -> list[Features]:
     found = []
     for raw in raws:
         message = parse(raw)
-        reading = Reading(message, plan.authserv_id)
+        analysis = Analysis(message, plan.authserv_id)
         features = Features(
             identity=_identity(message),
-            sender=_sender_hash(reading.sender),
+            sender=_sender_hash(analysis.sender),
             from_outside=message.route.from_outside,
             flagged=flagged_score(message),
-            values=np.array([column(reading) for column in measured], np.float64).tobytes(),
-            hashes=[view(reading).tobytes() for view in views],
-            text=reading.wording.text if plan.keywords else b"",
+            values=np.array([column(analysis) for column in measured], np.float64).tobytes(),
+            hashes=[view(analysis).tobytes() for view in views],
+            text=analysis.counted.text if plan.keywords else b"",
         )
         found.append(features)
     return found
@@ -120,11 +120,9 @@ def _identity(message: Message) -> bytes:
 
 def flagged_score(message: Message) -> float | None:
     """The score in a stored message's header, if Baleen itself called it spam."""
-    fields = dict(reversed(message.fields))
-    if ID_FIELD not in fields:
-        return None
+    fields = message.fields
     # In observe mode Baleen files nothing, and X-Spam-Status is another filter's.
-    if b"x-baleen-status" in fields:
+    if value_of(ID, fields) is None or value_of(OBSERVED_STATUS, fields) is not None:
         return None
-    flagged = _FLAGGED.match(fields.get(b"x-spam-status", b""))
+    flagged = _FLAGGED.match(value_of(STATUS, fields) or b"")
     return float(flagged[1]) if flagged else None

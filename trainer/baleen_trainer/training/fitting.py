@@ -13,12 +13,12 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.utils.validation import has_fit_parameter
 
 from baleen_core.classifiers import Classifier
-from baleen_core.columns.evidence import Floats
+from baleen_core.columns.weights import Floats
 from baleen_core.model.manifest import SPAM_SCORE, Holdout
 from baleen_trainer.classifiers import export
+from baleen_trainer.folds import HOLDOUT, Blocks, Flags
 from baleen_trainer.recipes import Recipe
 from baleen_trainer.training import thresholds
-from baleen_trainer.training.blocks import HOLDOUT, Blocks, Flags
 
 # Even a classifier that has learned nothing gives a score that rises with its decision.
 MIN_GAIN = 0.1

@@ -10,8 +10,8 @@ from tqdm import tqdm
 from baleen_core.message import parse
 from baleen_core.model.manifest import Source
 from baleen_core.terminal import printable
-from baleen_trainer.corpora.mail import Mail
-from baleen_trainer.corpora.sources import read_source
+from baleen_trainer.sources.mail import Mail
+from baleen_trainer.sources.sources import read_source
 from baleen_trainer.training.cache import FeatureCache
 from baleen_trainer.training.examples import Example
 from baleen_trainer.training.extraction import Features, Plan, extract_all

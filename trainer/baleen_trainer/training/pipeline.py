@@ -8,14 +8,14 @@ import numpy as np
 from joblib import Parallel, delayed
 
 from baleen_core import columns
-from baleen_core.columns.evidence import Evidence, Floats
-from baleen_core.columns.wording import Wording
+from baleen_core.columns.weights import Evidence, Floats
+from baleen_core.columns.word_counts import WordCounts
 from baleen_core.errors import BaleenError
 from baleen_core.model import Model
 from baleen_core.model.manifest import VERDICT_LABELS, Manifest, Source
+from baleen_trainer.folds import BLOCKS, HOLDOUT, Blocks, Flags, time_blocks
 from baleen_trainer.recipes import Recipe
 from baleen_trainer.training import evidence, thresholds
-from baleen_trainer.training.blocks import BLOCKS, HOLDOUT, Blocks, Flags, time_blocks
 from baleen_trainer.training.examples import Example
 from baleen_trainer.training.extraction import Plan
 from baleen_trainer.training.fitting import Dataset, Fit, fit
@@ -72,7 +72,7 @@ def train(examples: Sequence[Example], plan: Plan, options: Options) -> Trained:
         past = [e for e, block in zip(examples, blocks, strict=True) if block != HOLDOUT]
         keywords = [name for name in choose_keywords(past, plan.keywords) if name not in names]
         names += keywords
-        parts.append(wording_rows((Wording(e.features.text) for e in examples), keywords))
+        parts.append(count_rows((WordCounts(e.features.text) for e in examples), keywords))
     rows, refit_rows, tables = np.column_stack(parts), None, {}
     if plan.views:
         options.tell("Learning the evidence")
@@ -114,10 +114,10 @@ def measured_rows(examples: Sequence[Example], plan: Plan) -> Floats:
     return values.reshape(len(examples), len(plan.measured))
 
 
-def wording_rows(wordings: Iterable[Wording], names: Sequence[str]) -> Floats:
-    """The `spambase`, `keywords` or `tokens` columns with these names, for each wording."""
-    functions = [columns.of_wording(name) for name in names]
-    return np.array([np.array([f(wording) for f in functions], np.float64) for wording in wordings])
+def count_rows(counted: Iterable[WordCounts], names: Sequence[str]) -> Floats:
+    """The `spambase`, `keywords` or `tokens` columns with these names, for each counted."""
+    functions = [columns.of_counts(name) for name in names]
+    return np.array([np.array([f(counted) for f in functions], np.float64) for counted in counted])
 
 
 def _cross_fit_views(

@@ -12,8 +12,8 @@ import msgspec
 import numpy as np
 
 from baleen_core.model import SPAM_SCORE, Model
+from baleen_trainer.folds import Flags
 from baleen_trainer.training import retraining
-from baleen_trainer.training.blocks import Flags
 from baleen_trainer.training.examples import DAY, Example, choose
 from baleen_trainer.training.extraction import Plan
 from baleen_trainer.training.pipeline import train

@@ -12,7 +12,7 @@ from itertools import compress
 
 import numpy as np
 
-from baleen_core.columns.evidence import Floats
+from baleen_core.columns.weights import Floats
 from baleen_core.model import Model
 from baleen_core.model.manifest import Holdout, Manifest
 from baleen_trainer.recipes.catalogue import compose

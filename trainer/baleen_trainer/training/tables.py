@@ -6,12 +6,12 @@ from pathlib import Path
 
 import numpy as np
 
-from baleen_core.columns.evidence import Floats
+from baleen_core.columns.weights import Floats
 from baleen_core.errors import BaleenError
 from baleen_core.model import Model
-from baleen_trainer.corpora.tables import Table, read_table
+from baleen_trainer.folds import time_blocks
 from baleen_trainer.recipes import Recipe
-from baleen_trainer.training.blocks import time_blocks
+from baleen_trainer.sources.tables import Table, read_table
 from baleen_trainer.training.fitting import Dataset
 from baleen_trainer.training.gathering import tell
 from baleen_trainer.training.pipeline import Options, Trained, assemble, check_classes, fit_dataset

@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.stats import binom
 
-from baleen_core.columns.evidence import Floats
-from baleen_trainer.training.blocks import Flags
+from baleen_core.columns.weights import Floats
+from baleen_trainer.folds import Flags
 from baleen_trainer.training.examples import DAY
 
 RECENT_SECONDS = 365 * DAY

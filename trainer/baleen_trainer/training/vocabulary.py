@@ -5,8 +5,8 @@ import string
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 
-from baleen_core.columns.keywords import KEYWORD, SYMBOL
-from baleen_core.columns.wording import Wording
+from baleen_core.columns.groups.keywords import KEYWORD, SYMBOL
+from baleen_core.columns.word_counts import WordCounts
 from baleen_trainer.training.examples import Example
 
 # A model stores its keywords as text, so none may be private to one or two correspondents.
@@ -43,7 +43,10 @@ def choose_keywords(examples: Sequence[Example], count: int) -> list[str]:
 
 
 def _terms(text: bytes) -> set[bytes]:
-    return {*Wording(text).words, *(bytes([s]) for s in string.punctuation.encode() if s in text)}
+    return {
+        *WordCounts(text).words,
+        *(bytes([s]) for s in string.punctuation.encode() if s in text),
+    }
 
 
 def _name(term: bytes) -> str:

@@ -1,0 +1,88 @@
+"""One message, and the work that its columns share. Each piece is done when first asked for."""
+
+import re
+from functools import cached_property
+
+from baleen_core import authentication
+from baleen_core.columns import hashing
+from baleen_core.columns.folding import fold
+from baleen_core.columns.word_counts import WordCounts
+from baleen_core.message import Message
+from baleen_core.message.markup import attribute_values
+
+# Of a longer text, columns read the start and the end.
+MAX_CHARACTERS = 100_000
+MAX_LINKS = 500
+FIELD_BYTES = 200
+
+# Of these fields only the place counts: one is a time, and the others are long and random.
+_PLACE_ONLY = (b"date", b"references", b"thread-index")
+_URL = re.compile(r"https?://[^\s<>\"']{1,500}")
+_HOST = re.compile(r"https?://(?:[^/?#@\s]*+@)?([^/?#:\s\\]*)")
+
+
+class Analysis:
+    def __init__(self, message: Message, authserv_id: str | None = None) -> None:
+        self.message = message
+        self.authserv_id = authserv_id
+        text = message.text
+        if len(text) > MAX_CHARACTERS:
+            text = " ".join(text.split())
+            text = ends(text, MAX_CHARACTERS)
+        self.text = f"{message.subject}\n{text}"
+
+    @cached_property
+    def folded(self) -> bytes:
+        return fold(self.text)
+
+    @cached_property
+    def word_hashes(self) -> hashing.Hashes:
+        """The text's words in order, and then their pairs."""
+        return hashing.with_pairs(hashing.words(self.folded))
+
+    @cached_property
+    def header_text(self) -> bytes:
+        message = self.message
+        fields = [
+            name + b":" + (b"" if name in _PLACE_ONLY else b" ".join(value.split())[:FIELD_BYTES])
+            for name, value in message.headers.items()
+        ]
+        fields.append(message.subject[:FIELD_BYTES].encode(errors="replace"))
+        text, hops = b"\n".join(fields).translate(hashing.DIGITS_FOLDED), message.route.hops
+        return text + b"\n" + hops if hops else text
+
+    @cached_property
+    def sender(self) -> str:
+        return self.message.sender
+
+    @cached_property
+    def counted(self) -> WordCounts:
+        return WordCounts(self.text.encode(errors="replace"))
+
+    @cached_property
+    def links(self) -> list[str]:
+        """Link targets and written-out addresses, in lower case."""
+        found = _URL.findall(self.text)
+        for page in self.message.pages:
+            found += attribute_values(page.document, "//a/@href")
+        return [link.strip()[:500].lower() for link in found[:MAX_LINKS]]
+
+    @cached_property
+    def hosts(self) -> list[str]:
+        return [host for link in self.links if (host := host_of(link))]
+
+    @cached_property
+    def passes(self) -> frozenset[str]:
+        if not self.authserv_id:
+            return frozenset()
+        return authentication.passes(self.message.fields, self.authserv_id, self.sender)
+
+
+def host_of(link: str) -> str:
+    found = _HOST.match(link)
+    return found[1] if found else ""
+
+
+def ends(text: str, length: int) -> str:
+    """At most about `length` characters: all of `text`, or else its start and its end."""
+    return text if len(text) <= length else f"{text[: length // 2]} {text[-length // 2 :]}"

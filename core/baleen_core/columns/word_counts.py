@@ -1,0 +1,32 @@
+"""Word and character frequencies, in percent, as UCI Spambase defines them."""
+
+from collections import Counter
+from functools import cached_property
+
+# Bytes of other scripts count as letters, so that their words stay whole.
+_WORDS_ONLY = bytes(
+    ord(chr(b).lower()) if chr(b).isalnum() and b < 128 else b if b >= 128 else 32
+    for b in range(256)
+)
+
+
+class WordCounts:
+    """The words and characters of a subject line, a line break, and the text, in UTF-8."""
+
+    def __init__(self, text: bytes) -> None:
+        self.text = text
+
+    @cached_property
+    def words(self) -> list[bytes]:
+        return self.text.translate(_WORDS_ONLY).split()
+
+    @cached_property
+    def counts(self) -> Counter[bytes]:
+        return Counter(self.words)
+
+    def word_frequency(self, word: bytes) -> float:
+        count = self.counts.get(word)
+        return 100 * count / len(self.words) if count else 0.0
+
+    def character_frequency(self, character: bytes) -> float:
+        return 100 * self.text.count(character) / len(self.text)

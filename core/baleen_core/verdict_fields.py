@@ -1,0 +1,18 @@
+"""The names of the header fields that carry a verdict."""
+
+ID = "X-Baleen-Id"
+OBSERVED_STATUS = "X-Baleen-Status"
+GATE_PASS = "X-Baleen-Gate"
+SPAM = "X-Spam"
+FLAG = "X-Spam-Flag"
+STATUS = "X-Spam-Status"
+
+# In lower case. Mail clients and Sieve rules act on the second set, whoever wrote it.
+OURS = frozenset(map(str.lower, (ID, OBSERVED_STATUS, GATE_PASS)))
+ALL = OURS.union(map(str.lower, (SPAM, FLAG, STATUS, "X-Spam-Score", "X-Spam-Level")))
+
+
+def value_of(name: str, fields: list[tuple[bytes, bytes]]) -> bytes | None:
+    """The first field of this name, among the lower-case ones of a parsed header."""
+    wanted = name.lower().encode()
+    return next((value for found, value in fields if found == wanted), None)

@@ -1,0 +1,1 @@
+"""Counting in every process, and serving the totals to Prometheus."""

@@ -1,0 +1,86 @@
+"""The daemon's counters, in memory that all its processes share.
+
+Each process has counters of its own, and a replacement takes over those of the process that
+died. The totals therefore never step back, and counting needs no system call.
+"""
+
+import mmap
+import struct
+import threading
+from bisect import bisect_left
+
+from baleen_milter.scan.policy import ACTIONS, SKIP_REASONS
+
+OTHER = "other"
+OUTCOMES = [
+    ("ham", "accept"),
+    ("ham", "observe"),
+    *(("spam", action) for action in ACTIONS if action != "accept"),
+]
+ERROR_STAGES = (
+    "scan",
+    "kind",
+    "protocol",
+    "ledger",
+    "log",
+    "model",
+    "settings",
+    "state",
+    "process",
+)
+LIMITS = ("size", "headers", "parts", "nesting", "text", "tags", "removals", OTHER)
+KINDS = ("spam", "phishing", OTHER)
+GATE_EVENTS = ("removed", "missed")
+
+# The upper bounds of each histogram's buckets. One more bucket takes what lies above them.
+BOUNDS = {
+    "seconds": (0.00025, 0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1.0),
+    "score": (-20.0, -10.0, -5.0, -2.5, 0.0, 2.5, 4.0, 5.0, 6.0, 7.5, 10.0, 15.0, 20.0, 30.0),
+}
+
+Key = tuple[str | int, ...]
+KEYS: list[Key] = [
+    *(("messages", *outcome) for outcome in OUTCOMES),
+    *(("skipped", reason) for reason in SKIP_REASONS),
+    *(("errors", stage) for stage in ERROR_STAGES),
+    *(("limits", limit) for limit in LIMITS),
+    *(("kinds", kind) for kind in KINDS),
+    *(("gate", event) for event in GATE_EVENTS),
+    *((name, bucket) for name, bounds in BOUNDS.items() for bucket in range(len(bounds) + 1)),
+    ("seconds", "sum"),
+]
+_CELLS = {key: cell for cell, key in enumerate(KEYS)}
+
+
+class Counters:
+    """One process's counters. Any of its threads may count."""
+
+    def __init__(self, cells: "memoryview[float]") -> None:
+        self._cells = cells
+        self._lock = threading.Lock()
+
+    def count(self, family: str, label: str, amount: int = 1) -> None:
+        cell = _CELLS.get((family, label)) or _CELLS[family, OTHER]
+        with self._lock:
+            self._cells[cell] += amount
+
+    def count_verdict(self, verdict: str, action: str, score: float, seconds: float) -> None:
+        with self._lock:
+            self._cells[_CELLS["messages", verdict, action]] += 1
+            self._cells[_CELLS["score", bisect_left(BOUNDS["score"], score)]] += 1
+            self._cells[_CELLS["seconds", bisect_left(BOUNDS["seconds"], seconds)]] += 1
+            self._cells[_CELLS["seconds", "sum"]] += seconds
+
+
+class SharedCounters:
+    """Make it, and take each process's counters, before forking."""
+
+    def __init__(self, processes: int) -> None:
+        memory = mmap.mmap(-1, processes * len(KEYS) * struct.calcsize("d"))
+        self._cells = memoryview(memory).cast("d")
+
+    def of_process(self, number: int) -> Counters:
+        return Counters(self._cells[number * len(KEYS) : (number + 1) * len(KEYS)])
+
+    def totals(self) -> dict[Key, float]:
+        return {key: sum(self._cells[cell :: len(KEYS)]) for key, cell in _CELLS.items()}

@@ -1,0 +1,132 @@
+"""The child that serves /metrics for the whole daemon, from the shared counters and the ledger."""
+
+import itertools
+import logging
+import socket
+import sys
+import threading
+from collections.abc import Iterator, Sequence
+from http.server import ThreadingHTTPServer
+
+from prometheus_client import CollectorRegistry, MetricsHandler
+from prometheus_client.core import (
+    CounterMetricFamily,
+    GaugeMetricFamily,
+    HistogramMetricFamily,
+    Metric,
+)
+from prometheus_client.registry import Collector
+
+from baleen_core.model.manifest import Holdout
+from baleen_milter.metrics.counters import BOUNDS, Key, SharedCounters
+from baleen_milter.metrics.ledger_series import LedgerCollector
+from baleen_milter.process.children import Link
+from baleen_milter.process.configuration import Configuration
+
+logger = logging.getLogger(__name__)
+
+REQUEST_SECONDS = 10
+
+# By the counters' name for each: the series, its labels and its help.
+COUNTERS = {
+    "messages": ("baleen_messages", ("verdict", "action"), "Messages that got a verdict."),
+    "skipped": ("baleen_skipped", ("reason",), "Messages accepted without a scan."),
+    "errors": ("baleen_errors", ("stage",), "Failures. None of them holds up a message."),
+    "limits": ("baleen_limits", ("limit",), "Messages past a limit, judged on what was read."),
+    "kinds": ("baleen_spam_kinds", ("kind",), "Spam, by the kind that the second model named."),
+    "gate": (
+        "baleen_gate",
+        ("event",),
+        "Forged Authentication-Results removed, and scanned messages that missed the gate.",
+    ),
+}
+HISTOGRAMS = {
+    "seconds": ("baleen_scan_duration_seconds", "Time from a complete message to its verdict."),
+    "score": ("baleen_score", "The scores that the model gave."),
+}
+
+
+class DaemonCollector(Collector):
+    """The series that the daemon itself knows. Set `configuration` at each reload."""
+
+    def __init__(self, counts: SharedCounters, configuration: Configuration) -> None:
+        self.configuration = configuration
+        self._counts = counts
+
+    def holdout(self) -> Holdout | None:
+        """The held-out counts, if they describe this site's mail."""
+        manifest = self.configuration.model.manifest
+        return manifest.holdout if manifest.origin == "site" else None
+
+    def collect(self) -> Iterator[Metric]:
+        totals = self._counts.totals()
+        for family, (name, labels, about) in COUNTERS.items():
+            yield _counter(totals, family, CounterMetricFamily(name, about, labels=labels))
+        for family, (name, about) in HISTOGRAMS.items():
+            buckets = _buckets(totals, family)
+            # OpenMetrics allows no sum where a bound is negative, so the counters have none.
+            total = totals.get((family, "sum"))
+            yield HistogramMetricFamily(name, about, buckets=buckets, sum_value=total)
+        yield from _gauges(self.configuration)
+
+
+def _counter(totals: dict[Key, float], family: str, series: CounterMetricFamily) -> Metric:
+    for (name, *labels), value in totals.items():
+        if name == family:
+            series.add_metric([str(label) for label in labels], value)
+    return series
+
+
+def _buckets(totals: dict[Key, float], family: str) -> Sequence[tuple[str, float]]:
+    bounds = [*map(str, BOUNDS[family]), "+Inf"]
+    counts = itertools.accumulate(totals[family, bucket] for bucket in range(len(bounds)))
+    return list(zip(bounds, counts, strict=True))
+
+
+def _gauges(configuration: Configuration) -> Iterator[Metric]:
+    manifest, status = configuration.model.manifest, configuration.status
+    labels = {"id": manifest.id, "recipe": manifest.recipe, "origin": manifest.origin}
+    info = GaugeMetricFamily("baleen_model_info", "The model in use.", labels=list(labels))
+    info.add_metric(list(labels.values()), 1)
+    yield info
+    for name, about, value in (
+        ("false_positive_budget", "The share of ham that the model may flag.", manifest.max_fp),
+        ("model_timestamp_seconds", "When the model's file was written.", status.model_time),
+        ("model_load_failed", "1 while the newest model is refused.", status.model_refused),
+        (
+            "settings_load_failed",
+            "1 while the newest settings are refused.",
+            status.settings_refused,
+        ),
+    ):
+        yield GaugeMetricFamily(f"baleen_{name}", about, value=float(value))
+
+
+class _Server(ThreadingHTTPServer):
+    def handle_error(self, request: object, client_address: object) -> None:
+        """Keep quiet about clients that hang up, but not about our own faults."""
+        error = sys.exception()
+        if not isinstance(error, ConnectionError):
+            logger.error("a request for metrics failed", exc_info=error)
+
+
+def run(listener: socket.socket, counts: SharedCounters, link: Link) -> None:
+    collector = None
+    for files in link.deliveries(lambda: True):
+        configuration = Configuration.from_files(files)
+        if collector is None:
+            collector = DaemonCollector(counts, configuration)
+            _serve(listener, collector)
+        collector.configuration = configuration
+
+
+def _serve(listener: socket.socket, collector: DaemonCollector) -> None:
+    registry = CollectorRegistry()
+    registry.register(collector)
+    state_dir = collector.configuration.status.settings.state_dir
+    registry.register(LedgerCollector(state_dir, collector.holdout))
+    handler = type("Handler", (MetricsHandler,), {"registry": registry, "timeout": REQUEST_SECONDS})
+    server = _Server(listener.getsockname(), handler, bind_and_activate=False)
+    server.socket.close()
+    server.socket = listener
+    threading.Thread(target=server.serve_forever, daemon=True).start()

@@ -1,0 +1,1 @@
+"""The daemon's processes: start-up, the supervisor, its children, and reloading."""

@@ -1,0 +1,41 @@
+"""The child that keeps the ledger, so that no worker ever waits for a database or loads its driver.
+
+It runs the ledger's service in a thread, and starts it afresh when the `[ledger]` settings change.
+"""
+
+import threading
+
+from baleen_core.ledger.queue import VerdictQueue
+from baleen_core.settings import Settings
+from baleen_milter.process.children import Link
+from baleen_milter.process.configuration import Configuration
+from baleen_milter.process.ledger_service import serve
+
+
+class _Service:
+    def __init__(self, queue: VerdictQueue, settings: Settings) -> None:
+        self.settings = settings.ledger
+        self._stop = threading.Event()
+        arguments = (queue, settings.state_dir, settings.ledger, self._stop)
+        self.thread = threading.Thread(target=serve, args=arguments, daemon=True)
+        self.thread.start()
+
+    def finish(self) -> None:
+        self._stop.set()
+        self.thread.join()
+
+
+def run(queue: VerdictQueue, link: Link) -> None:
+    service: _Service | None = None
+
+    def is_sound() -> bool:
+        return service is None or service.thread.is_alive()
+
+    for files in link.deliveries(is_sound):
+        settings = Configuration.from_files(files).status.settings
+        if service and service.settings != settings.ledger:
+            service.finish()
+            service = None
+        service = service or _Service(queue, settings)
+    if service:
+        service.finish()

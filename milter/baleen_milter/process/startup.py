@@ -1,0 +1,129 @@
+"""From settings to a running daemon, top to bottom. Each failure is fatal and named."""
+
+import contextlib
+import gc
+import logging
+import socket
+from collections.abc import Callable
+from functools import partial
+
+from baleen_core.endpoints import parse_host_port, parse_milter_socket
+from baleen_core.errors import BaleenError
+from baleen_core.ledger.queue import VerdictQueue
+from baleen_core.settings import Settings
+from baleen_core.state.directory import prepare
+from baleen_milter.metrics.counters import Counters, SharedCounters
+from baleen_milter.process import allocator, models
+from baleen_milter.process.children import Child, Link
+from baleen_milter.process.reloading import Reloader, model_path
+from baleen_milter.process.supervisor import Supervisor
+from baleen_milter.process.worker import Shared, Worker
+from baleen_milter.protocol import libmilter
+from baleen_milter.protocol.gate import Passes
+from baleen_milter.protocol.listeners import listening
+from baleen_milter.scan.advice import warnings_for
+
+logger = logging.getLogger(__name__)
+
+SUPERVISOR_SLOT, GATE_SLOT, FIRST_WORKER_SLOT = range(3)
+
+Listeners = dict[str, socket.socket]  # By the name of the setting.
+
+
+def check(settings: Settings) -> str:
+    """Load what a start would load, without listening or writing. Describe the result."""
+    model = models.load(model_path(settings), names_kinds=False)
+    if settings.kind_model:
+        models.load(settings.kind_model, names_kinds=True)
+    for warning in warnings_for(settings, model.manifest):
+        logger.warning("%s", warning)
+    return f"The settings are valid, and model {model.manifest.id} loads from {model.path}."
+
+
+def serve(settings: Settings, read_settings: Callable[[], Settings]) -> None:
+    allocator.use_one_small_heap()
+    counts = SharedCounters(FIRST_WORKER_SLOT + settings.workers)
+    counters = counts.of_process(SUPERVISOR_SLOT)
+    reloader = Reloader(settings, read_settings, counters)
+    with contextlib.ExitStack() as other_sockets, contextlib.ExitStack() as milter_sockets:
+        listeners = _listen_for_mail(settings, milter_sockets)
+        if settings.metrics:
+            metrics = listening(parse_host_port(settings.metrics), "metrics")
+            listeners["metrics"] = other_sockets.enter_context(metrics)
+        _prepare_state(settings, counters)
+        descriptor = libmilter.reserve_descriptor(listeners["socket"].family)
+        shared = Shared(descriptor, VerdictQueue(), Passes())
+        workers = _workers(settings.workers, listeners, shared, counts)
+        services = _services(listeners, shared, counts)
+        gc.freeze()  # A collection would otherwise write to the pages that the children share.
+        Supervisor(workers, services, reloader, counters).run(milter_sockets.close)
+
+
+def _listen_for_mail(settings: Settings, stack: contextlib.ExitStack) -> Listeners:
+    listeners = {}
+    for name, text in (("socket", settings.socket), ("gate_socket", settings.gate_socket)):
+        if text:
+            listeners[name] = stack.enter_context(listening(parse_milter_socket(text), name))
+    if len({listener.family for listener in listeners.values()}) > 1:
+        raise BaleenError("`gate_socket` must be of the same kind as `socket`")
+    return listeners
+
+
+def _prepare_state(settings: Settings, counters: Counters) -> None:
+    try:
+        prepare(settings.state_dir)
+    except OSError as error:
+        counters.count("errors", "state")
+        logger.error(
+            "cannot use the state directory %s: %s; mail is filtered, but no verdict is recorded",
+            settings.state_dir,
+            error.strerror,
+        )
+
+
+def _workers(
+    count: int, listeners: Listeners, shared: Shared, counts: SharedCounters
+) -> list[Child]:
+    children = []
+    for number in range(count):
+        worker = Worker(listeners["socket"], shared, counts.of_process(FIRST_WORKER_SLOT + number))
+        children.append(_child(f"worker {number + 1}", worker.run, listeners, keep="socket"))
+    if "gate_socket" in listeners:
+        gate = Worker(listeners["gate_socket"], shared, counts.of_process(GATE_SLOT), is_gate=True)
+        children.append(_child("gate", gate.run, listeners, keep="gate_socket"))
+    return children
+
+
+def _services(listeners: Listeners, shared: Shared, counts: SharedCounters) -> list[Child]:
+    children = [_child("ledger", partial(_write_ledger, shared.ledger), listeners)]
+    if "metrics" in listeners:
+        job = partial(_serve_metrics, listeners["metrics"], counts)
+        children.append(_child("metrics", job, listeners, keep="metrics"))
+    return children
+
+
+def _child(name: str, job: Callable[[Link], None], listeners: Listeners, keep: str = "") -> Child:
+    """A child that holds no listener but its own, so that closing one really stops it."""
+
+    def run(link: Link) -> None:
+        for setting, listener in listeners.items():
+            if setting != keep:
+                listener.close()
+        job(link)
+
+    return Child(name, run)
+
+
+# These two import after the fork, which keeps their libraries out of every worker's memory.
+
+
+def _write_ledger(queue: VerdictQueue, link: Link) -> None:
+    from baleen_milter.process import ledger_writer
+
+    ledger_writer.run(queue, link)
+
+
+def _serve_metrics(listener: socket.socket, counts: SharedCounters, link: Link) -> None:
+    from baleen_milter.metrics import exporter
+
+    exporter.run(listener, counts, link)

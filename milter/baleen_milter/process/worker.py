@@ -1,0 +1,81 @@
+"""A child that serves milter connections: a worker, or the gate.
+
+libmilter runs in threads of its own. The main thread takes each new configuration from the
+supervisor and, when told to finish, stops accepting and waits for the messages in flight.
+"""
+
+import logging
+import socket
+import time
+from dataclasses import dataclass
+
+from baleen_core.ledger.queue import VerdictQueue
+from baleen_milter.metrics.counters import Counters
+from baleen_milter.process.children import Link
+from baleen_milter.process.configuration import Configuration
+from baleen_milter.protocol import libmilter
+from baleen_milter.protocol.conversation import Conversation
+from baleen_milter.protocol.gate import Gate, Passes
+from baleen_milter.protocol.session import Session
+from baleen_milter.scan.scanner import Scanner
+
+logger = logging.getLogger(__name__)
+
+# A connection may look idle while its MAIL is unread, or its last answer is unwritten.
+QUIET_SECONDS = 0.5
+DRAIN_POLL_SECONDS = 0.02
+
+
+@dataclass(frozen=True)
+class Shared:
+    """What the supervisor makes once, for every worker and the gate to inherit."""
+
+    descriptor: int  # From `libmilter.reserve_descriptor`.
+    ledger: VerdictQueue
+    passes: Passes
+
+
+class Worker:
+    """The job of one child. Nothing in it is used before the fork."""
+
+    _scanner: Scanner
+
+    def __init__(
+        self, listener: socket.socket, shared: Shared, counters: Counters, *, is_gate: bool = False
+    ) -> None:
+        self._listener = listener
+        self._shared = shared
+        self._counters = counters
+        self._is_gate = is_gate
+
+    def run(self, link: Link) -> None:
+        shared = self._shared
+        engine = libmilter.Engine(self._converse, wants_body=not self._is_gate)
+        for files in link.deliveries(engine.is_sound):
+            configuration = Configuration.from_files(files)
+            self._scanner = Scanner(configuration, self._counters, shared.ledger, shared.passes)
+            if not engine.started:
+                engine.start(self._listener, shared.descriptor)
+        if engine.started:
+            libmilter.stop_accepting(shared.descriptor)
+            _drain(engine, self._scanner.settings.drain_seconds)
+
+    def _converse(self) -> Conversation:
+        if self._is_gate:
+            return Gate(self._counters, self._shared.passes, lambda: self._scanner.settings)
+        return Session(self._counters, lambda: self._scanner)
+
+
+def _drain(engine: libmilter.Engine, patience: float) -> None:
+    """Wait until every connection has closed or been quiet for a while, or patience runs out."""
+    started = last_busy = time.monotonic()
+    busy = 0
+    while time.monotonic() - started < patience:
+        time.sleep(DRAIN_POLL_SECONDS)
+        conversations = list(engine.conversations)
+        if busy := sum(conversation.in_flight for conversation in conversations):
+            last_busy = time.monotonic()
+        elif not conversations or time.monotonic() - last_busy > QUIET_SECONDS:
+            return
+    if busy:
+        logger.warning("stopping with %d messages unfinished after %g s", busy, patience)

@@ -1,0 +1,1 @@
+"""Talking to the mail server: sockets, libmilter, sessions and the headers that we add."""

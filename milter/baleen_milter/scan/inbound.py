@@ -1,0 +1,72 @@
+"""One message on its way in: its envelope and as much of its text as will be read.
+
+Memory is bounded by the parser's limits. Verdict fields are counted even beyond them, so that
+padding a header can't keep a forged one from being removed.
+"""
+
+import io
+
+from baleen_core import authentication, verdict_fields
+from baleen_core.message import MAX_MESSAGE_BYTES
+from baleen_core.message.limits import MAX_HEADER_BYTES
+from baleen_core.message.route import received_header
+from baleen_milter.scan.envelope import Envelope
+
+RESULTS = authentication.FIELD.decode()
+GATE_PASS = verdict_fields.GATE_PASS.lower()
+_SET_ASIDE = verdict_fields.ALL | {RESULTS}
+
+
+class Inbound:
+    """`verdict_fields` counts by lower-case name. `results` are Authentication-Results values.
+
+    The text is kept in one buffer with LF line ends, which spares a large message two copies.
+    """
+
+    def __init__(self, envelope: Envelope, helo: bytes = b"") -> None:
+        self.envelope = envelope
+        self.verdict_fields: dict[str, int] = {}
+        self.results: list[bytes] = []
+        self.gate_pass = b""
+        self.damaged = False  # Part of it was lost to an error of ours.
+        self._text = io.BytesIO()
+        # The mail server hides its own Received from milters, but stored mail has it.
+        self._text.write(received_header(helo, envelope.client).replace(b"\r", b""))
+        self._header_room = MAX_HEADER_BYTES
+        self._body_start = 0
+        self._after_cr = False
+
+    def add_field(self, name: str, value: bytes) -> None:
+        if name.lower() in _SET_ASIDE:
+            self._set_aside(name.lower(), value)
+        elif self._header_room >= 0:
+            self._header_room -= self._text.write(b"%b: %b\n" % (name.encode(), value))
+
+    def add_chunk(self, chunk: bytes) -> None:
+        self._end_header()
+        if self._text.tell() > MAX_MESSAGE_BYTES:
+            return
+        if self._after_cr and chunk.startswith(b"\n"):  # A line end split between two chunks.
+            self._text.seek(-1, io.SEEK_CUR)
+        self._text.write(chunk.replace(b"\r\n", b"\n"))
+        self._after_cr = chunk.endswith(b"\r")
+
+    def text(self, trusted_results: list[bytes]) -> tuple[bytes, int]:
+        """The message's bytes, and where its body starts."""
+        self._end_header()
+        top = b"".join([b"%b: %b\n" % (authentication.FIELD, one) for one in trusted_results])
+        return top + self._text.getvalue(), len(top) + self._body_start
+
+    def _end_header(self) -> None:
+        if not self._body_start:
+            self._text.write(b"\n")
+            self._body_start = self._text.tell()
+
+    def _set_aside(self, key: str, value: bytes) -> None:
+        if key != RESULTS:
+            self.verdict_fields[key] = self.verdict_fields.get(key, 0) + 1
+            if key == GATE_PASS and not self.gate_pass:
+                self.gate_pass = value.strip()
+        elif self._header_room >= 0:
+            self._header_room -= len(key) + len(value)
+            self.results.append(value)

@@ -1,0 +1,200 @@
+"""From a score and an envelope to a decision. Pure: no clock, no chance of its own, no protocol.
+
+GTUBE and the lists replace the score. Then each recipient's rule names an action, and the most
+lenient one is taken, so the order of the recipients never matters.
+"""
+
+import math
+from typing import NamedTuple
+
+from baleen_core.gtube import GTUBE_SCORE
+from baleen_core.settings import Action, Listing, RecipientRule, Settings
+from baleen_milter.scan.envelope import Envelope
+from baleen_milter.scan.lists import Entries, Networks, names_for, spellings
+
+# The scores that SpamAssassin gives, so that rules written for it keep working.
+BLOCKED_SCORE = 100.0
+ALLOWED_SCORE = -100.0
+
+ACTIONS = ("observe", "accept", "tag", "quarantine", "reject")  # The most lenient first.
+WITHHOLDING = frozenset({"quarantine", "reject"})
+SKIP_REASONS = ("authenticated", "outbound")
+BY_SCORE = "score"
+
+ROLE_ACCOUNTS = frozenset({"postmaster", "abuse"})  # RFC 5321, 4.5.1, and RFC 2142.
+# Postfix's and Sendmail's names for their SMTP clients. "relay" is for a site's own domains.
+OUTBOUND_MAILERS = frozenset({"smtp", "esmtp", "smtp8", "dsmtp"})
+
+
+class Findings(NamedTuple):
+    """What a scan found. `author` is the From address, and `verified` that it passed a check."""
+
+    score: float
+    author: str = ""
+    verified: bool = False
+    gtube: bool = False
+
+
+class RejectSupport(NamedTuple):
+    """Whether the model may reject at all, and from which score its own evidence lets it."""
+
+    permitted: bool
+    score: float | None
+
+
+class Decision(NamedTuple):
+    """`spared` says why mail due to be withheld is tagged instead."""
+
+    action: str
+    score: float
+    required: float
+    reason: str
+    spared: str = ""
+    audit_probability: float = 0.0
+
+    @property
+    def spam(self) -> bool:
+        return self.score >= self.required
+
+    @property
+    def verdict(self) -> str:
+        return "spam" if self.spam else "ham"
+
+
+class Rule(NamedTuple):
+    """The action and the thresholds in force for one recipient."""
+
+    action: Action | None
+    spam_score: float
+    reject_score: float | None
+
+    @property
+    def intent(self) -> Action:
+        return self.action or ("tag" if self.reject_score is None else "reject")
+
+    def amended(self, by: RecipientRule) -> "Rule":
+        implied: Action | None = self.action if by.reject_score is None else "reject"
+        return Rule(
+            by.action or (self.action if self.action == "observe" else implied),
+            self.spam_score if by.spam_score is None else by.spam_score,
+            self.reject_score if by.reject_score is None else by.reject_score,
+        )
+
+
+class Policy:
+    """The settings, prepared for deciding."""
+
+    def __init__(self, settings: Settings, support: RejectSupport) -> None:
+        self._settings = settings
+        self._support = support
+        self._site_rule = Rule(settings.action, settings.spam_score, settings.reject_score)
+        self._rules = {name: rule for rule in settings.recipients for name in spellings(rule.to)}
+        self._allow = Entries(settings.allow)
+        self._block = Entries(settings.block)
+        self._has_lists = settings.allow != Listing() or settings.block != Listing()
+        self._forwarders = Networks(settings.forwarders)
+        self._internal = Networks(settings.internal_networks)
+        self._local_domains = spellings(settings.local_domains)
+
+    def skip_reason(self, envelope: Envelope) -> str | None:
+        """Why a message is not to be scanned, if it isn't."""
+        if envelope.authenticated and not self._settings.scan_authenticated:
+            return "authenticated"
+        from_inside = envelope.authenticated
+        if self._leaves_the_site(envelope) and (from_inside or envelope.client in self._internal):
+            return "outbound"
+        return None
+
+    def observes(self, envelope: Envelope) -> bool:
+        """Whether other software's headers must stay as they are on this message."""
+        return any(rule.action == "observe" for rule in self._rules_for(envelope))
+
+    def decide(self, envelope: Envelope, findings: Findings, chance: float = 1.0) -> Decision:
+        """Decide. `chance` is uniform in [0, 1), and draws the audit's share of withheld mail."""
+        score, reason = self._final_score(envelope, findings)
+        action, required = self._most_lenient(envelope, score, reason)
+        if action not in WITHHOLDING:
+            return Decision(action, score, required, reason, "", float(score >= required))
+        if spared := self._protection(envelope):
+            return Decision("tag", score, required, reason, spared, 1.0)
+        share = self._settings.ledger.audit_share if reason == BY_SCORE else 0.0
+        if chance < share:
+            return Decision("tag", score, required, reason, "audit", share)
+        return Decision(action, score, required, reason, "", share)
+
+    def lacks_reject_score(self) -> bool:
+        """Whether some rule asks to reject by score, and can only tag."""
+        rules = [self._site_rule, *map(self._rule_for, self._sample_recipients())]
+        return any(
+            rule.intent == "reject" and self._reject_score(rule, BY_SCORE) == math.inf
+            for rule in rules
+        )
+
+    def _sample_recipients(self) -> list[str]:
+        return [name if "@" in name else f"@{name}" for name in self._rules]
+
+    def _leaves_the_site(self, envelope: Envelope) -> bool:
+        if not self._local_domains:
+            return not OUTBOUND_MAILERS.isdisjoint(envelope.mailers)
+        return any(
+            "@" in recipient and self._local_domains.isdisjoint(names_for(recipient))
+            for recipient in envelope.recipients
+        )
+
+    def _final_score(self, envelope: Envelope, findings: Findings) -> tuple[float, str]:
+        if findings.gtube:
+            return GTUBE_SCORE, "gtube"
+        if not self._has_lists:
+            return findings.score, BY_SCORE
+        proven = [findings.author] if findings.verified else []
+        allowed = self._allow.best_match(proven, envelope.client)
+        blocked = self._block.best_match([findings.author, envelope.sender], envelope.client)
+        if allowed and not (blocked and blocked > allowed):
+            return ALLOWED_SCORE, "allowed-sender" if allowed.is_sender else "allowed-network"
+        if blocked:
+            return BLOCKED_SCORE, "blocked-sender" if blocked.is_sender else "blocked-network"
+        return findings.score, BY_SCORE
+
+    def _most_lenient(self, envelope: Envelope, score: float, reason: str) -> tuple[str, float]:
+        """The mildest action of any recipient's rule, and the highest spam score."""
+        if not self._rules:
+            return self._action(self._site_rule, score, reason), self._site_rule.spam_score
+        rules = self._rules_for(envelope)
+        action = min((self._action(rule, score, reason) for rule in rules), key=ACTIONS.index)
+        return action, max(rule.spam_score for rule in rules)
+
+    def _rules_for(self, envelope: Envelope) -> set[Rule]:
+        if not self._rules or not envelope.recipients:
+            return {self._site_rule}
+        return set(map(self._rule_for, envelope.recipients))
+
+    def _rule_for(self, recipient: str) -> Rule:
+        rule = self._site_rule
+        for name in reversed(list(names_for(recipient))):
+            if name in self._rules:
+                rule = rule.amended(self._rules[name])
+        return rule._replace(action="observe") if self._site_rule.action == "observe" else rule
+
+    def _action(self, rule: Rule, score: float, reason: str) -> str:
+        if rule.action == "observe":
+            return "observe"
+        if score < rule.spam_score:
+            return "accept"
+        if rule.intent == "reject" and score < self._reject_score(rule, reason):
+            return "tag"
+        return rule.intent
+
+    def _reject_score(self, rule: Rule, reason: str) -> float:
+        if reason == BY_SCORE and not self._support.permitted:
+            return math.inf
+        if rule.reject_score is not None:
+            return rule.reject_score
+        if reason != BY_SCORE:  # The administrator's own word needs no evidence from a model.
+            return rule.spam_score
+        return math.inf if self._support.score is None else self._support.score
+
+    def _protection(self, envelope: Envelope) -> str:
+        users = (address.partition("@")[0].partition("+")[0] for address in envelope.recipients)
+        if not ROLE_ACCOUNTS.isdisjoint(users):
+            return "postmaster"
+        return "forwarder" if envelope.client in self._forwarders else ""

@@ -1,0 +1,171 @@
+"""The sample settings file and the reference page, both made from the settings class.
+
+`python -m scripts.reference`, in the root of the source tree, writes them anew. A test
+fails while either is out of date.
+"""
+
+import json
+import textwrap
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+import msgspec
+from msgspec import inspect
+
+from baleen_core.settings import DEFAULT_PATH, Settings
+from baleen_milter.process.reloading import NEED_RESTART
+
+COMMENT_WIDTH = 98
+
+# What the sample file shows for the settings whose default is unset or empty.
+EXAMPLES: dict[str, object] = {
+    "action": "tag",
+    "reject_score": 15.0,
+    "model": "/var/lib/baleen/current.model",
+    "kind_model": "/var/lib/baleen/kinds.model",
+    "local_domains": ["example.org"],
+    "forwarders": ["192.0.2.25", "2001:db8:25::/48"],
+    "authserv_id": "mx.example.org",
+    "gate_socket": "unix:/var/spool/postfix/baleen/gate.sock",
+    "allow.senders": ["invoices@example.com", "example.net"],
+    "allow.networks": ["198.51.100.0/24"],
+    "block.senders": ["offers@example.net"],
+    "block.networks": ["203.0.113.0/24"],
+    "recipients.to": ["sales@example.org", "shop.example.org"],
+    "recipients.action": "tag",
+    "recipients.spam_score": 7.0,
+    "recipients.reject_score": 20.0,
+    "ledger.url": "postgresql://baleen@db.example.org/baleen",
+}
+
+SAMPLE_HEAD = f"""\
+# Baleen's settings: {DEFAULT_PATH}
+#
+# Every setting is optional. Each is shown with its default, or with an example where it has none.
+# To change one, remove the "#" before it, and run `systemctl reload baleen-milter`.
+"""
+PAGE_HEAD = f"""\
+# Settings
+
+Both programs read `{DEFAULT_PATH}`, or the file named by `--config`. It is TOML, and
+every setting is optional. A wrong key or value is refused by name. A relative path is taken from
+the file's own folder. [conf/baleen.toml](../conf/baleen.toml) is a sample with every setting, and
+[Policy](policy.md) says how they work together.
+
+    baleen-milter --check-config      # reads the settings and loads the models, and exits
+    systemctl reload baleen-milter    # or SIGHUP
+
+A reload drops no connection. If the new settings are refused, the old ones stay in force and
+`baleen_settings_load_failed` is 1. These change only at a restart:
+{", ".join(f"`{name}`" for name in NEED_RESTART)}. The options `--model`, `--socket`,
+`--metrics` and `--state-dir` replace the settings of the same name.
+
+This page and the sample are written by `python -m scripts.reference`.
+"""
+
+
+class Setting(NamedTuple):
+    name: str
+    about: str
+    kind: inspect.Type
+    default: object
+
+
+class Table(NamedTuple):
+    """`name` is empty for the top level."""
+
+    name: str
+    repeats: bool
+    about: str
+    settings: list[Setting]
+
+    @property
+    def heading(self) -> str:
+        return f"[[{self.name}]]" if self.repeats else f"[{self.name}]"
+
+
+def sample() -> str:
+    # Dotted keys, so that a line means the same whichever other lines are left commented out.
+    blocks = [SAMPLE_HEAD]
+    for table in sorted(_tables(), key=lambda table: table.repeats):
+        if table.name:
+            heading = f"#{table.heading}\n" if table.repeats else ""
+            blocks.append(f"\n{_comment(table.about)}\n{heading}")
+        for setting in table.settings:
+            key = f"{table.name}.{setting.name}".lstrip(".")
+            about, value = setting.about, setting.default
+            if value in (None, (), msgspec.NODEFAULT):
+                about, value = f"{about} For example:", EXAMPLES[key]
+            line = f"{setting.name if table.repeats else key} = {_toml(value)}"
+            blocks.append(f"{_comment(about)}\n#{line}\n")
+    return "\n".join(blocks)
+
+
+def page() -> str:
+    blocks = [PAGE_HEAD]
+    for table in _tables():
+        title = f"`{table.heading}`\n\n{table.about}" if table.name else "Top level"
+        rows = ["| Setting | Type | Default | Meaning |", "| --- | --- | --- | --- |"]
+        rows += [
+            f"| `{one.name}` | {_type_name(one.kind)} | {_shown(one.default)} | {one.about} |"
+            for one in table.settings
+        ]
+        blocks.append(f"## {title}\n\n" + "\n".join(rows) + "\n")
+    return "\n".join(blocks)
+
+
+def _tables() -> list[Table]:
+    top = Table("", False, "", [])
+    tables = [top]
+    for setting in _settings(inspect.type_info(Settings)):
+        member = setting.kind.item_type if isinstance(setting.kind, inspect.VarTupleType) else None
+        inner = list(_settings(member or setting.kind))
+        if inner:
+            tables.append(Table(setting.name, member is not None, setting.about, inner))
+        else:
+            top.settings.append(setting)
+    return tables
+
+
+def _settings(kind: inspect.Type) -> Iterator[Setting]:
+    for field in kind.fields if isinstance(kind, inspect.StructType) else ():
+        if not isinstance(field.type, inspect.Metadata) or not field.type.extra_json_schema:
+            raise TypeError(f"the setting {field.name} has no description")
+        about = field.type.extra_json_schema["description"]
+        yield Setting(field.name, about, field.type.type, field.default)
+
+
+def _type_name(kind: inspect.Type) -> str:
+    match kind:
+        case inspect.UnionType(types=types):
+            members = [one for one in types if not isinstance(one, inspect.NoneType)]
+            return " or ".join(map(_type_name, members))
+        case inspect.VarTupleType(item_type=item):
+            return f"list of {_type_name(item)}"
+        case inspect.IntType(ge=low, le=high) | inspect.FloatType(ge=low, le=high):
+            name = "integer" if isinstance(kind, inspect.IntType) else "number"
+            return name if low is None or high is None else f"{name}, {low:g} to {high:g}"
+        case inspect.BoolType():
+            return "boolean"
+        case _:
+            return "string"
+
+
+def _shown(default: object) -> str:
+    if default is msgspec.NODEFAULT:
+        return "required"
+    return "unset" if default is None else f"`{_toml(default)}`"
+
+
+def _toml(value: object) -> str:
+    return json.dumps(value, default=str)  # The two agree on strings, numbers and lists.
+
+
+def _comment(text: str) -> str:
+    return textwrap.fill(text, COMMENT_WIDTH, initial_indent="# ", subsequent_indent="# ")
+
+
+if __name__ == "__main__":
+    Path("conf/baleen.toml").write_text(sample())
+    Path("docs/settings.md").write_text(page())

@@ -1,0 +1,112 @@
+"""The default selector: a swarm seeks the cheap mask that is best near the budget."""
+
+from collections.abc import Sequence
+from typing import Self
+
+import numpy as np
+from joblib import Parallel, delayed
+from numpy.typing import ArrayLike
+from scipy.special import expit
+
+from baleen_core.columns import group_of
+from baleen_core.columns.groups.evidence import PASSAGE
+from baleen_core.columns.weights import Floats
+from baleen_trainer.classifiers import stacking
+from baleen_trainer.folds import HOLDOUT, Flags, time_blocks
+from baleen_trainer.selectors.search import Masks, search_mask
+
+RUNS, POPULATION, GENERATIONS = 2, 16, 40
+MAX_ROWS_EACH = 10_000
+# What a column must take off the loss, as a share of it, to pay for its CPU and for the chance
+# that it only fits these folds. Columns that count words are dearer, and far more alike.
+COSTS = {"evidence": 0.0, "structure": 0.002, "spambase": 0.03, "keywords": 0.03}
+OTHER_COST = 0.002
+# The loss of a few mistakes. Gains smaller than this are noise, however clean the mail is.
+LOSS_FLOOR = 5.0
+FALSE_POSITIVE_COST = 4.0
+
+
+class _Fold:
+    """One fold's regression, expanded to second order around the fit on the `base` columns, so
+    that a mask costs one small linear solve and not a fit. The last column is all ones."""
+
+    def __init__(self, rows: Floats, labels: Flags, held: Flags, base: Masks) -> None:
+        learned, known = rows[~held], labels[~held]
+        columns = learned[:, :-1][:, base]
+        odds = stacking.regress(columns, known).decision_function(columns)
+        chances, weights = expit(odds), stacking.class_weights(known)
+        spread = weights * chances * (1 - chances)
+        penalty = np.append(np.full(len(base), stacking.PENALTY), 1e-9)
+        self._curvature = (learned.T * spread) @ learned + np.diag(penalty)
+        self._slope = learned.T @ (spread * odds + weights * (known - chances))
+
+        self._columns = rows[held].T.copy()
+        self._signs = np.where(labels[held], -1.0, 1.0)
+        costs = np.where(labels[held], 1.0, FALSE_POSITIVE_COST)
+        self._costs = costs * stacking.class_weights(labels)[held]
+
+    def loss(self, kept: Masks) -> float:
+        weights = np.linalg.solve(self._curvature[kept][:, kept], self._slope[kept])
+        # Costing false positives more moves the point that matters up to their odds.
+        odds = weights @ self._columns[kept] - np.log(FALSE_POSITIVE_COST)
+        return float(self._costs @ np.logaddexp(0, self._signs * odds))
+
+
+class BudgetFitness:
+    """The out-of-fold loss of the default classifier on a mask, plus the cost of its columns."""
+
+    def __init__(self, rows: Floats, labels: Flags, names: Sequence[str]) -> None:
+        standardize = stacking.Standardizer(rows, names)
+        groups = [group_of(name) or "" for name in names]
+        self.varies: Masks = standardize.scale > 0
+        # Labelled mail isn't padded on purpose, so no loss can show what the passage is worth.
+        self.forced: Masks = np.equal(names, PASSAGE)
+        base = standardize.is_evidence | ~standardize.is_evidence.any()
+        self.starts: Masks = np.array([base, base | np.isin(groups, ["structure"])])
+        costs = COSTS if standardize.is_evidence.any() else {}
+        self._costs = np.array([costs.get(group, OTHER_COST) for group in groups])
+        rows = np.column_stack([standardize(rows) * ~self.forced, np.ones(len(rows))])
+        blocks = time_blocks(labels, HOLDOUT)
+        self._folds = [_Fold(rows, labels, blocks == block, base) for block in range(HOLDOUT)]
+
+    def complete(self, masks: Masks) -> Masks:
+        return (masks | self.forced) & self.varies
+
+    def __call__(self, masks: Masks) -> Floats:
+        masks = self.complete(masks)
+        with_bias = np.column_stack([masks, np.ones(len(masks), dtype=bool)])
+        losses = np.array([sum(fold.loss(kept) for fold in self._folds) for kept in with_bias])
+        return np.asarray(np.log(losses + LOSS_FLOOR) + masks @ self._costs)
+
+
+class BudgetSelector:
+    """Keeps the best mask of a few searches, which start from the evidence."""
+
+    def __init__(self, optimizer: str, seed: int) -> None:
+        self.optimizer, self.seed = optimizer, seed
+
+    def fit(self, X: ArrayLike, y: ArrayLike, names: Sequence[str]) -> Self:
+        rows, labels = np.asarray(X, dtype=np.float64), np.asarray(y, dtype=bool)
+        newest = np.zeros(len(labels), dtype=bool)
+        for label in (False, True):
+            newest[np.flatnonzero(labels == label)[-MAX_ROWS_EACH:]] = True
+        fitness = BudgetFitness(rows[newest], labels[newest], names)
+        runs = Parallel(n_jobs=-1, prefer="threads")(
+            delayed(search_mask)(
+                self.optimizer,
+                fitness,
+                len(names),
+                population=POPULATION,
+                generations=GENERATIONS,
+                seed=self.seed * RUNS + run,
+                start=fitness.starts,
+            )
+            for run in range(RUNS)
+        )
+        best = min(runs, key=lambda run: run.fitness).mask
+        self.mask_: Masks = fitness.complete(best) if fitness.complete(best).any() else best
+        self.history_: list[float] = np.min([run.history for run in runs], axis=0).tolist()
+        return self
+
+    def get_support(self) -> Masks:
+        return self.mask_

@@ -1,0 +1,209 @@
+"""Label the mail in a server's store by its folders: Junk is spam, and read mail elsewhere is ham.
+
+The store may hold any number of accounts, at any depth, in Maildir++, nested Maildirs or mbox
+files. No link is followed. Raises BaleenError if it holds no folder that we can read.
+"""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from baleen_core.errors import BaleenError
+from baleen_trainer.sources import mbox, streams
+from baleen_trainer.sources.arrival import header_of
+from baleen_trainer.sources.containers import HEAD_BYTES, Mail, Skip, reason_for
+from baleen_trainer.sources.disk import Listing, Place
+from baleen_trainer.sources.folders import (
+    list_folder,
+    maildir_files,
+    read_place,
+    refuse_specials,
+    subfolders,
+)
+from baleen_trainer.sources.mail import is_folder
+from baleen_trainer.sources.roles import Role, levels_of, role_of
+
+MAX_HAM_LINES = 20
+_MAILDIR_FLAGS = re.compile(r"[:;!_]2,([A-Za-z]*)$")
+_MBOX_STATUS = re.compile(rb"^(Status|X-Status|X-Mozilla-Status): *(\w+)", re.MULTILINE)
+_MBOX_FLAGS = {(b"Status", "R"): "S", (b"X-Status", "D"): "T", (b"X-Status", "T"): "D"}
+_MOZILLA_FLAGS = {0x1: "S", 0x8: "T"}
+
+
+@dataclass(frozen=True)
+class Folder:
+    place: Place
+    name: str
+    role: Role
+    listing: Listing | None  # None for an mbox
+
+
+@dataclass
+class _Tally:
+    """What came from the folders of one name, over all accounts."""
+
+    folders: int = 0
+    taken: int = 0
+    passed_over: int = 0
+
+
+def read_mailboxes(root: Path, skip: Skip, tell: Callable[[str], None]) -> Iterator[Mail]:
+    if not is_folder(root):
+        raise BaleenError(f"--mailboxes takes a folder; give {root} to --ham or --spam")
+    tallies: dict[tuple[Role, str], _Tally] = {}
+    for folder in _Store(skip).folders(Place(root), None):
+        tally = tallies.setdefault((folder.role, folder.name), _Tally())
+        tally.folders += 1
+        if folder.role in (Role.HAM, Role.SPAM):
+            yield from _labelled(folder, tally, skip)
+    if not tallies:
+        raise BaleenError(
+            f"found no Maildir or mbox in {root}; give folders of messages to --ham and --spam"
+        )
+    tell(f"Folders in {root}:")
+    for line in _summary(tallies):
+        tell(line)
+
+
+@dataclass
+class _Store:
+    skip: Skip
+
+    def folders(self, place: Place, mailbox: Place | None) -> Iterator[Folder]:
+        """Yield the folders at and below `place`. `mailbox` is the account that it is part of."""
+        listing = list_folder(place, self.skip)
+        if _is_maildir_plus(place, listing):
+            mailbox = None
+        if listing.is_maildir:
+            yield _folder(place, mailbox, listing)
+        elif place.steps and place.steps[-1].startswith("."):
+            return
+        if mailbox is None and _holds_one_account(place, listing):
+            mailbox = place
+        refuse_specials(place, listing, (mailbox or place).path, self.skip)
+        if not listing.is_maildir:
+            for name in listing.files:
+                if self._is_mbox(place / name):
+                    yield _folder(place / name, mailbox, None)
+        for name in subfolders(listing):
+            yield from self.folders(place / name, mailbox)
+
+    def _is_mbox(self, place: Place) -> bool:
+        if place.path.suffix.lower() in (".eml", ".patch"):
+            return False
+        try:
+            with place.open() as file:
+                head = file.read(HEAD_BYTES)
+                if (blocks := streams.decompress(file, head)) is not None:
+                    head = streams.as_stream(blocks).read(HEAD_BYTES)
+        except streams.READ_ERRORS as error:
+            self.skip(str(place), reason_for(error))
+            return False
+        return bool(mbox.split_envelope(head)[0])
+
+
+def _is_maildir_plus(place: Place, listing: Listing) -> bool:
+    """Whether this is the top of a Maildir++, which is an account wherever it lies."""
+    name = place.path.name
+    dotted = any(folder.startswith(".") for folder in listing.folders)
+    account = name == "Maildir" or (dotted and name.islower() and not name.startswith("."))
+    return listing.is_maildir and account
+
+
+def _holds_one_account(place: Place, listing: Listing) -> bool:
+    """Whether the names in here are one person's folders, rather than accounts."""
+    if listing.is_maildir or (place.steps[-1:] == ("mail",) and listing.files):
+        return True
+    return any(name.lower() in ("inbox", "inbox.mbox") for name in listing.files + listing.folders)
+
+
+def _folder(place: Place, mailbox: Place | None, listing: Listing | None) -> Folder:
+    if mailbox is not None:
+        levels = levels_of(place.steps[len(mailbox.steps) :])
+        return Folder(place, "/".join(levels), role_of(levels), listing)
+    # With no mailbox around it, this is an account's inbox unless it is named as a folder is.
+    steps = place.steps or (place.anchor.absolute().name,)
+    name = steps[-2] if steps[-1] == "Maildir" and len(steps) > 1 else steps[-1]
+    if steps[-1] == "Maildir" or (name.isascii() and name.islower() and name[0] != "."):
+        role = role_of([name])
+        if role is Role.HAM and not _special_part(steps):
+            return Folder(place, "INBOX", role, listing)
+        # The account spam@ may be a trap, a place for reports, or Mr Spam's.
+        return Folder(place, name, Role.UNSURE, listing)
+    levels = _special_part(steps) or levels_of([name])
+    return Folder(place, "/".join(levels), role_of(levels), listing)
+
+
+def _special_part(steps: tuple[str, ...]) -> tuple[str, ...]:
+    """The levels from the first capitalised Junk, Trash or Sent downward, if there is one."""
+    for start, step in enumerate(steps):
+        special = role_of(levels_of([step])) in (Role.SPAM, Role.TRASH, Role.OWN)
+        if special and not (step.isascii() and step.islower()):
+            return levels_of(steps[start:])
+    return ()
+
+
+def _labelled(folder: Folder, tally: _Tally, skip: Skip) -> Iterator[Mail]:
+    spam = folder.role is Role.SPAM
+
+    def takes(flags: str) -> bool:
+        # Mail that is marked deleted stays on disk after a move, so it may be a rescued ham.
+        taken = "T" not in flags and "D" not in flags and (spam or "S" in flags)
+        tally.passed_over += not taken
+        return taken
+
+    if folder.listing is None:
+        found = (mail for mail in read_place(folder.place, skip) if takes(_mbox_flags(mail.raw)))
+    else:
+        files = maildir_files(folder.place, folder.listing, skip)
+        chosen = [file for file in files if takes(_maildir_flags(file.steps[-1]))]
+        found = (mail for file in chosen for mail in read_place(file, skip))
+    for mail in found:
+        tally.taken += 1
+        yield replace(mail, spam=spam)
+
+
+def _maildir_flags(name: str) -> str:
+    flags = _MAILDIR_FLAGS.search(name)
+    return flags[1] if flags else ""
+
+
+def _mbox_flags(raw: bytes) -> str:
+    """Return a message's state in Maildir's letters: Seen, Trashed and Draft."""
+    flags = []
+    for name, value in _MBOX_STATUS.findall(header_of(raw)):
+        if name != b"X-Mozilla-Status":
+            flags += [_MBOX_FLAGS.get((name, letter), "") for letter in value.decode()]
+        elif re.fullmatch(rb"[0-9a-fA-F]{4}", value):
+            flags += [letter for bit, letter in _MOZILLA_FLAGS.items() if int(value, 16) & bit]
+    return "".join(flags)
+
+
+def _summary(tallies: dict[tuple[Role, str], _Tally]) -> Iterator[str]:
+    shown: Counter[Role] = Counter()
+    rest = _Tally()
+    order = list(Role)
+    for role, name in sorted(tallies, key=lambda key: (order.index(key[0]), -tallies[key].taken)):
+        tally = tallies[role, name]
+        shown[role] += 1
+        if role is Role.HAM and shown[role] > MAX_HAM_LINES:
+            rest.folders += tally.folders
+            rest.taken += tally.taken
+            rest.passed_over += tally.passed_over
+        else:
+            yield _line(role, name, tally)
+    if rest.folders:
+        yield _line(Role.HAM, "all others", rest)
+
+
+def _line(role: Role, name: str, tally: _Tally) -> str:
+    where = name if tally.folders == 1 else f"{name} ({tally.folders:,} folders)"
+    if role not in (Role.HAM, Role.SPAM):
+        return f"  skipped  {where}: {role.value}"
+    line = f"  {role.value:<7}  {where}: {tally.taken:,} message{'s' * (tally.taken != 1)}"
+    if tally.passed_over:
+        why = "deleted" if role is Role.SPAM else "unread or deleted"
+        line += f", leaving out {tally.passed_over:,} {why}"
+    return line
