@@ -18,12 +18,14 @@ from pathlib import Path
 
 import psutil
 
+from baleen_core.facts import Facts
 from baleen_core.ledger.queue import VerdictQueue, new_id
 from baleen_core.ledger.settings import LedgerSettings
 from baleen_core.site.access import open_site
 from baleen_milter.process.ledger_service import serve
 from rigs.postgresql import PostgreSQL
 
+FACTS = Facts("203.0.113.4", "out.example.org", False, "ann@example.org", ("bob@example.test",))
 BODY = b"Please find the minutes of Thursday's meeting below, with the actions.\r\n" * 140  # 10 KB
 BURST_SECONDS = 0.05
 REPORT_RUNS = 20
@@ -48,6 +50,7 @@ def feed(state_dir: Path, settings: LedgerSettings, count: int, rate: int) -> tu
                 model="0123456789ab",
                 body=BODY,
                 audit_probability=float(spam),
+                facts=FACTS,
             )
             if number % burst == 0:
                 time.sleep(burst / rate)

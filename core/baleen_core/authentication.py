@@ -8,7 +8,10 @@ from the verifier can't be seen here: the daemon's gate settles that before it c
 import re
 from collections.abc import Iterable, Iterator
 
-FIELD = b"authentication-results"
+from baleen_core.facts import Facts
+from baleen_core.message import Message
+
+FIELD = "authentication-results"
 MAX_FIELD_BYTES = 8192
 
 # The properties that name the authenticated domain, by method, best first.
@@ -22,34 +25,27 @@ _OUTSIDE_COMMENT = re.compile(r'"(?:[^"\\]|\\.)*"|[^"();]+|.', re.DOTALL)
 _INSIDE_COMMENT = re.compile(r"\\.|[^()\\]+|.", re.DOTALL)
 
 
-def passes(
-    fields: Iterable[tuple[bytes, bytes]], authserv_id: str | None, from_address: str
-) -> frozenset[str]:
+def passes(results: Iterable[bytes], authserv_id: str) -> tuple[tuple[str, str], ...]:
+    """Each method that passed, with its domain, in those of these fields that bear our name."""
+    found = (passed for value in results for passed in _passed_domains(value, authserv_id))
+    return tuple(dict.fromkeys(found))
+
+
+def proofs(message: Message, facts: Facts) -> frozenset[str]:
     """Name the methods that passed for the domain of the message's only From address."""
-    if not authserv_id or "@" not in from_address:
+    if not facts.passes or "@" not in message.sender:
         return frozenset()
-    authors = 0
-    results: list[tuple[str, str]] = []
-    for name, value in fields:
-        if name == b"from":
-            authors += 1
-        elif name == FIELD:
-            results.extend(_passed_domains(value, authserv_id))
-    if authors > 1:  # The verifier and the reader might each take a different one.
+    # The verifier and the reader might each take a different From, and one may lie past the limit.
+    if "headers" in message.limits or sum(name == b"from" for name, _ in message.fields) > 1:
         return frozenset()
-    author = from_address.rpartition("@")[2].lower()
-    return frozenset(method for method, domain in results if _aligned(method, domain, author))
-
-
-def is_from(value: bytes, authserv_id: str) -> bool:
-    """Tell whether a field is well formed and bears exactly this verifier's name."""
-    return _names(_statements(value), authserv_id)
+    author = message.sender.rpartition("@")[2]
+    return frozenset(method for method, domain in facts.passes if _aligned(method, domain, author))
 
 
 def mentions(value: bytes, authserv_id: str) -> bool:
     """Tell whether any reader, however lax, might take a field to be from this verifier."""
     unquoted = value.lower().translate(None, b'\\"')
-    return authserv_id.lower().encode() in unquoted or is_from(value, authserv_id)
+    return authserv_id.lower().encode() in unquoted or _names(_statements(value), authserv_id)
 
 
 def _passed_domains(value: bytes, authserv_id: str) -> Iterator[tuple[str, str]]:

@@ -15,6 +15,7 @@ import numpy as np
 
 from baleen_core import columns
 from baleen_core.classifiers.linear import Linear
+from baleen_core.facts import Facts
 from baleen_core.ledger import verdicts
 from baleen_core.ledger.database import Database
 from baleen_core.ledger.digest import text_digest
@@ -166,7 +167,7 @@ def with_id(raw, verdict_id):
     return f"X-Baleen-Id: {verdict_id}\n".encode() + raw
 
 
-def record(queue, raw, *, spam):
+def record(queue, raw, *, spam, facts=None):
     """Queue a verdict as a worker does, and return the message as it would be delivered."""
     verdict_id = new_id()
     assert queue.record(
@@ -178,6 +179,7 @@ def record(queue, raw, *, spam):
         model="m1",
         body=split(raw)[1].replace(b"\n", b"\r\n"),
         audit_probability=float(spam),
+        facts=facts or Facts(),
     )
     return with_id(raw, verdict_id)
 

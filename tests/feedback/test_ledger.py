@@ -8,14 +8,14 @@ import pytest
 import sqlalchemy as sql
 from prometheus_client import CollectorRegistry
 
+from baleen_core.facts import Facts
 from baleen_core.ledger import backlog, database, schema, verdicts
 from baleen_core.ledger.digest import text_digest
 from baleen_core.ledger.queue import Verdict, VerdictQueue, new_id
 from baleen_core.ledger.snapshot import Snapshot
 from baleen_core.state.spool import Spool
-from baleen_milter.metrics import ledger_series
-from baleen_milter.metrics.ledger_series import LedgerCollector
-from baleen_milter.process import ledger_service
+from baleen_milter.process import ledger_metrics, ledger_service
+from baleen_milter.process.ledger_metrics import LedgerCollector
 from tests.feedback.scene import DAY, eventually, letter, record, tiny_model, with_id
 
 RATIO = "baleen_false_positive_ratio"
@@ -88,7 +88,7 @@ def test_the_ledger_holds_no_text_and_no_plain_digest(scene):
 
 def test_a_full_queue_drops_the_verdict_at_once():
     fields = {"queue_id": "\udcff\0\n" * 999, "score": 1.0, "spam": False, "action": "accept"}
-    fields |= {"model": "m1", "body": b"", "audit_probability": 0.0}
+    fields |= {"model": "m1", "body": b"", "audit_probability": 0.0, "facts": Facts()}
     with contextlib.closing(VerdictQueue()) as queue:
         queued = sum(queue.record(id=new_id(), **fields) for _ in range(5000))
         assert 0 < queued < 5000
@@ -124,7 +124,7 @@ def test_a_damaged_database_is_named_and_its_rates_lapse(scene, caplog, monkeypa
     with scene.serving():
         eventually(lambda: metric(scene, RATIO, source="reported") == 1)
     (scene.state_dir / "ledger.sqlite").write_bytes(b"not a database" * 100)
-    monkeypatch.setattr(ledger_series, "STALE_SECONDS", 0.2)
+    monkeypatch.setattr(ledger_metrics, "STALE_SECONDS", 0.2)
     with scene.serving():
         eventually(lambda: metric(scene, "baleen_ledger_errors_total") > 5)
         eventually(lambda: metric(scene, RATIO, source="reported") is None)

@@ -7,9 +7,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from baleen_core.ledger.queue import ID_FIELD
 from baleen_core.message.header import split
-from baleen_core.message.route import received_header
 from baleen_core.state.model_store import ModelStore
 from rigs.daemon import Daemon
 from rigs.dovecot import MAIL_USER, Dovecot
@@ -22,7 +20,7 @@ from tests.feedback.scene import Scene, eventually, letter
 USER = "user@example.test"
 REPORTED = 'baleen_false_positive_ratio{source="reported"}'
 CLIENT = "203.0.113.4"
-RECEIVED = received_header(HELO.encode(), CLIENT)
+RECEIVED = f"Received: from {HELO} ([{CLIENT}]) by mx.example.test\n".encode()
 FRESH = range(1000, 1040)
 PRIZES = ["a cash prize", "the jackpot", "a free bonus ticket", "an exclusive discount"]
 
@@ -111,7 +109,11 @@ def test_a_rescue_raises_the_rate_and_retraining_mends_the_mistake(site):
     assert site.prometheus.values(REPORTED) == []
 
     fields = rescue_newest(site)
-    assert fields[b"x-spam-flag"] == b"YES" and fields[ID_FIELD] and b"week 1" in fields[b"subject"]
+    assert (
+        fields[b"x-spam-flag"] == b"YES"
+        and fields[b"x-baleen-id"]
+        and b"week 1" in fields[b"subject"]
+    )
     passed = 19 + len(FRESH) - caught
     eventually(lambda: site.prometheus.values(REPORTED) == [1 / (passed + 1)])
 

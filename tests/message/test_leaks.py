@@ -5,12 +5,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from baleen_core.columns import GROUPS
+from baleen_core.facts import Facts
 from baleen_core.message import parse
-from baleen_core.message.route import received_header
+from baleen_trainer.sources.mail import Mail
 from baleen_trainer.training.extraction import Plan, extract
 from tests import samples
 
-PLAN = Plan.of_groups(GROUPS, 94, None)
+PLAN = Plan.of_groups(GROUPS, 94)
 EARLIER = (
     b"Received: from pc ([10.1.1.1]) by out.example.net id 7; Mon, 2 Jun 2025 10:00:00 +0000\n"
 )
@@ -28,8 +29,12 @@ Received: by mx.example.test (Postfix, from userid 1001) id 3
 """
 
 
-def columns(raw):
-    found = extract([raw], PLAN)[0]
+def features(raw, facts=None):
+    return extract([Mail("", raw, facts=facts)], PLAN)[0]
+
+
+def columns(raw, facts=None):
+    found = features(raw, facts)
     return found.values, found.hashes, found.text, found.identity
 
 
@@ -88,8 +93,15 @@ def test_the_milter_and_the_mailbox_see_one_route(helo, address, as_written):
         b"Received: from " + as_written + b"\n\tby mx.example.test (Postfix) with ESMTPS id 1\n"
     )
     delivered = LOCAL_HOPS + border + MESSAGE
-    assert columns(received_header(helo, address) + MESSAGE) == columns(delivered)
-    assert parse(delivered).route.from_outside == (address != "127.0.0.1")
+    facts = Facts(address, helo.decode(), received=1)
+    assert columns(MESSAGE, facts) == columns(delivered) == columns(delivered, facts)
+    assert features(delivered).from_outside == (address != "127.0.0.1")
+
+
+def test_the_record_names_the_border_though_a_relay_with_a_public_address_came_after():
+    hops = b"Received: from mx ([198.51.100.9]) by store\nReceived: from a ([203.0.113.4]) by mx\n"
+    facts = Facts("203.0.113.4", "a", received=1)
+    assert columns(hops + MESSAGE, facts) == columns(MESSAGE, facts) != columns(hops + MESSAGE)
 
 
 def test_long_lines_that_the_mail_server_broke():
@@ -100,7 +112,7 @@ def test_long_lines_that_the_mail_server_broke():
 
 def test_a_user_who_logged_in_is_not_from_outside():
     hop = b"Received: from pc (unknown [203.0.113.4]) by mx.example.test with ESMTPSA id 1\n"
-    assert not parse(hop + MESSAGE).route.from_outside
+    assert not features(hop + MESSAGE).from_outside
 
 
 def test_no_column_holds_a_date():

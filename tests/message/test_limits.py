@@ -11,10 +11,11 @@ from baleen_core.columns import GROUPS
 from baleen_core.message import parse
 from baleen_core.model import Model
 from baleen_trainer.explanation import explain
+from baleen_trainer.sources.mail import Mail
 from baleen_trainer.training.extraction import Plan, extract
 from tests.message.hostile import CASES, PITCH
 
-PLAN = Plan.of_groups(GROUPS, 94, "mx.example.test")
+PLAN = Plan.of_groups(GROUPS, 94)
 FRAGMENTS = [
     *b"From: |To: |Subject: |Received: from | by |[203.0.113.4]|a@b.c|\n|\r\n|\n\n|\n |\0".split(
         b"|"
@@ -44,7 +45,7 @@ def model(site_model):
 
 def assert_scored_and_learnable(model, raw):
     assert math.isfinite(model.score(parse(raw)))
-    assert np.isfinite(np.frombuffer(extract([raw], PLAN)[0].values)).all()
+    assert np.isfinite(np.frombuffer(extract([Mail("", raw)], PLAN)[0].values)).all()
 
 
 @pytest.mark.timeout(30)
@@ -69,7 +70,7 @@ def test_messages_with_no_text(model, raw):
 @given(st.sampled_from(STARTS), mangled_mail)
 def test_mangled_mail(model, start, raw):
     assert_scored_and_learnable(model, start + raw)
-    assert explain(model, parse(start + raw)).columns
+    assert explain(model, parse(start + raw), None).columns
 
 
 def test_all_real_mail_is_scored_within_the_limits(model, corpora):

@@ -11,6 +11,8 @@ from baleen_trainer.classifiers.mlp import SwarmMLP
 from baleen_trainer.classifiers.rotation_forest import RotationForest
 from baleen_trainer.classifiers.scaling import LogScaler
 from baleen_trainer.classifiers.srrnn import SRRNN
+from baleen_trainer.classifiers.stacking import Stacker
+from baleen_trainer.selectors.budget import BudgetSelector
 from baleen_trainer.selectors.chance import RandomSelector
 from baleen_trainer.selectors.frequency import DocumentFrequencySelector
 from baleen_trainer.selectors.swarm import SwarmSelector
@@ -22,6 +24,8 @@ ESTIMATORS = {
     "documents": DocumentFrequencySelector(),
     "contrast": DocumentFrequencySelector(keep=2, rank="contrast"),
     "random": RandomSelector(2),
+    "budget": BudgetSelector(),
+    "stacker": Stacker(),
     "scaler": LogScaler(),
     "rotation-forest": RotationForest(5),
     "mlp": SwarmMLP(population=12, generations=40),

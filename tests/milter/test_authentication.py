@@ -4,7 +4,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from baleen_core.authentication import is_from, mentions, passes
+from baleen_core.authentication import mentions, passes, proofs
+from baleen_core.facts import Facts
+from baleen_core.message import parse
 from baleen_trainer.doctor.milter_client import Envelope, MilterClient
 from rigs.daemon import Daemon
 from rigs.mta import HOSTNAME
@@ -18,8 +20,8 @@ TRUSTING = f'authserv_id = "{HOSTNAME}"\nallow.senders = ["example.org"]\n'
 
 
 def found(value, authors=1):
-    fields = [(b"authentication-results", value.encode()), *[(b"from", b"")] * authors]
-    return set(passes(fields, "mx.test", "ann@mail.example.org"))
+    facts = Facts(passes=passes([value.encode()], "mx.test"))
+    return proofs(parse(b"From: ann@mail.example.org\n" * authors), facts)
 
 
 @pytest.mark.parametrize(
@@ -53,13 +55,13 @@ def test_a_second_from_voids_a_pass():
 @given(st.lists(st.sampled_from(["mx", ".test", ".TEST", *'()"\\; /=', "\u212a"]), max_size=8))
 def test_the_gate_removes_whatever_the_scan_would_trust(pieces):
     value = "".join(pieces).encode() + b"; dkim=pass header.d=example.org"
-    assert mentions(value, "mx.test") or not is_from(value, "mx.test")
+    assert mentions(value, "mx.test") or not passes([value], "mx.test")
 
 
 @pytest.mark.parametrize("name", ["mx(c).test", '"mx".test', "mx.test"])
 def test_no_spelling_of_the_name_slips_past_the_gate(name):
     value = f"{name}; dkim=pass header.d=example.org".encode()
-    assert mentions(value, "mx.test") or not is_from(value, "mx.test")
+    assert mentions(value, "mx.test") or not passes([value], "mx.test")
 
 
 class Folder(Server):

@@ -141,7 +141,7 @@ def test_a_child_that_stops_answering_is_killed(monkeypatch):
         child = Child("worker", job=None)
         child.pid, (child.channel, _silent) = stuck.pid, socket.socketpair()
         child.ask(1)
-        supervisor.Supervisor([child], [], reloader=None, row=None)._keep_current(child)
+        supervisor.Supervisor([child], [], reloader=None, counters=None)._keep_current(child)
         assert stuck.wait(60) == -signal.SIGKILL
 
 

@@ -111,7 +111,7 @@ def test_no_more_is_buffered_than_will_be_read():
         inbound.add_field("X-Pad", chunk)
     for _ in range(2 * MAX_MESSAGE_BYTES // len(chunk)):
         inbound.add_chunk(chunk)
-    raw, body_start = inbound.text([])
+    raw, body_start = inbound.text()
     assert MAX_HEADER_BYTES < body_start < MAX_HEADER_BYTES + 2 * len(chunk)
     assert MAX_MESSAGE_BYTES < len(raw) <= MAX_MESSAGE_BYTES + len(chunk)
 
@@ -121,7 +121,7 @@ def test_where_the_body_is_cut_into_chunks_makes_no_difference(chunks):
     inbound = Inbound(SeenEnvelope())
     for chunk in chunks:
         inbound.add_chunk(chunk)
-    raw, body_start = inbound.text([])
+    raw, body_start = inbound.text()
     assert raw[body_start:] == b"".join(chunks).replace(b"\r\n", b"\n")
 
 

@@ -17,5 +17,5 @@ def mail(messages, spam, times=None):
 
 
 def trained_on(mails):
-    plan = Plan.of_groups(DEFAULT.groups, DEFAULT.keywords, None)
+    plan = Plan.of_groups(DEFAULT.groups, DEFAULT.keywords)
     return train(choose(gather(mails, plan), [], math.inf), plan, Options(DEFAULT))

@@ -7,7 +7,8 @@ from baleen_core import columns
 from baleen_core.columns import hashing
 from baleen_core.columns.analysis import Analysis
 from baleen_core.columns.groups import spambase
-from baleen_core.columns.weights import Passage
+from baleen_core.columns.weights import Evidence
+from baleen_core.facts import Facts
 from baleen_core.message import parse
 from baleen_trainer.selectors.budget import BudgetSelector
 
@@ -31,9 +32,13 @@ MZ
 """
 
 
-def values(raw, names, authserv_id=None):
-    analysis = Analysis(parse(raw), authserv_id)
+def values(raw, names, facts=None):
+    analysis = Analysis(parse(raw), facts)
     return [column(analysis) for column in columns.functions(names, {})]
+
+
+def hashes(text):
+    return np.frombuffer(hashing.words(text), np.uint32)
 
 
 def test_spambase_columns_follow_its_definitions():
@@ -51,23 +56,24 @@ def test_structure_columns():
     assert values(PHISH, [f"structure:{name}" for name in expected]) == list(expected.values())
 
 
-@pytest.mark.parametrize(("verifier", "passed"), [("mx.example.test", 1), ("mx.x", 0), (None, 0)])
-def test_only_the_sites_verifier_is_believed(verifier, passed):
-    assert values(PHISH, ["structure:dkim_pass"], verifier) == [passed]
+def test_only_the_facts_can_prove_a_sender():
+    signed = Facts(passes=(("dkim", "bank.example"),))
+    assert values(PHISH, ["structure:dkim_pass"], signed) == [1]
+    assert values(PHISH, ["structure:dkim_pass"]) == [0]
 
 
 def test_scripts_without_spaces_share_words():
-    first, second = (set(hashing.words(text.encode())) for text in ("优惠发票", "代开发票"))
-    assert len(first & second) == 2
+    first, second = (set(hashes(text.encode())) for text in ("优惠发票", "代开发票"))
+    assert len(first & second) == 3  # two characters, and their pair
 
 
 def test_padding_does_not_dilute_the_passage():
     pitch, padding = b"claim your lottery prize", b" minutes of the meeting " * 200
     weights = np.zeros(1 << 16)
-    weights[hashing.words(pitch) >> 16], weights[hashing.words(padding) >> 16] = 9, -9
-    passage = Passage.rounded(weights, np.abs(weights), floor=1, power=1)
+    weights[hashes(pitch) >> 16], weights[hashes(padding) >> 16] = 9, -9
+    passage = Evidence.rounded(weights, np.abs(weights), np.ones(1 << 16, bool), floor=1, power=1)
     alone, padded, repeated, none = (
-        passage.score(hashing.with_pairs(hashing.words(text)))
+        passage.score_passage(hashing.words(text))
         for text in (pitch, padding + pitch + padding, (pitch + b" ") * 50, padding)
     )
     assert alone == padded == repeated > none == 0
@@ -80,5 +86,5 @@ def test_the_default_search_finds_planted_columns_among_noise():
     rows = rng.normal(size=(len(labels), len(names)))
     planted = [0, 7, 21, 40]
     rows[:, planted] += 1.5 * labels[:, np.newaxis]
-    mask = BudgetSelector("woa", 0).fit(rows, labels, names).get_support()
+    mask = BudgetSelector(names=names, random_state=0).fit(rows, labels).get_support()
     assert np.flatnonzero(mask).tolist() == planted

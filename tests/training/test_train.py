@@ -91,7 +91,7 @@ def test_misfiled_spam_is_listed_and_does_not_set_the_threshold(baleen, tmp_path
 
 def test_enough_ham_supports_rejecting():
     messages = mail(map(samples.ham, range(400)), False) + mail(map(samples.spam, range(99)), True)
-    plan = Plan.of_groups(["evidence"], 0, None)
+    plan = Plan.of_groups(["evidence"], 0)
     examples = choose(gather(messages, plan), [], 0)
     manifest = train(
         examples, plan, Options(DEFAULT, max_fp=0.05, max_reject_fp=0.01)

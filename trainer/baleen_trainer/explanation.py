@@ -4,13 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from baleen_core.columns import hashing
+from baleen_core.columns import VIEWS, hashing
 from baleen_core.columns.analysis import Analysis
 from baleen_core.columns.groups import tokens
-from baleen_core.columns.groups.evidence import VIEWS
 from baleen_core.columns.groups.keywords import KEYWORD
-from baleen_core.columns.hashing import Hashes
 from baleen_core.columns.weights import Evidence
+from baleen_core.facts import Facts
 from baleen_core.message import Message
 from baleen_core.model import Model
 
@@ -39,9 +38,9 @@ class Explanation:
     words: list[Word]
 
 
-def explain(model: Model, message: Message) -> Explanation:
-    analysis = Analysis(message, model.manifest.authserv_id)
-    row, names = model.row(analysis), model.manifest.columns
+def explain(model: Model, message: Message, facts: Facts | None) -> Explanation:
+    analysis = Analysis(message, facts)
+    row, names = np.array(model.row(analysis), dtype=np.float64), model.manifest.columns
     score = model.scores(row[np.newaxis])[0]
     effects = score - model.scores(np.where(np.eye(len(row), dtype=bool), model.typical, row))
     columns = [Column(n, float(v), float(e)) for n, v, e in zip(names, row, effects, strict=True)]
@@ -74,16 +73,16 @@ def _evidence_words(model: Model, analysis: Analysis, columns: list[Column]) -> 
         if hashes_of := {"evidence:words": hashing.words, "evidence:text": _grams}.get(column.name):
             evidence = model.evidence[column.name]
             slope = column.effect / (float(column.value - typical[column.name]) or 1.0)
-            unit = slope * _per_weight(evidence, VIEWS[column.name](analysis))
+            unit = slope * _per_weight(evidence, VIEWS[column.name].hashes(analysis))
             for word in words:
-                words[word] += unit * int(evidence.rows(hashes_of(word))[:, 0].sum())
+                words[word] += unit * evidence.slots.sums(hashes_of(word))[0]
     return [Word(word.decode()[:MAX_LETTERS], effect) for word, effect in words.items() if effect]
 
 
-def _grams(text: bytes) -> Hashes:
+def _grams(text: bytes) -> bytes:
     return hashing.grams(b" " + text.translate(hashing.DIGITS_FOLDED) + b" ")
 
 
-def _per_weight(evidence: Evidence, hashes: Hashes) -> float:
+def _per_weight(evidence: Evidence, hashes: bytes) -> float:
     """What one unit of weight adds to the evidence of a message with these hashes."""
-    return evidence.formula(1.0, float(evidence.rows(hashes)[:, 1].sum()))
+    return evidence.formula(1.0, evidence.slots.sums(hashes)[1])

@@ -6,6 +6,8 @@ that do not fit are a ValueError there, so that `decide` can neither fail nor ru
 
 from collections.abc import Callable
 
+import numpy as np
+
 from baleen_core.classifiers.bounded import BoundedLinear
 from baleen_core.classifiers.forest import Forest, RotatedForest
 from baleen_core.classifiers.interface import Arrays, Classifier
@@ -15,7 +17,7 @@ from baleen_core.classifiers.perceptron import Perceptron
 from baleen_core.classifiers.recurrent import Recurrent
 from baleen_core.classifiers.scaled import SCALED, Scaled, Scaling
 
-__all__ = ["Classifier", "restore"]
+__all__ = ["Classifier", "one_row", "restore"]
 
 _KINDS: dict[str, Callable[[Arrays, int], Classifier]] = {
     Linear.kind: Linear.restore,
@@ -39,3 +41,10 @@ def restore(kind: str, arrays: Arrays, n_columns: int) -> Classifier:
     if kind == plain_kind:
         return classifier
     return Scaled(Scaling.restore(arrays, n_columns), classifier)
+
+
+def one_row(classifier: Classifier) -> Callable[[list[float]], float]:
+    """The quickest way to a classifier's decision on a single row."""
+    if isinstance(classifier, BoundedLinear):
+        return classifier.decide_row
+    return lambda row: float(classifier.decide(np.array([row], dtype=np.float64))[0])

@@ -4,6 +4,7 @@ The default recipe serves this. The bounds keep one extreme column from outweigh
 and the floor is made of columns that padding can't dilute.
 """
 
+from operator import mul
 from typing import Self
 
 import numpy as np
@@ -25,6 +26,8 @@ class BoundedLinear:
         self.high: Floats = np.asarray(high, dtype=np.float64)
         self.weights: Floats = np.atleast_2d(np.asarray(weights, dtype=np.float64))
         self.bias: Floats = np.atleast_1d(np.asarray(bias, dtype=np.float64))
+        self._bounds: list[list[float]] = [self.low.tolist(), self.high.tolist()]
+        self._sums = list(zip(self.weights.tolist(), self.bias.tolist(), strict=True))
 
     @classmethod
     def restore(cls, arrays: Arrays, n_columns: int) -> Self:
@@ -35,12 +38,16 @@ class BoundedLinear:
         return cls(low, high, weights, reals(arrays, "bias", len(weights)))
 
     def arrays(self) -> dict[str, Array]:
-        return dict(vars(self))
+        return {"low": self.low, "high": self.high, "weights": self.weights, "bias": self.bias}
 
     def decide(self, rows: Floats) -> Floats:
-        # Several times quicker than clip() on a single row.
-        sums = np.minimum(np.maximum(rows, self.low), self.high) @ self.weights.T + self.bias
-        if len(self.bias) == 1:
-            return sums[:, 0]
-        decisions: Floats = np.maximum(sums[:, 0], np.minimum.reduce(sums[:, 1:], axis=1))
-        return decisions
+        return np.array([self.decide_row(row) for row in rows.tolist()])
+
+    def decide_row(self, row: list[float]) -> float:
+        """In plain Python, which for one short row costs a fraction of what numpy's calls do."""
+        clipped = [
+            low if value < low else high if value > high else value
+            for value, low, high in zip(row, *self._bounds, strict=True)
+        ]
+        first, *others = [sum(map(mul, clipped, weights), bias) for weights, bias in self._sums]
+        return float(max(first, min(others, default=first)))

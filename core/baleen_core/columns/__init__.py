@@ -1,44 +1,32 @@
 """Named columns, in groups, and the row of them that a mask asks of a message.
 
-Whatever changes the value of any column for some message, here or in `baleen_core.message`,
-changes what stored models mean. It needs a new `VERSION`; see docs/architecture.md.
+A column's name keeps its meaning, and a new meaning gets a new name. Reading a message better
+changes no meaning, so stored models get the better reader.
 """
 
-from collections.abc import Callable, Mapping, Sequence
-from functools import partial
+import pkgutil
+from collections.abc import Mapping, Sequence
+from importlib import import_module
 
-from baleen_core.columns.analysis import Analysis
-from baleen_core.columns.groups import keywords, spambase, structure, tokens
-from baleen_core.columns.groups.evidence import PASSAGE, VIEWS
-from baleen_core.columns.weights import Evidence, Passage
-from baleen_core.columns.word_counts import WordCounts
+from baleen_core.columns import groups
+from baleen_core.columns.group import Column, Group
+from baleen_core.columns.weights import Evidence
 
 VERSION = 1
-GROUPS = ("spambase", "keywords", "structure", "evidence", "tokens")
 
-Column = Callable[[Analysis], float]
+
+def _declared() -> list[Group]:
+    modules = pkgutil.iter_modules(groups.__path__, f"{groups.__name__}.")
+    return sorted((import_module(module.name).GROUP for module in modules), key=lambda g: g.place)
+
+
+GROUPS = {group.name: group for group in _declared()}
+VIEWS = {name: view for group in GROUPS.values() for name, view in group.views.items()}
 
 
 def group_of(name: str) -> str | None:
     """The group of a column, or None if it can't be computed from mail."""
-    if name in spambase.COLUMNS:
-        return "spambase"
-    if name.startswith((keywords.KEYWORD, keywords.SYMBOL)) or name in keywords.STATISTICS:
-        return "keywords"
-    if name in structure.COLUMNS:
-        return "structure"
-    if name in VIEWS:
-        return "evidence"
-    return "tokens" if name in tokens.COLUMNS else None
-
-
-def evidence_kind(name: str) -> type[Evidence]:
-    return Passage if name == PASSAGE else Evidence
-
-
-def of_counts(name: str) -> Callable[[WordCounts], float]:
-    """The function for a `spambase`, `keywords` or `tokens` column. KeyError for any other."""
-    return spambase.COLUMNS.get(name) or tokens.COLUMNS.get(name) or keywords.column(name)
+    return next((g.name for g in GROUPS.values() if name in g.views or g.column(name)), None)
 
 
 def functions(names: Sequence[str], evidence: Mapping[str, Evidence]) -> list[Column]:
@@ -48,10 +36,9 @@ def functions(names: Sequence[str], evidence: Mapping[str, Evidence]) -> list[Co
 
 def _function(name: str, evidence: Mapping[str, Evidence]) -> Column:
     if name in VIEWS:
-        view, score = VIEWS[name], evidence[name].score
-        return lambda analysis: score(view(analysis))
-    return structure.COLUMNS.get(name) or partial(_from_counts, of_counts(name))
-
-
-def _from_counts(column: Callable[[WordCounts], float], analysis: Analysis) -> float:
-    return column(analysis.counted)
+        hashes, score, weights = VIEWS[name].hashes, VIEWS[name].score, evidence[name]
+        return lambda analysis: score(weights, hashes(analysis))
+    for group in GROUPS.values():
+        if column := group.column(name):
+            return column
+    raise KeyError(name)

@@ -1,4 +1,7 @@
-"""One message, and the work that its columns share. Each piece is done when first asked for."""
+"""One message with its facts, and the work that its columns share.
+
+Each piece is done when first asked for.
+"""
 
 import re
 from functools import cached_property
@@ -7,7 +10,8 @@ from baleen_core import authentication
 from baleen_core.columns import hashing
 from baleen_core.columns.folding import fold
 from baleen_core.columns.word_counts import WordCounts
-from baleen_core.message import Message
+from baleen_core.facts import Facts, at_border, from_header
+from baleen_core.message import Message, route
 from baleen_core.message.markup import attribute_values
 
 # Of a longer text, columns read the start and the end.
@@ -22,9 +26,11 @@ _HOST = re.compile(r"https?://(?:[^/?#@\s]*+@)?([^/?#:\s\\]*)")
 
 
 class Analysis:
-    def __init__(self, message: Message, authserv_id: str | None = None) -> None:
+    """Without `facts`, they are those that the stored header shows."""
+
+    def __init__(self, message: Message, facts: Facts | None = None) -> None:
         self.message = message
-        self.authserv_id = authserv_id
+        self.facts = from_header(message.received) if facts is None else facts
         text = message.text
         if len(text) > MAX_CHARACTERS:
             text = " ".join(text.split())
@@ -36,9 +42,9 @@ class Analysis:
         return fold(self.text)
 
     @cached_property
-    def word_hashes(self) -> hashing.Hashes:
+    def word_hashes(self) -> bytes:
         """The text's words in order, and then their pairs."""
-        return hashing.with_pairs(hashing.words(self.folded))
+        return hashing.words(self.folded)
 
     @cached_property
     def header_text(self) -> bytes:
@@ -48,8 +54,15 @@ class Analysis:
             for name, value in message.headers.items()
         ]
         fields.append(message.subject[:FIELD_BYTES].encode(errors="replace"))
-        text, hops = b"\n".join(fields).translate(hashing.DIGITS_FOLDED), message.route.hops
-        return text + b"\n" + hops if hops else text
+        text, border = b"\n".join(fields).translate(hashing.DIGITS_FOLDED), self.border
+        if not border.client:
+            return text
+        earlier = border.earlier_hops(message)
+        return text + b"\n" + route.describe(border.client, border.helo, earlier)
+
+    @cached_property
+    def border(self) -> Facts:
+        return at_border(self.facts, self.message)
 
     @cached_property
     def sender(self) -> str:
@@ -72,10 +85,8 @@ class Analysis:
         return [host for link in self.links if (host := host_of(link))]
 
     @cached_property
-    def passes(self) -> frozenset[str]:
-        if not self.authserv_id:
-            return frozenset()
-        return authentication.passes(self.message.fields, self.authserv_id, self.sender)
+    def proofs(self) -> frozenset[str]:
+        return authentication.proofs(self.message, self.facts)
 
 
 def host_of(link: str) -> str:

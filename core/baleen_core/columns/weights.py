@@ -6,15 +6,16 @@ over a power of the sum of their masses, so that a long message doesn't count fo
 
 import math
 from dataclasses import dataclass
-from typing import Self, overload
+from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from baleen_core.columns.hashing import Hashes, distinct
+from baleen_core.columns.hashing import Table
 
 Floats = NDArray[np.float64]
 _LARGEST = np.iinfo(np.int16).max
+_PASSAGE_UNIT = 30.0
 
 
 @dataclass(frozen=True, slots=True)
@@ -26,66 +27,40 @@ class Formula:
     floor: float
     power: float
 
-    @overload
-    def __call__(self, weights: float, masses: float) -> float: ...
-    @overload
-    def __call__(self, weights: Floats, masses: Floats) -> Floats: ...
-    def __call__(self, weights: float | Floats, masses: float | Floats) -> float | Floats:
-        return self.weight_unit * weights / (self.mass_unit * masses + self.floor) ** self.power
+    def __call__(self, weights: float, masses: float) -> float:
+        return (
+            self.weight_unit * weights / math.pow(self.mass_unit * masses + self.floor, self.power)
+        )
 
 
 class Evidence:
-    """`table` has a row of two 16-bit integers for each slot, so one cache miss fetches both."""
+    """`table` has a row of two 16-bit integers for each slot: its weight and its mass."""
 
     def __init__(self, table: NDArray[np.int16], formula: Formula) -> None:
-        slots = len(table)
-        if table.dtype != np.int16 or table.shape != (slots, 2) or slots.bit_count() != 1:
-            raise ValueError("an evidence table has the wrong shape")
+        self.slots = Table(table)
         if not (formula.floor > 0 and formula.mass_unit >= 0 and 0 <= formula.power <= 1):
             raise ValueError("an evidence formula is out of range")
         if table[:, 1].min() < 0:
             raise ValueError("an evidence table has a negative mass")
         self.table, self.formula = table, formula
-        self._shift = np.uint32(33 - slots.bit_length())
 
     @classmethod
-    def rounded(cls, weights: Floats, masses: Floats, *, floor: float, power: float) -> Self:
+    def rounded(
+        cls, weights: Floats, masses: Floats, used: NDArray[np.bool_], *, floor: float, power: float
+    ) -> Self:
+        """`weights` and `masses` are those of the `used` slots. The others have none."""
         weight_unit = float(np.abs(weights).max()) / _LARGEST or 1.0
         mass_unit = float(masses.max()) / _LARGEST or 1.0
-        table = np.empty((len(weights), 2), dtype=np.int16)
-        table[:, 0], table[:, 1] = np.rint(weights / weight_unit), np.rint(masses / mass_unit)
+        table = np.zeros((len(used), 2), dtype=np.int16)
+        slots = np.flatnonzero(used)
+        table[slots, 0] = np.rint(weights / weight_unit)
+        table[slots, 1] = np.rint(masses / mass_unit)
         return cls(table, Formula(weight_unit, mass_unit, floor, power))
 
-    def rows(self, hashes: Hashes) -> NDArray[np.int16]:
-        """The weight and the mass of each hash."""
-        return self.table.take(hashes >> self._shift, axis=0)
+    def score(self, hashes: bytes) -> float:
+        return self.formula(*self.slots.sums(hashes))
 
-    def score(self, hashes: Hashes) -> float:
-        rows = self.rows(hashes)
-        return self.formula(float(np.add.reduce(rows[:, 0])), float(np.add.reduce(rows[:, 1])))
-
-
-class Passage(Evidence):
-    """Scores only the spammiest run of words, wherever it stands, so that padding can't dilute it.
-
-    It takes a message's words in order and then their pairs, as `with_pairs` gives them.
-    """
-
-    HAM_FACTOR = 3  # ordinary words soon end a passage
-    UNIT = 30.0
-
-    def score(self, hashes: Hashes) -> float:
-        count = (len(hashes) + 1) // 2
-        weights = self.rows(hashes)[:, 0].astype(np.int64)
-        gains = np.zeros(count + 1, dtype=np.int64)
-        gains[1:] = weights[:count]
-        gains[2:] += weights[count:]
-        totals = np.add.accumulate(np.minimum(gains, self.HAM_FACTOR * gains))
-        end = int((totals - np.minimum.accumulate(totals)).argmax())
-        if not end:
-            return 0.0
-        start = int(totals[:end].argmin())
-        # Each word counts once, so that a table of repeated figures is no long passage.
-        passage = np.concatenate((hashes[start:end], hashes[count + start : count + end - 1]))
-        total = int(np.add.reduce(self.rows(distinct(passage))[:, 0]))
-        return math.log1p(max(total, 0) * abs(self.formula.weight_unit) / self.UNIT)
+    def score_passage(self, words: bytes) -> float:
+        """Score only the spammiest run of words, wherever it stands, so padding can't dilute it."""
+        weight, _ = self.slots.sums(self.slots.passage(words))
+        return math.log1p(max(weight, 0) * abs(self.formula.weight_unit) / _PASSAGE_UNIT)

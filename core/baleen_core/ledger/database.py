@@ -110,36 +110,36 @@ class Database:
                 connection.exec_driver_sql("PRAGMA journal_mode = WAL")
             connection.exec_driver_sql("PRAGMA synchronous = NORMAL")
             connection.exec_driver_sql("PRAGMA secure_delete = ON")
-        facts = _facts(connection)
-        if facts.get("version") != str(schema.VERSION):
-            facts = self._build(connection, own_key)
+        about = _about(connection)
+        if about.get("version") != str(schema.VERSION):
+            about = self._build(connection, own_key)
         connection.commit()
-        self.key = bytes.fromhex(facts["key"]) if "key" in facts else own_key
+        self.key = bytes.fromhex(about["key"]) if "key" in about else own_key
         self.host = hashlib.sha256(own_key + socket.gethostname().encode()).hexdigest()[:16]
-        self.id = facts["id"]
+        self.id = about["id"]
 
     def _build(self, connection: sql.Connection, own_key: bytes) -> dict[str, str]:
         """Create or upgrade the tables in one transaction, while other hosts wait."""
         self._begin_writing(connection)
         if self.shared:
             connection.execute(sql.select(sql.func.pg_advisory_xact_lock(_SCHEMA_LOCK)))
-        facts = _facts(connection)
-        if not facts:
+        about = _about(connection)
+        if not about:
             schema.metadata.create_all(connection)
-            facts = {"version": str(schema.VERSION), "id": os.urandom(4).hex()}
+            about = {"version": str(schema.VERSION), "id": os.urandom(4).hex()}
             if self.shared:  # The URL is all that the hosts have in common.
-                facts["key"] = own_key.hex()
-            rows = [{"name": name, "value": value} for name, value in facts.items()]
-            connection.execute(schema.facts.insert(), rows)
-        if int(facts["version"]) > schema.VERSION:
+                about["key"] = own_key.hex()
+            rows = [{"name": name, "value": value} for name, value in about.items()]
+            connection.execute(schema.about.insert(), rows)
+        if int(about["version"]) > schema.VERSION:
             raise LedgerError(
-                f"the ledger has format {facts['version']}, which needs a newer release of Baleen"
+                f"the ledger has format {about['version']}, which needs a newer release of Baleen"
             )
-        for version in range(int(facts["version"]), schema.VERSION):
+        for version in range(int(about["version"]), schema.VERSION):
             schema.UPGRADES[version](connection)
-        version_row = schema.facts.update().where(schema.facts.c.name == "version")
+        version_row = schema.about.update().where(schema.about.c.name == "version")
         connection.execute(version_row.values(value=str(schema.VERSION)))
-        return facts
+        return about
 
     def _describe(self, error: Exception) -> str:
         cause = str(error.orig if isinstance(error, DBAPIError) else error).partition("\n")[0]
@@ -173,10 +173,10 @@ def _postgresql(text: str) -> sql.Engine:
         ) from None
 
 
-def _facts(connection: sql.Connection) -> dict[str, str]:
-    if not sql.inspect(connection).has_table(schema.facts.name):
+def _about(connection: sql.Connection) -> dict[str, str]:
+    if not sql.inspect(connection).has_table(schema.about.name):
         return {}
-    return {row.name: row.value for row in connection.execute(schema.facts.select())}
+    return {row.name: row.value for row in connection.execute(schema.about.select())}
 
 
 def _own_key(state_dir: Path) -> bytes:

@@ -3,6 +3,9 @@
 Transport changes line ends, breaks long lines and quotes "From " lines, so white space and ">"
 don't count. The ledger stores only `keyed` digests, which can't confirm a guess at the text
 without the key.
+
+The facts of a verdict name people and hosts. So they are sealed with a secret that only the body
+gives, and again with the key: only someone who has both the message and the key can read them.
 """
 
 import hashlib
@@ -15,17 +18,30 @@ _CHANGED_IN_TRANSIT = b" \t\r\n>"
 
 def text_digest(text: bytes | bytearray) -> bytes:
     """Hash the first DIGESTED_BYTES of `text` that transport leaves alone."""
-    digest = hashlib.sha256()
+    return digest_and_secret(text)[0]
+
+
+def digest_and_secret(text: bytes | bytearray) -> tuple[bytes, bytes]:
+    """The text's digest, and a second hash of it that the first doesn't reveal."""
+    state = hashlib.sha256()
     wanted = DIGESTED_BYTES
     start = 0
     while wanted and start < len(text):
         piece = text[start : start + DIGESTED_BYTES].translate(None, _CHANGED_IN_TRANSIT)[:wanted]
-        digest.update(piece)
+        state.update(piece)
         wanted -= len(piece)
         start += DIGESTED_BYTES
-    return digest.digest()
+    digest = state.digest()
+    state.update(b" secret")  # No text hashes alike, since its spaces are dropped.
+    return digest, state.digest()
 
 
 def keyed(key: bytes, digest: bytes) -> bytes:
     """Return the form of a digest that may be stored."""
     return hmac.digest(key, digest, "sha256")[:KEYED_BYTES]
+
+
+def seal(data: bytes, secret: bytes, verdict_id: str) -> bytes:
+    """Encrypt or decrypt, with SHAKE-256 as the key stream. An id is used only once."""
+    stream = hashlib.shake_256(secret + verdict_id.encode()).digest(len(data))
+    return (int.from_bytes(data) ^ int.from_bytes(stream)).to_bytes(len(data))

@@ -1,21 +1,30 @@
 """The way from the daemon's workers to the ledger: a pipe that never makes a worker wait.
 
-Each verdict is one line, short enough for the kernel to write whole, so any number of processes
-and threads may record at once. When the pipe is full the verdict is dropped, not the mail.
+Each verdict is one line. The kernel writes a short line whole, and a longer one goes as numbered
+pieces that the reader joins, so any number of processes and threads may record at once. When the
+pipe is full the verdict is dropped, not the mail.
 """
 
 import contextlib
 import fcntl
 import os
 import re
+import select
 import time
 
 import msgspec
 
-from baleen_core.ledger.digest import text_digest
+from baleen_core.facts import Facts
+from baleen_core.ledger.digest import digest_and_secret, seal
+from baleen_core.message.header import Fields
+from baleen_core.verdict_fields import ID, value_of
 
 PIPE_BYTES = 1024 * 1024
 MAX_QUEUE_ID = 64
+SETTLE_SECONDS = 7  # A verdict this young may still be on its way to the ledger.
+PIECE_BYTES = select.PIPE_BUF - 64  # The rest is for the piece's own heading.
+MAX_UNFINISHED = 64  # A worker that dies between two pieces leaves one for good.
+_PIECE = re.compile(rb"^\+(\w+) (\d+) (.*)\n", re.MULTILINE)  # the id, the pieces left, the text
 POLICY = "policy"  # in place of a model's id, where a list or GTUBE decided
 _ID = re.compile(r"[0-9a-f]{32}")
 _TIME_DIGITS = 9
@@ -23,7 +32,10 @@ _RANDOM_DIGITS = 23
 
 
 class Verdict(msgspec.Struct, array_like=True, frozen=True, gc=False):
-    """What the daemon decided about one message. `digest` is of the body, and not yet keyed."""
+    """What the daemon decided about one message.
+
+    `digest` is of the body, and `facts` are sealed with the body's secret. The key comes later.
+    """
 
     id: str
     queue_id: str
@@ -34,6 +46,7 @@ class Verdict(msgspec.Struct, array_like=True, frozen=True, gc=False):
     model: str
     digest: bytes
     audit_probability: float
+    facts: bytes = b""
 
 
 def new_id(now: float | None = None) -> str:
@@ -51,6 +64,12 @@ def is_id(text: str) -> bool:
     return _ID.fullmatch(text) is not None
 
 
+def claimed_id(fields: Fields) -> str:
+    """Return the id in a message's header, or ""."""
+    value = (value_of(ID, fields) or b"").decode("latin-1")
+    return value if is_id(value) else ""
+
+
 def id_time(verdict_id: str) -> int:
     """Return the second in which an id was made."""
     return int(verdict_id[:_TIME_DIGITS], 16)
@@ -66,6 +85,7 @@ class VerdictQueue:
 
     def __init__(self) -> None:
         self._reader, self._writer = os.pipe2(os.O_NONBLOCK | os.O_CLOEXEC)
+        self._unfinished: dict[bytes, bytes] = {}
         with contextlib.suppress(OSError):  # Over the user's quota: the default size still works.
             fcntl.fcntl(self._writer, fcntl.F_SETPIPE_SZ, PIPE_BYTES)
 
@@ -80,8 +100,10 @@ class VerdictQueue:
         model: str,
         body: bytes | bytearray,
         audit_probability: float,
+        facts: Facts,
     ) -> bool:
         """Queue a verdict at once, or return False."""
+        digest, secret = digest_and_secret(body)
         verdict = Verdict(
             id=id,
             queue_id=queue_id[:MAX_QUEUE_ID].encode("unicode_escape").decode(),
@@ -90,11 +112,13 @@ class VerdictQueue:
             spam=bool(spam),
             action=str(action),
             model=model,
-            digest=text_digest(body),
+            digest=digest,
             audit_probability=float(audit_probability),
+            facts=seal(msgspec.json.encode(facts), secret, id),
         )
         try:
-            os.write(self._writer, msgspec.json.encode(verdict) + b"\n")
+            for line in _lines(id, msgspec.json.encode(verdict)):
+                os.write(self._writer, line)
         except OSError:
             return False
         return True
@@ -102,11 +126,33 @@ class VerdictQueue:
     def take(self) -> bytes:
         """Return the lines that are waiting, if any."""
         try:
-            return os.read(self._reader, PIPE_BYTES)
+            lines = os.read(self._reader, PIPE_BYTES)
         except BlockingIOError:
             return b""
+        return _PIECE.sub(self._join, lines) if b"\n+" in b"\n" + lines else lines
+
+    def _join(self, piece: re.Match[bytes]) -> bytes:
+        """The whole line once its last piece is here, and until then nothing."""
+        verdict_id, left, text = piece.groups()
+        line = self._unfinished.pop(verdict_id, b"") + text
+        if left == b"0":  # A reader that has only just started may have missed the beginning.
+            return line + b"\n" if line.startswith(b'["%b"' % verdict_id) else b""
+        self._unfinished[verdict_id] = line
+        if len(self._unfinished) > MAX_UNFINISHED:
+            del self._unfinished[next(iter(self._unfinished))]
+        return b""
 
     def close(self) -> None:
         """Close this process's ends of the pipe."""
         os.close(self._reader)
         os.close(self._writer)
+
+
+def _lines(verdict_id: str, record: bytes) -> list[bytes]:
+    if len(record) <= PIECE_BYTES:
+        return [record + b"\n"]
+    pieces = [record[at : at + PIECE_BYTES] for at in range(0, len(record), PIECE_BYTES)]
+    return [
+        b"+%b %d %b\n" % (verdict_id.encode(), len(pieces) - number, piece)
+        for number, piece in enumerate(pieces, start=1)
+    ]

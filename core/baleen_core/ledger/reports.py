@@ -19,15 +19,13 @@ import sqlalchemy as sql
 from baleen_core.ledger import schema
 from baleen_core.ledger.database import Database
 from baleen_core.ledger.digest import keyed, text_digest
-from baleen_core.ledger.queue import id_time, is_id
+from baleen_core.ledger.queue import SETTLE_SECONDS, claimed_id, id_time
 from baleen_core.ledger.schema import mail, reports, verdicts
 from baleen_core.message.header import Fields, split
 from baleen_core.state.directory import locked
 from baleen_core.state.spool import DamagedReport, Report, Spool, read_report
 from baleen_core.terminal import printable
-from baleen_core.verdict_fields import ID, value_of
 
-SETTLE_SECONDS = 7  # A verdict this young may still be on its way to the ledger.
 TAKEN_AT_ONCE = 200
 
 log = logging.getLogger(__name__)
@@ -64,12 +62,6 @@ class _Outcome(NamedTuple):
     about: tuple[str, str, bytes]
     verdict: str
     changed: bool
-
-
-def claimed_id(fields: Fields) -> str:
-    """Return the id in a message's header, or ""."""
-    value = (value_of(ID, fields) or b"").decode("latin-1")
-    return value if is_id(value) else ""
 
 
 def take_in(database: Database, *, patient: bool = False) -> Intake:

@@ -20,8 +20,7 @@ from sqlalchemy import (
     Text,
 )
 
-VERSION = 1
-UPGRADES: dict[int, Callable[[Connection], None]] = {}
+VERSION = 2
 HOUR_SECONDS = 3600
 DAY_SECONDS = 24 * HOUR_SECONDS
 # Only the front of the audit's queue is indexed. At any large site the audit never gets further.
@@ -31,7 +30,7 @@ _ID = Text().with_variant(Text(collation="C"), "postgresql")
 
 metadata = MetaData()
 
-facts = Table(
+about = Table(
     "facts",
     metadata,
     Column("name", Text, primary_key=True),
@@ -51,6 +50,7 @@ verdicts = Table(
     Column("digest", LargeBinary, nullable=False),
     Column("audit_probability", Double, nullable=False),
     Column("audit_rank", Double),  # of flagged mail that was delivered; the lowest is audited first
+    Column("facts", LargeBinary),  # sealed, as `digest` describes; NULL before version 2
     sqlite_with_rowid=False,
 )
 Index(
@@ -130,3 +130,11 @@ fleet = Table(
 
 def hour_of(moment: float) -> int:
     return int(moment // HOUR_SECONDS)
+
+
+def _add_facts(connection: Connection) -> None:
+    kind = verdicts.c.facts.type.compile(connection.dialect)
+    connection.exec_driver_sql(f"ALTER TABLE verdicts ADD COLUMN facts {kind}")
+
+
+UPGRADES: dict[int, Callable[[Connection], None]] = {1: _add_facts}

@@ -1,4 +1,4 @@
-"""Writing verdicts to the ledger in batches, and forgetting them when their time is up.
+"""Writing verdicts to the ledger in batches, reading their facts, and forgetting them in time.
 
 Writing a batch twice counts it once, so a batch whose fate is unknown can simply be sent again.
 """
@@ -7,11 +7,13 @@ import time
 from collections import Counter
 from collections.abc import Sequence
 
+import msgspec
 import sqlalchemy as sql
 
+from baleen_core.facts import Facts
 from baleen_core.ledger import schema
 from baleen_core.ledger.database import Database
-from baleen_core.ledger.digest import keyed
+from baleen_core.ledger.digest import digest_and_secret, keyed, seal
 from baleen_core.ledger.queue import POLICY, Verdict, first_id, id_chance
 
 UNDELIVERED = ("reject", "quarantine")
@@ -51,6 +53,7 @@ def _row(verdict: Verdict, key: bytes) -> dict[str, object]:
         "digest": keyed(key, verdict.digest),
         "audit_probability": verdict.audit_probability,
         "audit_rank": rank,
+        "facts": seal(verdict.facts, key, verdict.id) or None,
     }
 
 
@@ -69,6 +72,25 @@ def _tally(database: Database, connection: sql.Connection, batch: Sequence[Verdi
     # In one order on every host, or two of them could deadlock.
     rows = [dict(zip(names, (*key, count), strict=True)) for key, count in sorted(groups.items())]
     connection.execute(upsert, rows)
+
+
+def recorded_facts(database: Database, claims: Sequence[tuple[str, bytes]]) -> list[Facts | None]:
+    """The facts for each id and body, or None unless that body was scanned under that id."""
+    table = schema.verdicts
+    query = sql.select(table.c.id, table.c.digest, table.c.facts).where(table.c.facts.is_not(None))
+    with database.reading() as connection:
+        found = connection.execute(query.where(table.c.id.in_([claim[0] for claim in claims])))
+        rows = {row.id: row for row in found}
+
+    def unsealed(verdict_id: str, body: bytes) -> Facts | None:
+        digest, secret = digest_and_secret(body)
+        row = rows.get(verdict_id)
+        if row is None or row.digest != keyed(database.key, digest):
+            return None
+        text = seal(seal(row.facts, database.key, verdict_id), secret, verdict_id)
+        return msgspec.json.decode(text, type=Facts)
+
+    return [unsealed(*claim) for claim in claims]
 
 
 def prune(database: Database) -> bool:

@@ -8,7 +8,7 @@ and is missing in the milter. A message therefore reads the same before and afte
 import re
 from dataclasses import dataclass, field
 
-from baleen_core.message import header, markup, mime, route
+from baleen_core.message import header, markup, mime
 from baleen_core.message.encodings import from_transfer_encoding, to_text
 from baleen_core.message.limits import MAX_MESSAGE_BYTES, MAX_TAGS, MAX_TEXT_BYTES
 
@@ -37,10 +37,9 @@ _SUBJECT_TAG = re.compile(
 class Message:
     headers: dict[bytes, bytes]  # the first of each of SENDER_FIELDS, in the sender's order
     subject: str
-    route: route.Route
+    received: list[bytes]  # newest first, with those that delivery added
     parts: list[mime.Part]
-    # For `baleen_core.authentication` alone: where a field stands decides whether it is trusted.
-    fields: header.Fields
+    fields: header.Fields  # all of them, so never for a column: some give the label away
     limits: set[str]
     text: str = ""  # what a mail client shows
     html: str = ""
@@ -71,7 +70,7 @@ def parse(raw: bytes) -> Message:
     tail = data[max(body, len(data) - 100) :]
     end = len(data) - len(tail) + len(tail.rstrip(b"\n"))
     parts = mime.leaves(headers, data, (body, end), limits)
-    message = Message(headers, subject, route.read(received), parts, fields, limits)
+    message = Message(headers, subject, received, parts, fields, limits)
     _read_text(message)
     return message
 

@@ -1,8 +1,7 @@
-"""The Received headers, as far as they are the same in the milter and in a mailbox.
+"""Received fields: which hop came from outside, and the route as the evidence reads it.
 
 A stored message has hops that the milter never saw: the mail server's own, a content filter's,
-LMTP. Those on top that came from a local address are dropped. The first from a public address is
-the border, of which the milter knows only the HELO and the address; so only those are kept.
+LMTP. Of the hop from outside, the milter knows only the HELO and the address; so only those count.
 """
 
 import re
@@ -22,31 +21,35 @@ _HOST_NAME = re.compile(rb"[a-z0-9.-]{0,100}")
 _QUEUE_ID_OR_RECIPIENT = re.compile(rb" (?:id|for) \S+")
 
 
-class Route(NamedTuple):
-    hops: bytes  # a line each, newest first, without dates, queue ids and recipients
-    from_outside: bool  # it crossed the border, and not from a user who had logged in
+class Hop(NamedTuple):
+    address: str
+    helo: str
+    authenticated: bool
 
 
-def received_header(helo: bytes, address: str) -> bytes:
-    """The header that the mail server adds for a client, and hides from milters."""
-    client = address.encode("ascii", errors="replace") or b"127.0.0.1"
-    return b"Received: from %s ([%s]) by milter\r\n" % (_host_name(helo.lower()), client)
+def is_public(address: str) -> bool:
+    found = _ADDRESS.fullmatch(b"[%b]" % address.lower().encode(errors="replace"))
+    return found is not None and not _LOCAL_ADDRESS.match(found[1])
 
 
-def read(received: list[bytes]) -> Route:
-    """The route that the values of a message's Received headers describe."""
-    for at, value in enumerate(received):
-        hop = value.lower()
-        client, _, server = hop[len(b"from ") :].partition(b" by ")
-        if not hop.startswith(b"from ") or _LOCAL_PROTOCOL.search(server):
-            continue
-        found = _ADDRESS.findall(client)
-        if found and not _LOCAL_ADDRESS.match(found[-1]):
-            border = b"border %s %s" % (_host_name(client), found[-1])
-            earlier = [hop.partition(b";")[0][:300] for hop in received[at + 1 : at + MAX_HOPS]]
-            hops = _QUEUE_ID_OR_RECIPIENT.sub(b"", b"\n".join([b"", *earlier]).lower())
-            return Route(border + hops, not _AUTHENTICATED.search(server))
-    return Route(b"", from_outside=False)
+def outside_hop(received: bytes) -> Hop | None:
+    """The client that a Received field names, unless it is local."""
+    hop = received.lower()
+    client, _, server = hop[len(b"from ") :].partition(b" by ")
+    if not hop.startswith(b"from ") or _LOCAL_PROTOCOL.search(server):
+        return None
+    found = _ADDRESS.findall(client)
+    if not found or _LOCAL_ADDRESS.match(found[-1]):
+        return None
+    return Hop(found[-1].decode(), _host_name(client).decode(), bool(_AUTHENTICATED.search(server)))
+
+
+def describe(address: str, helo: str, earlier: list[bytes]) -> bytes:
+    """A line for each hop, newest first, without dates, queue ids and recipients."""
+    client = address.lower().removeprefix("::ffff:").encode()
+    border = b"border %b %b" % (_host_name(helo.encode(errors="replace").lower()), client)
+    hops = [hop.partition(b";")[0][:300] for hop in earlier[: MAX_HOPS - 1]]
+    return border + _QUEUE_ID_OR_RECIPIENT.sub(b"", b"\n".join([b"", *hops]).lower())
 
 
 def _host_name(text: bytes) -> bytes:

@@ -18,6 +18,7 @@ from baleen_core import classifiers, columns
 from baleen_core.columns.analysis import Analysis
 from baleen_core.columns.weights import Evidence, Floats, Formula
 from baleen_core.errors import BaleenError
+from baleen_core.facts import Facts
 from baleen_core.files import write_atomically
 from baleen_core.message import Message
 from baleen_core.model import container
@@ -50,12 +51,13 @@ class Model:
         self._columns = (
             [] if self.foreign_columns else columns.functions(manifest.columns, evidence)
         )
+        self._decide = classifiers.one_row(classifier)
         if not manifest.id:
             content = container.pack(replace(manifest, sources=()), self._arrays())
             self.manifest = replace(manifest, id=hashlib.sha256(content).hexdigest()[:12])
 
     def _computes(self, name: str) -> bool:
-        return name in self.evidence or columns.group_of(name) not in (None, "evidence")
+        return name in self.evidence if name in columns.VIEWS else bool(columns.group_of(name))
 
     @classmethod
     def load(cls, path: Path | str, *, for_mail: bool = True) -> Self:
@@ -99,11 +101,9 @@ class Model:
         own = {k.removeprefix(_CLASSIFIER): v for k, v in arrays.items() if _CLASSIFIER in k}
         classifier = classifiers.restore(manifest.classifier, own, len(manifest.columns))
         evidence = {
-            name: columns.evidence_kind(name)(
-                arrays[name], Formula(*map(float, arrays[f"{name}/formula"]))
-            )
+            name: Evidence(arrays[name], Formula(*map(float, arrays[f"{name}/formula"])))
             for name in manifest.columns
-            if columns.group_of(name) == "evidence" and manifest.origin != "table"
+            if name in columns.VIEWS and manifest.origin != "table"
         }
         return cls(manifest, classifier, evidence, arrays["typical"])
 
@@ -121,19 +121,22 @@ class Model:
             arrays[f"{name}/formula"] = np.array(astuple(evidence.formula))
         return arrays
 
-    def row(self, analysis: Analysis) -> Floats:
+    def row(self, analysis: Analysis) -> list[float]:
         """The values of the mask's columns, and of no others."""
-        return np.array([column(analysis) for column in self._columns], dtype=np.float64)
+        return [column(analysis) for column in self._columns]
 
     def scores(self, rows: Floats) -> Floats:
         return SPAM_SCORE + self.manifest.slope * (
             self.classifier.decide(rows) - self.manifest.threshold
         )
 
-    def score(self, message: Message) -> float:
-        """On SpamAssassin's scale: SPAM_SCORE and above is spam."""
-        row = self.row(Analysis(message, self.manifest.authserv_id))
-        score = float(self.scores(row[np.newaxis])[0])
+    def score(self, message: Message, facts: Facts | None = None) -> float:
+        """On SpamAssassin's scale: SPAM_SCORE and above is spam.
+
+        Without `facts`, they are those that the stored header shows.
+        """
+        decision = self._decide(self.row(Analysis(message, facts)))
+        score = SPAM_SCORE + self.manifest.slope * (decision - self.manifest.threshold)
         if not math.isfinite(score):
             raise ModelError(f"the model {self.manifest.id} gave a score that is not a number")
         return score

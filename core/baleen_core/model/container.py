@@ -3,6 +3,8 @@
 baleen-model 1 SHA256     the format version, and the digest of all that follows this line
 {...}                     one line of JSON: the manifest, and each array's type, shape and place
 arrays                    little-endian, each aligned to 64 bytes from the start of the file
+
+Arrays with the same content lie in the same place.
 """
 
 import hashlib
@@ -40,11 +42,14 @@ class _Head(msgspec.Struct):
 
 def pack(manifest: Manifest, arrays: Arrays) -> bytes:
     places, data = {}, bytearray()
+    offsets: dict[bytes, int] = {}
     for name, array in sorted(arrays.items()):
         dtype: Any = array.dtype.newbyteorder("<").str
-        places[name] = _Place(dtype, array.shape, len(data))
-        data += array.astype(dtype).tobytes()
-        data += bytes(-len(data) % _ALIGNMENT)
+        content = array.astype(dtype).tobytes()
+        if content not in offsets:
+            offsets[content] = len(data)
+            data += content + bytes(-len(content) % _ALIGNMENT)
+        places[name] = _Place(dtype, array.shape, offsets[content])
     head = msgspec.json.encode(_Head(manifest, places))
     padding = -(len(_first_line(b"")) + len(head) + 1) % _ALIGNMENT
     rest = head + b" " * padding + b"\n" + data

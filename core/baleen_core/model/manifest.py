@@ -42,9 +42,10 @@ class Manifest(msgspec.Struct, frozen=True, kw_only=True):
     reject_score: float | None = None
     no_reject_reason: str = ""
     holdout: Holdout | None = None
-    authserv_id: str | None = None
     # How the model was trained, beyond its recipe's name.
     groups: tuple[str, ...] = ()
+    # All that there were to choose from. A model that doesn't say is from when there were these.
+    known_groups: tuple[str, ...] = ("spambase", "keywords", "structure", "evidence", "tokens")
     optimizer: str | None = None
     estimator: str | None = None
     searched: tuple[str, ...] = ()  # every column that the mask was chosen from

@@ -6,13 +6,15 @@ Root's rights are set aside during each call and only then, so the caller can st
 import contextlib
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from baleen_core.errors import BaleenError
+from baleen_core.facts import Facts
 from baleen_core.ledger import audits, reports, verdicts, window
 from baleen_core.ledger.counts import Window
-from baleen_core.ledger.database import Database, LedgerError
+from baleen_core.ledger.database import FILE_NAME, Database, LedgerError
+from baleen_core.ledger.queue import SETTLE_SECONDS
 from baleen_core.ledger.reports import ReportedMail
 from baleen_core.ledger.settings import LedgerSettings
 from baleen_core.site.fleet import Fleet
@@ -34,7 +36,7 @@ class Site:
         """Take in the waiting reports and forget what has expired, as the daemon would."""
         with self._access() as database:
             prepare(database.state_dir)
-            deadline = time.monotonic() + reports.SETTLE_SECONDS + 1
+            deadline = time.monotonic() + SETTLE_SECONDS + 1
             while (intake := reports.take_in(database)).left:
                 if not intake.taken:  # Their verdicts are still on the way.
                     if time.monotonic() > deadline:
@@ -67,6 +69,11 @@ class Site:
         with self._access() as database:
             return reports.reported_mail(database)
 
+    def recorded_facts(self, claims: Sequence[tuple[str, bytes]]) -> list[Facts | None]:
+        """Return the facts that the daemon recorded for each id and body, where it has them."""
+        with self._access() as database:
+            return verdicts.recorded_facts(database, claims)
+
     def draw(self, count: int, *, again: bool = False) -> list[audits.Drawn]:
         """Return the next flagged messages to audit or, `again`, those left unreviewed."""
         with self._access() as database:
@@ -97,6 +104,11 @@ class Site:
             raise BaleenError(f"{error}; run this as root or as the daemon's user") from error
         except OSError as error:
             raise BaleenError(f"cannot use {state_dir}: {error}") from error
+
+
+def has_ledger(state_dir: Path, settings: LedgerSettings) -> bool:
+    """Tell whether there is a ledger to read, without making one."""
+    return settings.url is not None or (state_dir / FILE_NAME).exists()
 
 
 @contextlib.contextmanager

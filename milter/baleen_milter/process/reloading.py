@@ -16,11 +16,11 @@ from baleen_core.errors import BaleenError
 from baleen_core.model import STARTER
 from baleen_core.settings import Settings
 from baleen_core.state.model_store import ModelStore
-from baleen_milter.metrics.counters import Counters
 from baleen_milter.process import models
 from baleen_milter.process.configuration import Status, status_file
 from baleen_milter.process.models import Loaded, Stamp
 from baleen_milter.scan.advice import warnings_for
+from baleen_milter.scan.counters import Counters
 
 logger = logging.getLogger(__name__)
 

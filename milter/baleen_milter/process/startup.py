@@ -12,16 +12,16 @@ from baleen_core.errors import BaleenError
 from baleen_core.ledger.queue import VerdictQueue
 from baleen_core.settings import Settings
 from baleen_core.state.directory import prepare
-from baleen_milter.metrics.counters import Counters, SharedCounters
 from baleen_milter.process import allocator, models
 from baleen_milter.process.children import Child, Link
 from baleen_milter.process.reloading import Reloader, model_path
 from baleen_milter.process.supervisor import Supervisor
 from baleen_milter.process.worker import Shared, Worker
 from baleen_milter.protocol import libmilter
-from baleen_milter.protocol.gate import Passes
 from baleen_milter.protocol.listeners import listening
 from baleen_milter.scan.advice import warnings_for
+from baleen_milter.scan.counters import Counters, SharedCounters
+from baleen_milter.scan.passes import Passes
 
 logger = logging.getLogger(__name__)
 
@@ -124,6 +124,6 @@ def _write_ledger(queue: VerdictQueue, link: Link) -> None:
 
 
 def _serve_metrics(listener: socket.socket, counts: SharedCounters, link: Link) -> None:
-    from baleen_milter.metrics import exporter
+    from baleen_milter.process import metrics
 
-    exporter.run(listener, counts, link)
+    metrics.run(listener, counts, link)

@@ -12,10 +12,10 @@ import socket
 import time
 from collections.abc import Callable, Sequence
 
-from baleen_milter.metrics.counters import Counters
 from baleen_milter.process import systemd
 from baleen_milter.process.children import Child
 from baleen_milter.process.reloading import Reloader
+from baleen_milter.scan.counters import Counters
 
 logger = logging.getLogger(__name__)
 

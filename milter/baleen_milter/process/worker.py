@@ -10,13 +10,14 @@ import time
 from dataclasses import dataclass
 
 from baleen_core.ledger.queue import VerdictQueue
-from baleen_milter.metrics.counters import Counters
 from baleen_milter.process.children import Link
 from baleen_milter.process.configuration import Configuration
 from baleen_milter.protocol import libmilter
 from baleen_milter.protocol.conversation import Conversation
-from baleen_milter.protocol.gate import Gate, Passes
+from baleen_milter.protocol.gate import Gate
 from baleen_milter.protocol.session import Session
+from baleen_milter.scan.counters import Counters
+from baleen_milter.scan.passes import Passes
 from baleen_milter.scan.scanner import Scanner
 
 logger = logging.getLogger(__name__)
@@ -53,7 +54,14 @@ class Worker:
         engine = libmilter.Engine(self._converse, wants_body=not self._is_gate)
         for files in link.deliveries(engine.is_sound):
             configuration = Configuration.from_files(files)
-            self._scanner = Scanner(configuration, self._counters, shared.ledger, shared.passes)
+            self._scanner = Scanner(
+                configuration.status.settings,
+                configuration.model,
+                configuration.kind_model,
+                self._counters,
+                shared.ledger,
+                shared.passes,
+            )
             if not engine.started:
                 engine.start(self._listener, shared.descriptor)
         if engine.started:

@@ -7,7 +7,7 @@ what they need. Only `end` may change or refuse a message.
 import logging
 from typing import Protocol
 
-from baleen_milter.metrics.counters import Counters
+from baleen_milter.scan.counters import Counters
 
 logger = logging.getLogger(__name__)
 

@@ -6,32 +6,15 @@ is down removes no forgery. So the gate removes every field that bears the verif
 daemon. The scan trusts results only on a message with that pass, and removes the pass.
 """
 
-import hmac
-import secrets
 from collections.abc import Callable
 
 from baleen_core import authentication, verdict_fields
 from baleen_core.settings import Settings
-from baleen_milter.metrics.counters import Counters
 from baleen_milter.protocol import headers
 from baleen_milter.protocol.conversation import Context, Conversation, macro
+from baleen_milter.scan.counters import Counters
 from baleen_milter.scan.inbound import RESULTS
-
-KEY_BYTES = 32
-
-
-class Passes:
-    """Make it before forking, so that the gate and the workers have the same secret."""
-
-    def __init__(self) -> None:
-        self._key = secrets.token_bytes(KEY_BYTES)
-
-    def issue(self, queue_id: str, authserv_id: str) -> str:
-        return hmac.digest(self._key, f"{authserv_id} {queue_id}".encode(), "sha256")[:16].hex()
-
-    def is_valid(self, shown: bytes, queue_id: str, authserv_id: str) -> bool:
-        expected = self.issue(queue_id, authserv_id).encode()
-        return bool(queue_id) and hmac.compare_digest(shown, expected)
+from baleen_milter.scan.passes import Passes
 
 
 class Gate(Conversation):

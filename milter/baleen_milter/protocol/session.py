@@ -7,12 +7,14 @@ still removed. Each message gets one line in the log.
 from collections.abc import Callable
 
 from baleen_milter import log
-from baleen_milter.metrics.counters import Counters
 from baleen_milter.protocol import headers
 from baleen_milter.protocol.conversation import Context, Conversation, macro
+from baleen_milter.scan.counters import Counters
 from baleen_milter.scan.envelope import Envelope, mailbox
 from baleen_milter.scan.inbound import Inbound
 from baleen_milter.scan.scanner import Scan, Scanner
+
+MAX_HELO = 255  # RFC 5321, 4.5.3.1.2
 
 
 class Session(Conversation):
@@ -22,24 +24,24 @@ class Session(Conversation):
         super().__init__(counters)
         self._current_scanner = scanner
         self._client = ""
-        self._helo = b""
+        self._helo = ""
         self._inbound: Inbound | None = None
 
     def connect(self, address: str) -> None:
-        self._client, self._helo = address, b""
+        self._client, self._helo = address, ""
 
     def helo(self, name: bytes) -> None:
-        self._helo = name
+        self._helo = name[:MAX_HELO].decode(errors="replace")
 
     def undecodable(self, argument: bytes) -> None:
         if not self.in_flight:
-            self._helo = argument
+            self.helo(argument)
 
     def mail(self, context: Context, sender: bytes) -> None:
         super().mail(context, sender)
-        envelope = Envelope(self._client, mailbox(sender))
+        envelope = Envelope(self._client, mailbox(sender), helo=self._helo)
         envelope.authenticated = bool(macro(context, "{auth_authen}"))
-        self._inbound = Inbound(envelope, self._helo)
+        self._inbound = Inbound(envelope)
 
     def recipient(self, context: Context, recipient: bytes) -> None:
         envelope = (self._inbound or self._begin()).envelope
@@ -74,7 +76,7 @@ class Session(Conversation):
 
     def _begin(self) -> Inbound:
         """Start a message of which the mail server sent no MAIL."""
-        self._inbound = Inbound(Envelope(self._client), self._helo)
+        self._inbound = Inbound(Envelope(self._client, helo=self._helo))
         return self._inbound
 
     def _judge(self, context: Context, inbound: Inbound, queue_id: str) -> bool:

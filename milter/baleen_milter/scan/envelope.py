@@ -12,6 +12,7 @@ class Envelope:
     recipients: list[str] = field(default_factory=list)
     mailers: set[str] = field(default_factory=set)  # How the server routes the recipients.
     authenticated: bool = False
+    helo: str = ""
 
 
 def mailbox(path: bytes) -> str:

@@ -9,10 +9,9 @@ import io
 from baleen_core import authentication, verdict_fields
 from baleen_core.message import MAX_MESSAGE_BYTES
 from baleen_core.message.limits import MAX_HEADER_BYTES
-from baleen_core.message.route import received_header
 from baleen_milter.scan.envelope import Envelope
 
-RESULTS = authentication.FIELD.decode()
+RESULTS = authentication.FIELD
 GATE_PASS = verdict_fields.GATE_PASS.lower()
 _SET_ASIDE = verdict_fields.ALL | {RESULTS}
 
@@ -23,15 +22,13 @@ class Inbound:
     The text is kept in one buffer with LF line ends, which spares a large message two copies.
     """
 
-    def __init__(self, envelope: Envelope, helo: bytes = b"") -> None:
+    def __init__(self, envelope: Envelope) -> None:
         self.envelope = envelope
         self.verdict_fields: dict[str, int] = {}
         self.results: list[bytes] = []
         self.gate_pass = b""
         self.damaged = False  # Part of it was lost to an error of ours.
         self._text = io.BytesIO()
-        # The mail server hides its own Received from milters, but stored mail has it.
-        self._text.write(received_header(helo, envelope.client).replace(b"\r", b""))
         self._header_room = MAX_HEADER_BYTES
         self._body_start = 0
         self._after_cr = False
@@ -51,11 +48,10 @@ class Inbound:
         self._text.write(chunk.replace(b"\r\n", b"\n"))
         self._after_cr = chunk.endswith(b"\r")
 
-    def text(self, trusted_results: list[bytes]) -> tuple[bytes, int]:
+    def text(self) -> tuple[bytes, int]:
         """The message's bytes, and where its body starts."""
         self._end_header()
-        top = b"".join([b"%b: %b\n" % (authentication.FIELD, one) for one in trusted_results])
-        return top + self._text.getvalue(), len(top) + self._body_start
+        return self._text.getvalue(), self._body_start
 
     def _end_header(self) -> None:
         if not self._body_start:

@@ -9,16 +9,17 @@ import time
 from typing import NamedTuple
 
 from baleen_core import authentication
+from baleen_core.facts import Facts
 from baleen_core.gtube import GTUBE
 from baleen_core.ledger.digest import DIGESTED_BYTES
 from baleen_core.ledger.queue import POLICY, VerdictQueue, new_id
 from baleen_core.message import Message, parse
-from baleen_core.model import SPAM_SCORE
+from baleen_core.model import SPAM_SCORE, Model
 from baleen_core.model.manifest import Manifest
-from baleen_milter.metrics.counters import Counters
-from baleen_milter.process.configuration import Configuration
-from baleen_milter.protocol.gate import Passes
+from baleen_core.settings import Settings
+from baleen_milter.scan.counters import Counters
 from baleen_milter.scan.inbound import Inbound
+from baleen_milter.scan.passes import Passes
 from baleen_milter.scan.policy import BY_SCORE, Decision, Findings, Policy, RejectSupport
 
 logger = logging.getLogger(__name__)
@@ -41,6 +42,7 @@ class Scan(NamedTuple):
     kind: str
     limits: list[str]
     body: bytes
+    facts: Facts
     seconds: float
 
     def summary(self) -> str:
@@ -62,12 +64,18 @@ class Scanner:
     """It never changes, so any number of threads may use it. A reload makes a new one."""
 
     def __init__(
-        self, configuration: Configuration, counters: Counters, ledger: VerdictQueue, passes: Passes
+        self,
+        settings: Settings,
+        model: Model,
+        kind_model: Model | None,
+        counters: Counters,
+        ledger: VerdictQueue,
+        passes: Passes,
     ) -> None:
-        self.settings = configuration.status.settings
-        self.policy = Policy(self.settings, reject_support(configuration.model.manifest))
-        self._model = configuration.model
-        self._kind_model = configuration.kind_model
+        self.settings = settings
+        self.policy = Policy(settings, reject_support(model.manifest))
+        self._model = model
+        self._kind_model = kind_model
         self._counters = counters
         self._ledger = ledger
         self._passes = passes
@@ -77,11 +85,12 @@ class Scanner:
         started = time.perf_counter()
         if inbound.damaged:
             raise ValueError("part of the message was lost")
-        raw, body_start = inbound.text(self._trusted_results(inbound, queue_id))
+        raw, body_start = inbound.text()
         message = parse(raw)
-        findings = self._findings(message)
+        facts = self._facts(inbound, message, queue_id)
+        findings = self._findings(message, facts)
         decision = self.policy.decide(inbound.envelope, findings, random.random())
-        kind = self._kind(message) if decision.spam else ""
+        kind = self._kind(message, facts) if decision.spam else ""
         return Scan(
             id=new_id(),
             decision=decision,
@@ -90,6 +99,7 @@ class Scanner:
             kind=kind,
             limits=sorted(message.limits),
             body=raw[body_start : body_start + LEDGER_BODY_BYTES],
+            facts=facts,
             seconds=time.perf_counter() - started,
         )
 
@@ -110,34 +120,44 @@ class Scanner:
             model=scan.model if decision.reason == BY_SCORE else POLICY,
             body=scan.body,
             audit_probability=decision.audit_probability,
+            facts=scan.facts,
         )
         if not recorded:
             self._counters.count("errors", "ledger")
 
-    def _trusted_results(self, inbound: Inbound, queue_id: str) -> list[bytes]:
+    def _facts(self, inbound: Inbound, message: Message, queue_id: str) -> Facts:
+        envelope = inbound.envelope
+        return Facts(
+            client=envelope.client,
+            helo=envelope.helo,
+            authenticated=envelope.authenticated,
+            sender=envelope.sender,
+            recipients=tuple(envelope.recipients),
+            received=len(message.received),
+            passes=self._trusted_passes(inbound, queue_id),
+        )
+
+    def _trusted_passes(self, inbound: Inbound, queue_id: str) -> tuple[tuple[str, str], ...]:
         authserv_id = self.settings.authserv_id
         if not authserv_id:
-            return []
+            return ()
         if not self._passes.is_valid(inbound.gate_pass, queue_id, authserv_id):
             self._counters.count("gate", "missed")
-            return []
-        return [value for value in inbound.results if authentication.is_from(value, authserv_id)]
+            return ()
+        return authentication.passes(inbound.results, authserv_id)
 
-    def _findings(self, message: Message) -> Findings:
-        score = self._model.score(message)
+    def _findings(self, message: Message, facts: Facts) -> Findings:
+        score = self._model.score(message, facts)
         gtube = GTUBE in message.text
         if not self._lists_senders:
             return Findings(score, gtube=gtube)
-        author = message.sender
-        passed = authentication.passes(message.fields, self.settings.authserv_id, author)
-        # A second From, which the reader might be shown, could lie beyond the header's limit.
-        return Findings(score, author, bool(passed) and "headers" not in message.limits, gtube)
+        return Findings(score, message.sender, bool(authentication.proofs(message, facts)), gtube)
 
-    def _kind(self, message: Message) -> str:
+    def _kind(self, message: Message, facts: Facts) -> str:
         if self._kind_model is None:
             return ""
         try:
-            score = self._kind_model.score(message)
+            score = self._kind_model.score(message, facts)
         except Exception:
             logger.exception("the kind_model failed; the verdict stands")
             self._counters.count("errors", "kind")

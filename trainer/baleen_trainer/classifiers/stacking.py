@@ -9,16 +9,16 @@ regression therefore reads none of those, and takes over where it outscores all 
 """
 
 from collections.abc import Sequence
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
 from sklearn.linear_model import LogisticRegression
 
 from baleen_core.classifiers.bounded import BoundedLinear
-from baleen_core.columns import group_of
+from baleen_core.columns import VIEWS
 from baleen_core.columns.groups.evidence import PASSAGE
 from baleen_core.columns.weights import Floats
+from baleen_trainer.classifiers.binary import BinaryClassifier, Labels
 from baleen_trainer.folds import Flags
 
 PENALTY = 3.0
@@ -38,7 +38,7 @@ class Standardizer:
     """Bounds and scales columns, so that one penalty suits them all."""
 
     def __init__(self, rows: Floats, names: Sequence[str]) -> None:
-        self.is_evidence = np.array([group_of(name) == "evidence" for name in names])
+        self.is_evidence = np.array([name in VIEWS for name in names])
         low, high = np.quantile(rows, [1 - ORDINARY, ORDINARY], axis=0)
         self.low = np.where(self.is_evidence, -_UNBOUNDED, low)
         self.high = np.where(self.is_evidence, _UNBOUNDED, high)
@@ -61,26 +61,32 @@ def regress(rows: Floats, labels: Flags) -> Any:
     return regression.fit(rows, labels, sample_weight=class_weights(labels))
 
 
-class Stacker:
-    def fit(self, X: ArrayLike, y: ArrayLike, names: Sequence[str]) -> Self:
-        rows, labels = np.asarray(X, dtype=np.float64), np.asarray(y, dtype=bool)
+class Stacker(BinaryClassifier):
+    """`names` say which columns are evidence. Without them, all columns are treated alike."""
+
+    def __init__(self, names: Sequence[str] | None = None) -> None:
+        self.names = names
+
+    def _learn(self, rows: Floats, positive: Labels) -> None:
+        names = self.names or [""] * rows.shape[1]
         standardize = Standardizer(rows, names)
         standard = standardize(rows)
-        regression = regress(standard * np.not_equal(names, PASSAGE), labels)
+        regression = regress(standard * np.not_equal(names, PASSAGE), positive)
         weights, bias = regression.coef_, regression.intercept_
         if PASSAGE in names:
             undiluted = standard * np.isin(names, UNDILUTED)
-            guard = regress(undiluted, labels)
-            ham = guard.decision_function(undiluted[~labels])
+            guard = regress(undiluted, positive)
+            ham = guard.decision_function(undiluted[~positive])
             top = max(float(np.quantile(ham, GUARD_QUANTILE, method="higher")), GUARD_SURE)
             slopes = np.array(GUARD_SLOPES)
             weights = np.vstack([weights, np.outer(slopes, guard.coef_)])
             bias = np.append(bias, GUARD_ODDS + slopes * (guard.intercept_ - top))
         weights = weights * standardize.scale
         bias = bias - weights @ standardize.centre
-        self.classes_, self.n_features_in_ = regression.classes_, rows.shape[1]
         self.served_ = BoundedLinear(standardize.low, standardize.high, weights, bias)
-        return self
+
+    def _decide(self, rows: Floats) -> Floats:
+        return self.served_.decide(rows)
 
     def export(self) -> BoundedLinear:
         return self.served_

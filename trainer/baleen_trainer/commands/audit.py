@@ -8,7 +8,7 @@ from pathlib import Path
 
 from baleen_core.errors import BaleenError
 from baleen_core.ledger.audits import Drawn
-from baleen_core.ledger.reports import claimed_id
+from baleen_core.ledger.queue import claimed_id
 from baleen_core.message import header, parse
 from baleen_core.site.access import Site, open_site
 from baleen_core.terminal import printable

@@ -15,6 +15,8 @@ from baleen_core.model import SPAM_SCORE
 from baleen_core.terminal import printable
 from baleen_trainer.arguments import add_model_arguments, model_of
 from baleen_trainer.explanation import Explanation, explain
+from baleen_trainer.feedback.options import site_settings
+from baleen_trainer.feedback.records import with_records
 from baleen_trainer.sources.index import read_index
 from baleen_trainer.sources.mail import Mail, print_skipped, read_path, read_stream
 
@@ -37,11 +39,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     model = model_of(args)
     scored = 0
-    for mail in _mail(args):
+    for mail in with_records(_mail(args), lambda: site_settings(args)):
         message = parse(mail.raw)
-        score = GTUBE_SCORE if GTUBE in message.text else model.score(message)
+        score = GTUBE_SCORE if GTUBE in message.text else model.score(message, mail.facts)
         verdict = model.manifest.labels[score >= SPAM_SCORE]
-        why = explain(model, message) if args.explain else None
+        why = explain(model, message, mail.facts) if args.explain else None
         if args.json:
             result = {"source": mail.source, "verdict": verdict, "score": score}
             print(json.dumps(result | asdict(why) if why else result))

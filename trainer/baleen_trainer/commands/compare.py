@@ -15,7 +15,6 @@ import msgspec
 from baleen_core.errors import BaleenError
 from baleen_core.message import parse
 from baleen_core.model import Model
-from baleen_core.model.manifest import Source
 from baleen_core.rates import Rate
 from baleen_trainer import arguments, measures
 from baleen_trainer.feedback.options import add_site_arguments, site_settings
@@ -64,14 +63,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    sources, authserv_id = arguments.sources_of(args), site_settings(args).authserv_id
+    reader = SourceReader(arguments.sources_of(args), lambda: site_settings(args))
     recipes = _recipes(args.recipe, on_table=bool(args.table))
     trainings = [Options(recipe, seed=args.seed, max_fp=args.max_fp) for recipe in recipes]
     if args.table:
         table = read_tables(args.table)
         results = [_judge(lambda o: train_on_table(table, o), each, []) for each in trainings]
     else:
-        mail = _SharedMail(sources, recipes, authserv_id)
+        mail = _SharedMail(reader, recipes)
         results = [_judge(mail.train, each, mail.sample) for each in trainings]
     results.sort(key=lambda result: result.ranking_error)
     lines = [json.dumps(asdict(r)) for r in results] if args.json else _describe(results, args)
@@ -99,13 +98,11 @@ def _recipes(names: list[str] | None, *, on_table: bool) -> list[Recipe]:
 class _SharedMail:
     """The mail, read once with every recipe's columns, so that all see the same messages."""
 
-    def __init__(
-        self, sources: Sequence[Source], recipes: Sequence[Recipe], authserv_id: str | None
-    ) -> None:
+    def __init__(self, reader: SourceReader, recipes: Sequence[Recipe]) -> None:
         groups = dict.fromkeys(group for recipe in recipes for group in recipe.groups)
-        self._plan = Plan.of_groups(groups, max(r.keywords for r in recipes), authserv_id)
+        self._plan = Plan.of_groups(groups, max(r.keywords for r in recipes))
         self.sample: list[bytes] = []
-        read = gather(self._sampling(SourceReader(sources).mail()), self._plan)
+        read = gather(self._sampling(reader.mail()), self._plan)
         self._examples = choose(read, [], time.time())
         tell(f"Read {len(read):,} messages")
 
@@ -121,13 +118,13 @@ class _SharedMail:
 
     def train(self, options: Options) -> Trained:
         recipe = options.recipe
-        plan = Plan.of_groups(recipe.groups, recipe.keywords, self._plan.authserv_id)
+        plan = Plan.of_groups(recipe.groups, recipe.keywords)
         return train(self._narrowed(plan), plan, options)
 
     def _narrowed(self, plan: Plan) -> list[Example]:
         """The examples as they would be had only `plan`'s columns been computed."""
         measured = [self._plan.measured.index(name) for name in plan.measured]
-        views = [self._plan.views.index(name) for name in plan.views]
+        views = [self._plan.tables.index(shared) for shared in plan.tables]
         rows = measured_rows(self._examples, self._plan).take(measured, axis=1)
         narrowed = []
         for example, row in zip(self._examples, rows, strict=True):

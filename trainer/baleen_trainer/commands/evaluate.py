@@ -15,6 +15,7 @@ from baleen_core.model.manifest import VERDICT_LABELS
 from baleen_core.terminal import printable
 from baleen_trainer import arguments, measures
 from baleen_trainer.commands import replay
+from baleen_trainer.feedback.options import site_settings
 from baleen_trainer.folds import Flags
 from baleen_trainer.training.extraction import flagged_score
 from baleen_trainer.training.fitting import count_verdicts
@@ -46,7 +47,9 @@ def run(args: argparse.Namespace) -> int:
         labels, scores = table.labels, score_table(model, table)
         names = [f"row {row + 1}" for row in range(len(labels))]
     else:
-        labels, scores, names = _score_mail(model, SourceReader(sources))
+        labels, scores, names = _score_mail(
+            model, SourceReader(sources, lambda: site_settings(args))
+        )
     _print(model, labels, scores, as_json=args.json)
     if args.report:
         from baleen_trainer.page import write_report  # matplotlib takes a while to import
@@ -70,7 +73,7 @@ def _score_mail(model: Model, reader: SourceReader) -> tuple[Flags, Floats, list
     scored, own_verdicts = [], 0
     for mail in reader.mail():
         message = parse(mail.raw)
-        scored.append((mail.spam, model.score(message), mail.source))
+        scored.append((mail.spam, model.score(message, mail.facts), mail.source))
         own_verdicts += bool(mail.spam) and flagged_score(message) is not None
     if not scored:
         raise BaleenError("found no mail to evaluate")

@@ -12,6 +12,7 @@ from baleen_core.errors import BaleenError
 from baleen_core.model.manifest import Source
 from baleen_core.rates import Rate
 from baleen_trainer import arguments
+from baleen_trainer.feedback.options import site_settings
 from baleen_trainer.folds import Flags
 from baleen_trainer.recipes.catalogue import RECIPES
 from baleen_trainer.training import retraining
@@ -70,9 +71,10 @@ def run(args: argparse.Namespace, sources: Sequence[Source]) -> int:
         raise BaleenError("--replay trains its own models on mail; leave out --model and --table")
     if not (0 <= args.reported <= 1 and 0 <= args.wrong < 1):
         raise BaleenError("--reported and --wrong are shares, from 0 to 1")
+    reader = SourceReader(sources, lambda: site_settings(args))
     recipe = RECIPES[args.recipe]
-    plan = Plan.of_groups(recipe.groups, recipe.keywords, None)
-    first, second = _halves(sources, plan)
+    plan = Plan.of_groups(recipe.groups, recipe.keywords)
+    first, second = _halves(reader, plan)
     if not 0 <= args.retrains < max(len(second), 1):
         raise BaleenError("--retrains must be from 0 to the number of messages replayed")
     options = Options(recipe, seed=args.seed, max_fp=args.max_fp, tell=tell)
@@ -81,7 +83,7 @@ def run(args: argparse.Namespace, sources: Sequence[Source]) -> int:
     plan = retraining.plan_for(model.manifest, search=False)
     users = Users(args.reported, args.wrong)
     history = replay(
-        model, *_halves(sources, plan), plan, retrains=args.retrains, users=users, tell=tell
+        model, *_halves(reader, plan), plan, retrains=args.retrains, users=users, tell=tell
     )
     _print(history, as_json=args.json)
     if args.report:
@@ -89,8 +91,8 @@ def run(args: argparse.Namespace, sources: Sequence[Source]) -> int:
     return 0
 
 
-def _halves(sources: Sequence[Source], plan: Plan) -> tuple[list[Example], list[Example]]:
-    examples = in_order(gather(SourceReader(sources).mail(), plan))
+def _halves(reader: SourceReader, plan: Plan) -> tuple[list[Example], list[Example]]:
+    examples = in_order(gather(reader.mail(), plan))
     return examples[: len(examples) // 2], examples[len(examples) // 2 :]
 
 

@@ -16,12 +16,14 @@ from baleen_core.errors import BaleenError
 from baleen_core.ledger.reports import ReportedMail
 from baleen_core.model import Model
 from baleen_core.model.manifest import Manifest
+from baleen_core.settings import Settings
 from baleen_core.site.access import open_site
 from baleen_core.state.directory import as_owner
 from baleen_core.state.model_store import ModelStore
 from baleen_core.terminal import printable
 from baleen_trainer.feedback.describe import served_instead
 from baleen_trainer.feedback.options import add_site_arguments, site_settings
+from baleen_trainer.feedback.records import with_records
 from baleen_trainer.sources.mail import Mail
 from baleen_trainer.training import retraining
 from baleen_trainer.training.cache import FeatureCache
@@ -52,18 +54,31 @@ def run(args: argparse.Namespace) -> int:
         if pinned := site.models.pinned:
             outcome = f"Not promoted: model {pinned} is pinned; `baleen models unpin` ends that."
         else:
-            outcome = _retrain(current, site.models, site.reported_mail(), search=args.search)
+            outcome = _retrain(
+                current, site.models, site.reported_mail(), settings, search=args.search
+            )
     lines = [outcome, *served_instead(settings.model, site.models.current_path)]
     print("\n".join(map(printable, lines)))
     return 0
 
 
 def _retrain(
-    current: Model, store: ModelStore, reports: list[ReportedMail], *, search: bool
+    current: Model,
+    store: ModelStore,
+    reports: list[ReportedMail],
+    settings: Settings,
+    *,
+    search: bool,
 ) -> str:
     manifest = current.manifest
+    if new := [group for group in retraining.groups_for(manifest) if group not in manifest.groups]:
+        tell(f"This release has new columns ({', '.join(new)}), so the mask is searched for again")
+        search = True
     plan = retraining.plan_for(manifest, search=search)
-    reader, cache = SourceReader(manifest.sources), FeatureCache(store.state_dir, plan)
+    reader, cache = (
+        SourceReader(manifest.sources, lambda: settings),
+        FeatureCache(store.state_dir, plan),
+    )
     with as_owner(store.state_dir):
         cache.load()
     try:
@@ -73,7 +88,7 @@ def _retrain(
         raise BaleenError(
             f"not promoted: {error}. Mend that, or name the sources anew with `baleen train`"
         ) from error
-    reported = _reported(reports, plan, cache)
+    reported = _reported(reports, settings, plan, cache)
     with as_owner(store.state_dir):
         cache.save()
     tell(f"Read {len(filed):,} messages and {len(reported):,} reports, {cache.hits:,} from cache")
@@ -101,9 +116,11 @@ def _learned_the_same(successor: Model, current: Model) -> bool:
     return twin.manifest.id == current.manifest.id
 
 
-def _reported(reports: Sequence[ReportedMail], plan: Plan, cache: FeatureCache) -> list[Example]:
+def _reported(
+    reports: Sequence[ReportedMail], settings: Settings, plan: Plan, cache: FeatureCache
+) -> list[Example]:
     mail = (Mail(f"a report by {r.reporter}", r.raw, r.spam, r.time) for r in reports)
-    examples = gather(mail, plan, cache)
+    examples = gather(with_records(mail, lambda: settings), plan, cache)
     return [replace(e, reporter=r.reporter) for e, r in zip(examples, reports, strict=True)]
 
 

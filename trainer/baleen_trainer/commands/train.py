@@ -62,7 +62,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    settings, reader = site_settings(args), SourceReader(arguments.sources_of(args))
+    settings = site_settings(args)
+    reader = SourceReader(arguments.sources_of(args), lambda: settings)
     _check_options(args)
     _check_paths(reader.sources)
     if not args.out:
@@ -82,7 +83,7 @@ def run(args: argparse.Namespace) -> int:
         if args.table:
             trained = train_on_table(read_tables(args.table), options)
         else:
-            trained = _train_on_mail(reader, args.phishing, options, settings)
+            trained = _train_on_mail(reader, args.phishing, options)
     print("\n".join(map(printable, summarize(trained))))
     print(printable(_store(trained.model, args.out, settings)))
     if args.report:
@@ -128,10 +129,8 @@ def _check_store(state_dir: Path) -> None:
         raise BaleenError(f"model {pinned} is pinned; `baleen models unpin`, or use --out")
 
 
-def _train_on_mail(
-    reader: SourceReader, phishing: list[Path], options: Options, settings: Settings
-) -> Trained:
-    plan = Plan.of_groups(options.recipe.groups, options.recipe.keywords, settings.authserv_id)
+def _train_on_mail(reader: SourceReader, phishing: list[Path], options: Options) -> Trained:
+    plan = Plan.of_groups(options.recipe.groups, options.recipe.keywords)
     read = gather(_kinds(reader, phishing) if phishing else reader.mail(), plan)
     if phishing:  # Baleen's own verdict says nothing about the kind of spam.
         examples = in_order(list({e.features.identity: e for e in read}.values()))

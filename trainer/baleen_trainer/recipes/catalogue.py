@@ -1,8 +1,8 @@
 """Recipes by name, and recipes put together from parts."""
 
 from dataclasses import replace
-from functools import partial
 
+from baleen_core.columns import GROUPS
 from baleen_core.errors import BaleenError
 from baleen_trainer.classifiers import CLASSIFIERS
 from baleen_trainer.classifiers.stacking import Stacker
@@ -15,8 +15,8 @@ NO_SEARCH = "none"
 
 DEFAULT = Recipe(
     name="default",
-    groups=("spambase", "keywords", "structure", "evidence"),
-    selector=partial(BudgetSelector, "woa"),
+    groups=tuple(name for name, group in GROUPS.items() if group.in_default),
+    selector=lambda seed: BudgetSelector(random_state=seed),
     classifier=lambda seed: Stacker(),
 )
 RECIPES = {recipe.name: recipe for recipe in (DEFAULT, *PAPER_RECIPES)}
@@ -41,7 +41,7 @@ def compose(
     if optimizer == NO_SEARCH:
         return replace(recipe, selector=lambda seed: None)
     if optimizer and name == DEFAULT.name:
-        return replace(recipe, selector=partial(BudgetSelector, optimizer))
+        return replace(recipe, selector=lambda seed: BudgetSelector(optimizer, random_state=seed))
     if optimizer:
         return replace(recipe, selector=lambda seed: SwarmSelector(optimizer, random_state=seed))
     return recipe

@@ -1,26 +1,27 @@
 """The default selector: a swarm seeks the cheap mask that is best near the budget."""
 
 from collections.abc import Sequence
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from joblib import Parallel, delayed
 from numpy.typing import ArrayLike
 from scipy.special import expit
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import validate_data
 
-from baleen_core.columns import group_of
+from baleen_core.columns import GROUPS, group_of
+from baleen_core.columns.group import Group
 from baleen_core.columns.groups.evidence import PASSAGE
 from baleen_core.columns.weights import Floats
 from baleen_trainer.classifiers import stacking
+from baleen_trainer.classifiers.binary import draw_seed
 from baleen_trainer.folds import HOLDOUT, Flags, time_blocks
+from baleen_trainer.selectors.base import Selector
 from baleen_trainer.selectors.search import Masks, search_mask
 
 RUNS, POPULATION, GENERATIONS = 2, 16, 40
 MAX_ROWS_EACH = 10_000
-# What a column must take off the loss, as a share of it, to pay for its CPU and for the chance
-# that it only fits these folds. Columns that count words are dearer, and far more alike.
-COSTS = {"evidence": 0.0, "structure": 0.002, "spambase": 0.03, "keywords": 0.03}
-OTHER_COST = 0.002
 # The loss of a few mistakes. Gains smaller than this are noise, however clean the mail is.
 LOSS_FLOOR = 5.0
 FALSE_POSITIVE_COST = 4.0
@@ -57,14 +58,15 @@ class BudgetFitness:
 
     def __init__(self, rows: Floats, labels: Flags, names: Sequence[str]) -> None:
         standardize = stacking.Standardizer(rows, names)
-        groups = [group_of(name) or "" for name in names]
+        groups = [GROUPS.get(group_of(name) or "") for name in names]
+        prices = np.array([group.price if group else Group.price for group in groups])
+        cheap = np.array([group is not None and group.price <= Group.price for group in groups])
         self.varies: Masks = standardize.scale > 0
         # Labelled mail isn't padded on purpose, so no loss can show what the passage is worth.
         self.forced: Masks = np.equal(names, PASSAGE)
         base = standardize.is_evidence | ~standardize.is_evidence.any()
-        self.starts: Masks = np.array([base, base | np.isin(groups, ["structure"])])
-        costs = COSTS if standardize.is_evidence.any() else {}
-        self._costs = np.array([costs.get(group, OTHER_COST) for group in groups])
+        self.starts: Masks = np.array([base, base | cheap])
+        self._costs = prices if standardize.is_evidence.any() else np.full_like(prices, Group.price)
         rows = np.column_stack([standardize(rows) * ~self.forced, np.ones(len(rows))])
         blocks = time_blocks(labels, HOLDOUT)
         self._folds = [_Fold(rows, labels, blocks == block, base) for block in range(HOLDOUT)]
@@ -79,14 +81,30 @@ class BudgetFitness:
         return np.asarray(np.log(losses + LOSS_FLOOR) + masks @ self._costs)
 
 
-class BudgetSelector:
-    """Keeps the best mask of a few searches, which start from the evidence."""
+class BudgetSelector(Selector):
+    """Keeps the best mask of a few searches, which start from the evidence.
 
-    def __init__(self, optimizer: str, seed: int) -> None:
-        self.optimizer, self.seed = optimizer, seed
+    Rows are oldest first, and the last class is spam. `names` give each column its group's price.
+    """
 
-    def fit(self, X: ArrayLike, y: ArrayLike, names: Sequence[str]) -> Self:
-        rows, labels = np.asarray(X, dtype=np.float64), np.asarray(y, dtype=bool)
+    def __init__(
+        self,
+        optimizer: str = "woa",
+        *,
+        names: Sequence[str] | None = None,
+        random_state: Any = None,
+    ) -> None:
+        self.optimizer = optimizer
+        self.names = names
+        self.random_state = random_state
+
+    def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
+        rows, classes = validate_data(self, X, y, dtype=np.float64, ensure_min_samples=HOLDOUT)
+        check_classification_targets(classes)
+        labels = classes == np.unique(classes)[-1]
+        names = self.names or [""] * rows.shape[1]
+        given = self.random_state
+        seed = given if isinstance(given, int) else draw_seed(given)
         newest = np.zeros(len(labels), dtype=bool)
         for label in (False, True):
             newest[np.flatnonzero(labels == label)[-MAX_ROWS_EACH:]] = True
@@ -98,15 +116,17 @@ class BudgetSelector:
                 len(names),
                 population=POPULATION,
                 generations=GENERATIONS,
-                seed=self.seed * RUNS + run,
+                seed=seed * RUNS + run,
                 start=fitness.starts,
             )
             for run in range(RUNS)
         )
         best = min(runs, key=lambda run: run.fitness).mask
-        self.mask_: Masks = fitness.complete(best) if fitness.complete(best).any() else best
+        self.support_ = fitness.complete(best) if fitness.complete(best).any() else best
         self.history_: list[float] = np.min([run.history for run in runs], axis=0).tolist()
         return self
 
-    def get_support(self) -> Masks:
-        return self.mask_
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.required = True
+        return tags

@@ -12,11 +12,14 @@ import zipfile
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import PurePosixPath
-from typing import IO
+from typing import IO, TYPE_CHECKING
 
 from baleen_trainer.sources import mbox, strays, streams
 from baleen_trainer.sources.arrival import arrival_time
 from baleen_trainer.sources.streams import UnreadableError
+
+if TYPE_CHECKING:  # The parser takes a while to import, and `baleen report` must be quick.
+    from baleen_core.facts import Facts
 
 Skip = Callable[[str, str], None]
 Wanted = Callable[[PurePosixPath], bool]
@@ -35,6 +38,7 @@ class Mail:
     raw: bytes
     spam: bool | None = None
     arrival: float | None = None
+    facts: "Facts | None" = None  # as the daemon recorded them
 
 
 def everything(_: PurePosixPath) -> bool:

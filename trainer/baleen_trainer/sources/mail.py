@@ -8,7 +8,7 @@ here imports numpy, because `baleen report` runs for every message that a user m
 import io
 import stat
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from baleen_core.errors import BaleenError
@@ -17,7 +17,10 @@ from baleen_trainer.sources.containers import Mail, Skip, Wanted, everything, re
 from baleen_trainer.sources.disk import Place
 from baleen_trainer.sources.folders import read_folder, read_place
 
-__all__ = ["Mail", "Skip", "is_folder", "print_skipped", "read_path", "read_stream"]
+__all__ = ["Mail", "Skip", "batches", "is_folder", "print_skipped", "read_path", "read_stream"]
+
+BATCH_MESSAGES = 500
+BATCH_BYTES = 16 << 20
 
 
 def read_path(path: Path | str, skip: Skip, wanted: Wanted = everything) -> Iterator[Mail]:
@@ -31,6 +34,20 @@ def read_path(path: Path | str, skip: Skip, wanted: Wanted = everything) -> Iter
 def read_stream(data: bytes, name: str, skip: Skip) -> Iterator[Mail]:
     """Yield the mail in bytes that came from standard input."""
     return read_file(io.BytesIO(data), len(data), name, skip)
+
+
+def batches(mails: Iterable[Mail]) -> Iterator[list[Mail]]:
+    """The mail in lots that are worth a query or a task, and small enough to hold."""
+    batch: list[Mail] = []
+    size = 0
+    for mail in mails:
+        batch.append(mail)
+        size += len(mail.raw)
+        if len(batch) >= BATCH_MESSAGES or size >= BATCH_BYTES:
+            yield batch
+            batch, size = [], 0
+    if batch:
+        yield batch
 
 
 def print_skipped(name: str, reason: str) -> None:

@@ -21,7 +21,7 @@ def run_stream(recipe: Recipe, mails: Sequence[Mail]) -> StreamResult:
     labels = [bool(mail.spam) for mail in future]
     if len(set(labels)) < 2:
         raise BaleenError("the second half of the stream needs both ham and spam")
-    plan = Plan.of_groups(recipe.groups, recipe.keywords, None)
+    plan = Plan.of_groups(recipe.groups, recipe.keywords)
     model = train(choose(gather(past, plan), [], time.time()), plan, Options(recipe)).model
     started = time.process_time()
     scores = [model.score(parse(mail.raw)) for mail in future]

@@ -5,19 +5,21 @@ the messages that were seen, so features expire with their source. It can be del
 """
 
 import hashlib
+from importlib.metadata import version
 from pathlib import Path
 
 import msgspec
 
-from baleen_core import columns
+from baleen_core import columns, message
 from baleen_core.files import write_atomically
+from baleen_trainer.sources.mail import Mail
 from baleen_trainer.training.extraction import Features, Plan
 
 NAME = "features.cache"
 
 
 class _Stored(msgspec.Struct):
-    version: int
+    reader: bytes
     plan: Plan
     features: dict[bytes, Features]
 
@@ -30,16 +32,16 @@ class FeatureCache:
         self.hits = 0
 
     @staticmethod
-    def key(raw: bytes) -> bytes:
-        return hashlib.sha256(raw).digest()[:16]
+    def key(mail: Mail) -> bytes:
+        return hashlib.sha256(msgspec.json.encode(mail.facts) + mail.raw).digest()[:16]
 
     def load(self) -> None:
-        """A cache that is missing, damaged or made for other columns is an empty one."""
+        """A cache that is missing, damaged or made by another reader is an empty one."""
         try:
             stored = msgspec.msgpack.decode(self._path.read_bytes(), type=_Stored)
         except (OSError, msgspec.DecodeError):
             return
-        if (stored.version, stored.plan) == (columns.VERSION, self._plan):
+        if (stored.reader, stored.plan) == (_reader(), self._plan):
             self._known = stored.features
 
     def get(self, key: bytes) -> Features | None:
@@ -52,5 +54,13 @@ class FeatureCache:
     def save(self) -> None:
         # While keywords are still to be chosen, features include the text.
         kept = {} if self._plan.keywords else self._kept
-        stored = _Stored(columns.VERSION, self._plan, kept)
+        stored = _Stored(_reader(), self._plan, kept)
         write_atomically(self._path, msgspec.msgpack.encode(stored))
+
+
+def _reader() -> bytes:
+    """A digest of the code that reads mail, since an upgrade may read the same mail better."""
+    folders = (*message.__path__, *columns.__path__)
+    files = sorted(path for folder in folders for path in Path(folder).rglob("*.py*"))
+    code = [path.read_bytes() for path in files if path.suffix in (".py", ".pyx")]
+    return hashlib.sha256(b"".join([version("turbohtml").encode(), *code])).digest()

@@ -5,7 +5,7 @@ Views of n-grams get a large-margin linear model. Views of words get a balance o
 ratios. The two kinds make different mistakes, which is most of what their combination gains.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from itertools import compress
 from typing import NamedTuple
 
@@ -15,11 +15,10 @@ from scipy import sparse
 from sklearn.linear_model import SGDClassifier
 from sklearn.utils.sparsefuncs import inplace_csr_row_scale
 
-from baleen_core.columns import evidence_kind
-from baleen_core.columns.groups.evidence import PASSAGE
-from baleen_core.columns.hashing import distinct
+from baleen_core.columns import VIEWS
 from baleen_core.columns.weights import Evidence, Floats, Formula
 from baleen_trainer.folds import BLOCKS, HOLDOUT, Blocks, Flags
+from baleen_trainer.training.extraction import needs_order, sorted_set
 
 BITS = 20
 EPOCHS = 6
@@ -57,14 +56,11 @@ class Presence:
         """For each row, the sum of its slots' values."""
         return np.asarray(self.matrix @ values.astype(np.float32), dtype=np.float64)
 
-    def scores(self, learned: Weights) -> Floats:
-        return learned.formula(self.sums(learned.weights), self.sums(learned.masses))
-
-    def served(self, learned: Weights, kind: type[Evidence] = Evidence) -> Evidence:
-        weights, masses = np.zeros((2, len(self.used)))
-        weights[self.used], masses[self.used] = learned.weights, learned.masses
+    def served(self, learned: Weights) -> Evidence:
         formula = learned.formula
-        return kind.rounded(weights, masses, floor=formula.floor, power=formula.power)
+        return Evidence.rounded(
+            learned.weights, learned.masses, self.used, floor=formula.floor, power=formula.power
+        )
 
 
 def learn_balance(presence: Presence, labels: Flags, rows: Flags, seed: int) -> Weights:
@@ -108,18 +104,11 @@ def learn_margin(presence: Presence, labels: Flags, rows: Flags, seed: int) -> W
     return Weights(machine.coef_[0] * scales, masses, Formula(1, 1, MARGIN_FLOOR, power=0.5))
 
 
-LEARNERS: dict[str, Callable[[Presence, Flags, Flags, int], Weights]] = {
-    "evidence:text": learn_margin,
-    "evidence:words": learn_balance,
-    PASSAGE: learn_balance,
-    "evidence:headers": learn_margin,
-    "evidence:header_words": learn_balance,
-    "evidence:markup": learn_margin,
-}
+LEARNERS = {"margin": learn_margin, "balance": learn_balance}
 
 
 class CrossFit(NamedTuple):
-    """No row of either column is scored by a model that learned from the row's own block."""
+    """A column for each view. No row is scored by a model that learned from its own block."""
 
     judging: Floats  # from models that didn't learn from the holdout either
     refitting: Floats
@@ -127,27 +116,23 @@ class CrossFit(NamedTuple):
 
 
 def cross_fit(
-    view: str, hashes: Sequence[bytes], labels: Flags, blocks: Blocks, seed: int, bits: int
+    names: list[str], hashes: Sequence[bytes], labels: Flags, blocks: Blocks, seed: int, bits: int
 ) -> CrossFit:
-    presence = Presence([_word_set(row) for row in hashes] if view == PASSAGE else hashes, bits)
-    learn, kind = LEARNERS[view], evidence_kind(view)
+    """Learn the one table that these views share."""
+    views = [VIEWS[name] for name in names]
+    presence = Presence(list(map(sorted_set, hashes)) if needs_order(views) else hashes, bits)
+    learn = LEARNERS[views[0].learner]
 
     def scores(held: Flags, known: Flags) -> Floats:
-        learned = learn(presence, labels, known, seed)
-        if view != PASSAGE:
-            return presence.scores(learned)[held]
-        score = presence.served(learned, kind).score
-        return np.array([score(np.frombuffer(row, np.uint32)) for row in compress(hashes, held)])
+        evidence = presence.served(learn(presence, labels, known, seed))
+        rows = compress(hashes, held)
+        return np.array([[view.score(evidence, row) for view in views] for row in rows])
 
-    judging, refitting = np.zeros((2, len(labels)))
+    judging, refitting = np.zeros((2, len(labels), len(views)))
     for block in range(BLOCKS):
         held = blocks == block
         judging[held] = refitting[held] = scores(held, ~held)
         if block != HOLDOUT:
             judging[held] = scores(held, ~held & (blocks != HOLDOUT))
     everything = learn(presence, labels, np.ones_like(labels), seed)
-    return CrossFit(judging, refitting, presence.served(everything, kind))
-
-
-def _word_set(words: bytes) -> bytes:
-    return distinct(np.frombuffer(words, dtype=np.uint32).copy()).tobytes()
+    return CrossFit(judging, refitting, presence.served(everything))

@@ -14,22 +14,15 @@ import numpy as np
 from joblib import Parallel, delayed
 
 from baleen_core import columns
+from baleen_core.columns import GROUPS, VIEWS
 from baleen_core.columns.analysis import Analysis
-from baleen_core.columns.groups import keywords, spambase, structure, tokens
-from baleen_core.columns.groups.evidence import VIEWS
+from baleen_core.columns.group import View
+from baleen_core.columns.hashing import distinct
+from baleen_core.columns.weights import Evidence
 from baleen_core.message import Message, parse
 from baleen_core.verdict_fields import ID, OBSERVED_STATUS, STATUS, value_of
+from baleen_trainer.sources.mail import Mail, batches
 
-BATCH_MESSAGES = 500
-BATCH_BYTES = 16 << 20
-
-_FIXED_COLUMNS = {
-    "spambase": spambase.NAMES,
-    "keywords": list(keywords.STATISTICS),
-    "structure": list(structure.COLUMNS),
-    "evidence": list(VIEWS),
-    "tokens": list(tokens.COLUMNS),
-}
 _FLAGGED = re.compile(rb"Yes, score=(-?\d{1,9}(?:\.\d+)?)")
 
 
@@ -39,7 +32,7 @@ class Features(msgspec.Struct, array_like=True, gc=False):
     from_outside: bool
     flagged: float | None  # the score, if Baleen itself called this spam
     values: bytes  # float64, one for each of the plan's `measured` columns
-    hashes: list[bytes]  # uint32, one array for each of the plan's `views`
+    hashes: list[bytes]  # uint32, one array for each of the plan's `tables`
     text: bytes  # empty unless keywords are still to be chosen
 
 
@@ -49,13 +42,12 @@ class Plan:
 
     columns: tuple[str, ...]
     keywords: int = 0
-    authserv_id: str | None = None
 
     @classmethod
-    def of_groups(cls, groups: Iterable[str], keywords: int, authserv_id: str | None) -> "Plan":
+    def of_groups(cls, groups: Iterable[str], keywords: int) -> "Plan":
         groups = list(groups)
-        names = tuple(name for group in groups for name in _FIXED_COLUMNS[group])
-        return cls(names, keywords if "keywords" in groups else 0, authserv_id)
+        names = tuple(name for group in groups for name in GROUPS[group].names)
+        return cls(names, keywords if "keywords" in groups else 0)
 
     @property
     def views(self) -> list[str]:
@@ -65,46 +57,56 @@ class Plan:
     def measured(self) -> list[str]:
         return [name for name in self.columns if name not in VIEWS]
 
+    @property
+    def tables(self) -> list[list[str]]:
+        """The views, those that share a table of weights together."""
+        shared: dict[object, list[str]] = {}
+        for name in self.views:
+            shared.setdefault((VIEWS[name].hashes, VIEWS[name].learner), []).append(name)
+        return list(shared.values())
 
-def extract_all(raws: Iterable[bytes], plan: Plan) -> Iterator[Features]:
+
+def extract_all(mails: Iterable[Mail], plan: Plan) -> Iterator[Features]:
     """The features of each message, in order. Only a few batches of mail are held at a time."""
-    batches = _batches(raws)
-    first = list(islice(batches, 2))
+    lots = batches(mails)
+    first = list(islice(lots, 2))
     parallel = Parallel(n_jobs=-1 if len(first) > 1 else 1, return_as="generator", batch_size=1)
-    for found in parallel(delayed(extract)(batch, plan) for batch in chain(first, batches)):
+    for found in parallel(delayed(extract)(lot, plan) for lot in chain(first, lots)):
         yield from found
 
 
-def extract(raws: list[bytes], plan: Plan) -> list[Features]:
-    measured, views = columns.functions(plan.measured, {}), [VIEWS[name] for name in plan.views]
+def extract(mails: list[Mail], plan: Plan) -> list[Features]:
+    measured = columns.functions(plan.measured, {})
+    tables = [[VIEWS[name] for name in names] for names in plan.tables]
     found = []
-    for raw in raws:
-        message = parse(raw)
-        analysis = Analysis(message, plan.authserv_id)
+    for mail in mails:
+        message = parse(mail.raw)
+        analysis = Analysis(message, mail.facts)
         features = Features(
             identity=_identity(message),
             sender=_sender_hash(analysis.sender),
-            from_outside=message.route.from_outside,
+            from_outside=bool(analysis.border.client) and not analysis.border.authenticated,
             flagged=flagged_score(message),
             values=np.array([column(analysis) for column in measured], np.float64).tobytes(),
-            hashes=[view(analysis).tobytes() for view in views],
+            hashes=[_hashes(views, analysis) for views in tables],
             text=analysis.counted.text if plan.keywords else b"",
         )
         found.append(features)
     return found
 
 
-def _batches(raws: Iterable[bytes]) -> Iterator[list[bytes]]:
-    batch: list[bytes] = []
-    size = 0
-    for raw in raws:
-        batch.append(raw)
-        size += len(raw)
-        if len(batch) >= BATCH_MESSAGES or size >= BATCH_BYTES:
-            yield batch
-            batch, size = [], 0
-    if batch:
-        yield batch
+def needs_order(views: Iterable[View]) -> bool:
+    return any(view.score is not Evidence.score for view in views)
+
+
+def _hashes(views: list[View], analysis: Analysis) -> bytes:
+    hashes = views[0].hashes(analysis)
+    return hashes if needs_order(views) else sorted_set(hashes)
+
+
+def sorted_set(hashes: bytes) -> bytes:
+    """Each hash once, in rising order, which is quicker to learn from and hides the text."""
+    return np.sort(np.frombuffer(distinct(hashes), np.uint32)).tobytes()
 
 
 def _sender_hash(address: str) -> int:

@@ -10,7 +10,6 @@ from typing import Any
 import numpy as np
 from sklearn.base import clone
 from sklearn.linear_model import LogisticRegression
-from sklearn.utils.validation import has_fit_parameter
 
 from baleen_core.classifiers import Classifier
 from baleen_core.columns.weights import Floats
@@ -91,7 +90,7 @@ def fit(
     settled = estimator.settled() if hasattr(estimator, "settled") else recipe.classifier(seed)
 
     def learned_from(rows: Floats, chosen: Flags) -> Classifier:
-        return export(_fit(clone(settled, safe=False), rows[chosen], data.labels[chosen], names))
+        return export(_fit(clone(settled), rows[chosen], data.labels[chosen], names))
 
     def score_out_of_fold(rows: Floats, chosen: Flags) -> None:
         for block in np.unique(data.blocks[chosen]):
@@ -161,6 +160,6 @@ def count_verdicts(labels: Flags, scores: Floats) -> Holdout:
 
 
 def _fit(estimator: Any, rows: Floats, labels: Flags, names: Sequence[str]) -> Any:
-    if has_fit_parameter(estimator, "names"):
-        return estimator.fit(rows, labels, names=names)
+    if "names" in estimator.get_params():
+        estimator.set_params(names=tuple(names))
     return estimator.fit(rows, labels)

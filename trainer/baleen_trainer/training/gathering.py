@@ -2,14 +2,16 @@
 
 import sys
 from collections import deque
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 from tqdm import tqdm
 
 from baleen_core.message import parse
 from baleen_core.model.manifest import Source
+from baleen_core.settings import Settings
 from baleen_core.terminal import printable
+from baleen_trainer.feedback.records import with_records
 from baleen_trainer.sources.mail import Mail
 from baleen_trainer.sources.sources import read_source
 from baleen_trainer.training.cache import FeatureCache
@@ -31,10 +33,14 @@ class SourceReader:
     """Reads sources, and notes how much each had and what it had to skip."""
 
     sources: Sequence[Source]
+    settings: Callable[[], Settings]  # They name the ledger, which has the facts of scanned mail.
     sizes: list[int] = field(default_factory=list)
     skipped: list[tuple[str, str]] = field(default_factory=list)
 
     def mail(self) -> Iterator[Mail]:
+        return with_records(self._read(), self.settings)
+
+    def _read(self) -> Iterator[Mail]:
         for source in self.sources:
             self.sizes.append(0)
             for mail in read_source(source, self._skip, tell):
@@ -52,15 +58,15 @@ def gather(mails: Iterable[Mail], plan: Plan, cache: FeatureCache | None = None)
     waiting: deque[bytes] = deque()
     features: dict[bytes, Features] = {}
 
-    def unknown() -> Iterator[bytes]:
+    def unknown() -> Iterator[Mail]:
         for mail in tqdm(mails, "Reading mail", unit=" messages", disable=None, leave=False):
-            key = FeatureCache.key(mail.raw)
+            key = FeatureCache.key(mail)
             read.append((replace(mail, raw=b""), key))
             if cache and (known := cache.get(key)):
                 features[key] = known
             else:
                 waiting.append(key)
-                yield mail.raw
+                yield mail
 
     for found in extract_all(unknown(), plan):
         features[waiting.popleft()] = found

@@ -8,6 +8,7 @@ import numpy as np
 from joblib import Parallel, delayed
 
 from baleen_core import columns
+from baleen_core.columns.groups import keywords, tokens
 from baleen_core.columns.weights import Evidence, Floats
 from baleen_core.columns.word_counts import WordCounts
 from baleen_core.errors import BaleenError
@@ -70,17 +71,21 @@ def train(examples: Sequence[Example], plan: Plan, options: Options) -> Trained:
     names, parts = plan.measured, [measured_rows(examples, plan)]
     if plan.keywords:
         past = [e for e, block in zip(examples, blocks, strict=True) if block != HOLDOUT]
-        keywords = [name for name in choose_keywords(past, plan.keywords) if name not in names]
-        names += keywords
-        parts.append(count_rows((WordCounts(e.features.text) for e in examples), keywords))
+        chosen = [name for name in choose_keywords(past, plan.keywords) if name not in names]
+        names += chosen
+        parts.append(count_rows((WordCounts(e.features.text) for e in examples), chosen))
     rows, refit_rows, tables = np.column_stack(parts), None, {}
     if plan.views:
         options.tell("Learning the evidence")
         fitted = _cross_fit_views(examples, plan, labels, blocks, options)
-        names += plan.views
+        names += [name for shared in plan.tables for name in shared]
         refit_rows = np.column_stack([rows, *(view.refitting for view in fitted)])
         rows = np.column_stack([rows, *(view.judging for view in fitted)])
-        tables = {name: view.evidence for name, view in zip(plan.views, fitted, strict=True)}
+        tables = {
+            name: table.evidence
+            for shared, table in zip(plan.tables, fitted, strict=True)
+            for name in shared
+        }
 
     data = Dataset(
         names=names,
@@ -94,7 +99,7 @@ def train(examples: Sequence[Example], plan: Plan, options: Options) -> Trained:
         arrivals=np.array([example.arrival for example in examples], dtype=np.float64),
     )
     result = fit_dataset(data, options)
-    model = assemble(data, result, tables, options, plan.authserv_id)
+    model = assemble(data, result, tables, options)
     return Trained(model, data, result, [example.source for example in examples])
 
 
@@ -114,10 +119,10 @@ def measured_rows(examples: Sequence[Example], plan: Plan) -> Floats:
     return values.reshape(len(examples), len(plan.measured))
 
 
-def count_rows(counted: Iterable[WordCounts], names: Sequence[str]) -> Floats:
-    """The `spambase`, `keywords` or `tokens` columns with these names, for each counted."""
-    functions = [columns.of_counts(name) for name in names]
-    return np.array([np.array([f(counted) for f in functions], np.float64) for counted in counted])
+def count_rows(texts: Iterable[WordCounts], names: Sequence[str]) -> Floats:
+    """The `keywords` or `tokens` columns with these names, for each text."""
+    functions = [tokens.COLUMNS.get(name) or keywords.counter(name) for name in names]
+    return np.array([np.array([f(counted) for f in functions], np.float64) for counted in texts])
 
 
 def _cross_fit_views(
@@ -127,8 +132,8 @@ def _cross_fit_views(
     total = sum(len(row) // 4 for view in hashes for row in view)
     parallel = Parallel(n_jobs=-1 if total <= MAX_HASHES_AT_ONCE else 1, backend="threading")
     fitted: list[evidence.CrossFit] = parallel(
-        delayed(evidence.cross_fit)(view, rows, labels, blocks, options.seed, options.bits)
-        for view, rows in zip(plan.views, hashes, strict=True)
+        delayed(evidence.cross_fit)(shared, rows, labels, blocks, options.seed, options.bits)
+        for shared, rows in zip(plan.tables, hashes, strict=True)
     )
     return fitted
 
@@ -144,7 +149,6 @@ def assemble(
     result: Fit,
     tables: Mapping[str, Evidence],
     options: Options,
-    authserv_id: str | None = None,
 ) -> Model:
     kept = tuple(name for name, on in zip(data.names, result.mask, strict=True) if on)
     known_times = data.arrivals[~np.isnan(data.arrivals)]
@@ -161,8 +165,8 @@ def assemble(
         max_fp=options.max_fp,
         max_reject_fp=options.max_reject_fp,
         holdout=result.holdout if options.origin == "site" else None,
-        authserv_id=authserv_id,
         groups=options.recipe.groups,
+        known_groups=tuple(columns.GROUPS),
         optimizer=options.optimizer,
         estimator=options.estimator,
         searched=tuple(data.names),

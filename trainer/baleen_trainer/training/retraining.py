@@ -12,10 +12,11 @@ from itertools import compress
 
 import numpy as np
 
+from baleen_core.columns import GROUPS, VIEWS
 from baleen_core.columns.weights import Floats
 from baleen_core.model import Model
 from baleen_core.model.manifest import Holdout, Manifest
-from baleen_trainer.recipes.catalogue import compose
+from baleen_trainer.recipes.catalogue import DEFAULT, compose
 from baleen_trainer.training.examples import Example
 from baleen_trainer.training.extraction import Plan
 from baleen_trainer.training.fitting import count_verdicts
@@ -34,17 +35,24 @@ class Decision:
     reason: str
 
 
+def groups_for(manifest: Manifest) -> tuple[str, ...]:
+    """The model's groups and, for a `default` model, those that have come since it was trained."""
+    offered = DEFAULT.groups if manifest.recipe == DEFAULT.name else ()
+    new = set(offered).difference(manifest.known_groups)
+    return tuple(group for group in GROUPS if group in new or group in manifest.groups)
+
+
 def plan_for(manifest: Manifest, *, search: bool) -> Plan:
     """The mask's columns, and for a new search every other column of the recipe too."""
     if not search:
-        return Plan(manifest.columns, authserv_id=manifest.authserv_id)
-    keywords = compose(manifest.recipe).keywords
-    plan = Plan.of_groups(manifest.groups, keywords, manifest.authserv_id)
+        return Plan(manifest.columns)
+    plan = Plan.of_groups(groups_for(manifest), compose(manifest.recipe).keywords)
     return replace(plan, columns=tuple(dict.fromkeys(plan.columns + manifest.columns)))
 
 
 def options_for(manifest: Manifest, *, search: bool) -> Options:
-    recipe = compose(manifest.recipe, manifest.groups, manifest.optimizer, manifest.estimator)
+    groups = groups_for(manifest) if search else manifest.groups
+    recipe = compose(manifest.recipe, groups, manifest.optimizer, manifest.estimator)
     return Options(
         recipe=recipe if search else replace(recipe, selector=lambda seed: None),
         seed=manifest.seed,
@@ -59,10 +67,10 @@ def options_for(manifest: Manifest, *, search: bool) -> Options:
 def score_examples(model: Model, examples: Sequence[Example], plan: Plan) -> Floats:
     """What `model.score` gives for the messages. `plan` must have every column of the mask."""
     values = dict(zip(plan.measured, measured_rows(examples, plan).T, strict=True))
-    for at, view in enumerate(plan.views):
-        if evidence := model.evidence.get(view):
-            hashes = (np.frombuffer(e.features.hashes[at], dtype=np.uint32) for e in examples)
-            values[view] = np.array([evidence.score(row) for row in hashes])
+    for at, shared in enumerate(plan.tables):
+        for name in model.evidence.keys() & shared:
+            score, evidence = VIEWS[name].score, model.evidence[name]
+            values[name] = np.array([score(evidence, e.features.hashes[at]) for e in examples])
     return model.scores(np.column_stack([values[name] for name in model.manifest.columns]))
 
 

@@ -1,18 +1,11 @@
-"""The views of a message that evidence is weighed in. Each is an array of hashes."""
+"""Scores of linear models over hashed views of a message: its text, its header and its markup."""
 
 import re
-from collections.abc import Callable
 
 from baleen_core.columns.analysis import Analysis, ends
-from baleen_core.columns.hashing import (
-    DIGITS_FOLDED,
-    Hashes,
-    distinct,
-    grams,
-    single_spaced,
-    with_pairs,
-    words,
-)
+from baleen_core.columns.group import Group, View
+from baleen_core.columns.hashing import DIGITS_FOLDED, grams, single_spaced, words
+from baleen_core.columns.weights import Evidence
 
 PASSAGE = "evidence:passage"
 
@@ -22,26 +15,26 @@ MARKUP_CHARACTERS = 3_000
 _BETWEEN_TAGS = re.compile(r">[^<]++")
 
 
-def _text(analysis: Analysis) -> Hashes:
+def _text(analysis: Analysis) -> bytes:
     text = single_spaced(analysis.folded)
     if len(text) > TEXT_BYTES:
         text = text[: TEXT_BYTES // 2] + text[-TEXT_BYTES // 2 :]
-    return distinct(grams(text))
+    return grams(text)
 
 
-def _words(analysis: Analysis) -> Hashes:
-    return distinct(analysis.word_hashes.copy())
+def _words(analysis: Analysis) -> bytes:
+    return analysis.word_hashes
 
 
-def _headers(analysis: Analysis) -> Hashes:
-    return distinct(grams(analysis.header_text))
+def _headers(analysis: Analysis) -> bytes:
+    return grams(analysis.header_text)
 
 
-def _header_words(analysis: Analysis) -> Hashes:
-    return distinct(with_pairs(words(analysis.header_text.lower())))
+def _header_words(analysis: Analysis) -> bytes:
+    return words(analysis.header_text.lower())
 
 
-def _markup(analysis: Analysis) -> Hashes:
+def _markup(analysis: Analysis) -> bytes:
     message = analysis.message
     tags = _BETWEEN_TAGS.sub(">", ends(message.html, MARKUP_CHARACTERS))
     parts = [
@@ -50,14 +43,19 @@ def _markup(analysis: Analysis) -> Hashes:
         for p in message.parts[:10]
     ]
     parts.append(tags.encode(errors="replace"))
-    return distinct(grams(b"\n".join(parts).translate(DIGITS_FOLDED)))
+    return grams(b"\n".join(parts).translate(DIGITS_FOLDED))
 
 
-VIEWS: dict[str, Callable[[Analysis], Hashes]] = {
-    "evidence:text": _text,
-    "evidence:words": _words,
-    PASSAGE: lambda analysis: analysis.word_hashes,  # in order, where the others are sets
-    "evidence:headers": _headers,
-    "evidence:header_words": _header_words,
-    "evidence:markup": _markup,
-}
+GROUP = Group(
+    name="evidence",
+    place=80,
+    price=0.0,
+    views={
+        "evidence:text": View(_text, "margin"),
+        "evidence:words": View(_words, "balance"),
+        PASSAGE: View(_words, "balance", Evidence.score_passage),
+        "evidence:headers": View(_headers, "margin"),
+        "evidence:header_words": View(_header_words, "balance"),
+        "evidence:markup": View(_markup, "margin"),
+    },
+)

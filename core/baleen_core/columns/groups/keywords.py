@@ -8,6 +8,7 @@ import string
 from collections.abc import Callable
 from operator import methodcaller
 
+from baleen_core.columns.group import Column, Group, of_counts
 from baleen_core.columns.word_counts import WordCounts
 
 KEYWORD = "keyword:"
@@ -32,10 +33,23 @@ STATISTICS: dict[str, Callable[[WordCounts], float]] = {
 }
 
 
-def column(name: str) -> Callable[[WordCounts], float]:
+def counter(name: str) -> Callable[[WordCounts], float]:
     """The function for a column of this group. KeyError if `name` isn't one."""
     if name.startswith(KEYWORD):
         return methodcaller("word_frequency", name.removeprefix(KEYWORD).encode())
     if name.startswith(SYMBOL):
         return methodcaller("character_frequency", name.removeprefix(SYMBOL).encode())
     return STATISTICS[name]
+
+
+def _chosen(name: str) -> Column | None:
+    return of_counts(counter(name)) if name.startswith((KEYWORD, SYMBOL)) else None
+
+
+GROUP = Group(
+    name="keywords",
+    place=20,
+    price=0.03,
+    columns={name: of_counts(count) for name, count in STATISTICS.items()},
+    by_name=_chosen,
+)

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from operator import methodcaller
 
+from baleen_core.columns.group import Group, of_counts
 from baleen_core.columns.word_counts import WordCounts
 
 _WORDS = """make address all 3d our over remove internet order mail receive will people report
@@ -30,3 +31,10 @@ COLUMNS: dict[str, Callable[[WordCounts], float]] = {
     "capital_run_length_total": lambda counted: sum(_capital_runs(counted)),
 }
 NAMES = list(COLUMNS)
+
+GROUP = Group(
+    name="spambase",
+    place=10,
+    price=0.03,  # Columns that count words are dear, and much alike.
+    columns={name: of_counts(count) for name, count in COLUMNS.items()},
+)

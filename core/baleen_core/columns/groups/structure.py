@@ -5,6 +5,7 @@ from collections.abc import Callable
 from functools import partial
 
 from baleen_core.columns.analysis import MAX_CHARACTERS, MAX_LINKS, Analysis, host_of
+from baleen_core.columns.group import Group
 from baleen_core.message import header, text_of
 
 _IP_HOST = re.compile(r"[\d.]+|0x[0-9a-fx.]+|\[.*")
@@ -102,7 +103,7 @@ def _attachments(extensions: tuple[str, ...], analysis: Analysis) -> float:
 
 
 def _passed(method: str, analysis: Analysis) -> float:
-    return method in analysis.passes
+    return method in analysis.proofs
 
 
 _COLUMNS: dict[str, Callable[[Analysis], float]] = {
@@ -144,4 +145,9 @@ _COLUMNS: dict[str, Callable[[Analysis], float]] = {
     "image_parts": lambda r: sum(p.media_type.startswith(b"image/") for p in r.message.parts),
     **{f"{kind}_files": partial(_attachments, ends) for kind, ends in _ATTACHMENT_KINDS.items()},
 }
-COLUMNS = {f"structure:{name}": column for name, column in _COLUMNS.items()}
+
+GROUP = Group(
+    name="structure",
+    place=30,
+    columns={f"structure:{name}": column for name, column in _COLUMNS.items()},
+)

@@ -4,6 +4,7 @@ import zlib
 from collections.abc import Callable
 from functools import partial
 
+from baleen_core.columns.group import Group, of_counts
 from baleen_core.columns.word_counts import WordCounts
 
 LENGTH = 128
@@ -18,3 +19,10 @@ def _token(position: int, counted: WordCounts) -> float:
 COLUMNS: dict[str, Callable[[WordCounts], float]] = {
     f"token:{position}": partial(_token, position) for position in range(LENGTH)
 }
+
+GROUP = Group(
+    name="tokens",
+    place=90,
+    in_default=False,
+    columns={name: of_counts(count) for name, count in COLUMNS.items()},
+)

@@ -18,10 +18,10 @@ from prometheus_client.core import (
 from prometheus_client.registry import Collector
 
 from baleen_core.model.manifest import Holdout
-from baleen_milter.metrics.counters import BOUNDS, Key, SharedCounters
-from baleen_milter.metrics.ledger_series import LedgerCollector
 from baleen_milter.process.children import Link
 from baleen_milter.process.configuration import Configuration
+from baleen_milter.process.ledger_metrics import LedgerCollector
+from baleen_milter.scan.counters import BOUNDS, Key, SharedCounters
 
 logger = logging.getLogger(__name__)
 

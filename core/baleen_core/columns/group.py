@@ -1,0 +1,48 @@
+"""What a group of columns declares about itself."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Literal
+
+from baleen_core.columns.analysis import Analysis
+from baleen_core.columns.weights import Evidence
+from baleen_core.columns.word_counts import WordCounts
+
+Column = Callable[[Analysis], float]
+
+
+@dataclass(frozen=True)
+class View:
+    """A column that is learned: the score of a linear model over some hashes of the message.
+
+    Views with the same `hashes` and `learner` share one table of weights.
+    """
+
+    hashes: Callable[[Analysis], bytes]
+    learner: Literal["margin", "balance"]
+    score: Callable[[Evidence, bytes], float] = Evidence.score
+
+
+@dataclass(frozen=True, kw_only=True)
+class Group:
+    name: str
+    place: int  # among the groups, in listings and in a row
+    # What a column must take off the mask's loss, as a share of it, to pay for its CPU and for
+    # the chance that it only fits the training mail.
+    price: float = 0.002
+    in_default: bool = True  # whether the `default` recipe searches it
+    columns: Mapping[str, Column] = field(default_factory=dict)
+    views: Mapping[str, View] = field(default_factory=dict)
+    # For columns that training invents, and whose name says all: the function, or None.
+    by_name: Callable[[str], Column | None] = lambda name: None
+
+    @property
+    def names(self) -> list[str]:
+        return [*self.columns, *self.views]
+
+    def column(self, name: str) -> Column | None:
+        return self.columns.get(name) or self.by_name(name)
+
+
+def of_counts(count: Callable[[WordCounts], float]) -> Column:
+    return lambda analysis: count(analysis.counted)

@@ -1,0 +1,39 @@
+"""What the site knew of a message when it arrived, apart from what its sender wrote.
+
+The daemon gathers the facts and records them with its verdict. For mail without that record,
+`from_header` gives what the stored header shows. It shows no authentication: nothing tells the
+site's own Authentication-Results from a sender's once the message is stored.
+"""
+
+import msgspec
+
+from baleen_core.message import Message, route
+
+
+class Facts(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
+    """The ledger stores these by name, so a field may be added but never changes its meaning."""
+
+    client: str = ""  # its IP address, if it has one
+    helo: str = ""
+    authenticated: bool = False  # the client logged in
+    sender: str = ""
+    recipients: tuple[str, ...] = ()
+    received: int = 0  # how many Received fields the message came with; delivery adds more above
+    passes: tuple[tuple[str, str], ...] = ()  # each of spf, dkim or dmarc, with the domain
+
+    def earlier_hops(self, message: Message) -> list[bytes]:
+        """The Received fields that the client handed over, newest first."""
+        return message.received[-self.received :] if self.received else []
+
+
+def from_header(received: list[bytes]) -> Facts:
+    """The facts that these Received fields give of the last client from outside."""
+    for at, value in enumerate(received, start=1):
+        if hop := route.outside_hop(value):
+            return Facts(hop.address, hop.helo, hop.authenticated, received=len(received) - at)
+    return Facts()
+
+
+def at_border(facts: Facts, message: Message) -> Facts:
+    """The facts of the hop that came from outside, which a fetcher or a relay only passed on."""
+    return facts if route.is_public(facts.client) else from_header(facts.earlier_hops(message))

@@ -1,1 +1,0 @@
-"""Counting in every process, and serving the totals to Prometheus."""
