@@ -81,7 +81,12 @@ def test_long_records_from_many_threads_arrive_whole():
 def test_a_record_that_lost_its_start_or_its_end_harms_no_other(seed):
     chance = random.Random(seed)
     ids = [new_id() for _ in range(5)]
-    records = [b'["%b","%b"]' % (one.encode(), b"x" * chance.randint(9000, 20000)) for one in ids]
+    records = [
+        msgspec.json.encode(
+            Verdict(one, "x" * chance.randint(9000, 20000), 0.0, 0.0, False, "", "", b"", 0.0)
+        )
+        for one in ids
+    ]
     writers = [_lines(*pair) for pair in zip(ids, records, strict=True)]
     del writers[0][0], writers[1][-1]
     taken = b""

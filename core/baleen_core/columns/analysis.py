@@ -4,13 +4,13 @@ Each piece is done when first asked for.
 """
 
 import re
-from functools import cached_property
 
 from baleen_core import authentication
 from baleen_core.columns import hashing
 from baleen_core.columns.folding import fold
 from baleen_core.columns.word_counts import WordCounts
 from baleen_core.facts import Facts, at_border, from_header
+from baleen_core.lazy import lazy
 from baleen_core.message import Message, route
 from baleen_core.message.markup import attribute_values
 
@@ -37,16 +37,16 @@ class Analysis:
             text = ends(text, MAX_CHARACTERS)
         self.text = f"{message.subject}\n{text}"
 
-    @cached_property
+    @lazy
     def folded(self) -> bytes:
         return fold(self.text)
 
-    @cached_property
+    @lazy
     def word_hashes(self) -> bytes:
         """The text's words in order, and then their pairs."""
         return hashing.words(self.folded)
 
-    @cached_property
+    @lazy
     def header_text(self) -> bytes:
         message = self.message
         fields = [
@@ -60,19 +60,19 @@ class Analysis:
         earlier = border.earlier_hops(message)
         return text + b"\n" + route.describe(border.client, border.helo, earlier)
 
-    @cached_property
+    @lazy
     def border(self) -> Facts:
         return at_border(self.facts, self.message)
 
-    @cached_property
+    @lazy
     def sender(self) -> str:
         return self.message.sender
 
-    @cached_property
+    @lazy
     def counted(self) -> WordCounts:
         return WordCounts(self.text.encode(errors="replace"))
 
-    @cached_property
+    @lazy
     def links(self) -> list[str]:
         """Link targets and written-out addresses, in lower case."""
         found = _URL.findall(self.text)
@@ -80,11 +80,11 @@ class Analysis:
             found += attribute_values(page.document, "//a/@href")
         return [link.strip()[:500].lower() for link in found[:MAX_LINKS]]
 
-    @cached_property
+    @lazy
     def hosts(self) -> list[str]:
         return [host for link in self.links if (host := host_of(link))]
 
-    @cached_property
+    @lazy
     def proofs(self) -> frozenset[str]:
         return authentication.proofs(self.message, self.facts)
 

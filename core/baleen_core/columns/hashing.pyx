@@ -12,6 +12,9 @@ from cpython.bytes cimport PyBytes_AS_STRING, PyBytes_FromStringAndSize
 from cpython.mem cimport PyMem_Calloc, PyMem_Free
 from libc.stdint cimport int16_t, int64_t, uint8_t, uint32_t, uint64_t
 
+cdef extern from *:
+    void __builtin_prefetch(const void *address, int for_writing, int locality)
+
 # Odd constants for multiplicative hashing.
 cdef uint32_t MIX_32 = 0x9E3779B1U
 cdef uint64_t MIX_64 = 0x9E3779B97F4A7C15ULL
@@ -101,34 +104,41 @@ def words(bytes text not None):
     return found[: 4 * max(2 * count - 1, 0)]
 
 
-def distinct(bytes hashes not None):
-    """Each hash once, where it first stands."""
-    cdef Py_ssize_t at, kept = 0, count = len(hashes) // 4
+cdef Py_ssize_t _distinct(
+    const uint32_t *source, Py_ssize_t count, uint32_t *target, const uint32_t *rows, int shift
+) except -1:
+    """Copy each hash once, and give their number. Their `rows` are fetched in the meantime."""
     cdef int bits = 4
-    while (<Py_ssize_t>1 << bits) < 2 * count:
+    while (<Py_ssize_t>1 << bits) < 3 * count:
         bits += 1
-    cdef bytes found = _room(4 * count)
-    cdef uint32_t *source = _hashes(hashes)
-    cdef uint32_t *target = _hashes(found)
     cdef uint32_t *seen = <uint32_t *>PyMem_Calloc(<size_t>1 << bits, 4)
     if seen == NULL:
         raise MemoryError
     cdef uint64_t place, last = (<uint64_t>1 << bits) - 1
+    cdef Py_ssize_t at, kept = 0
     cdef uint32_t one
     cdef bint has_zero = False  # An empty place holds 0 too.
     for at in range(count):
         one = target[kept] = source[at]
+        if rows:
+            __builtin_prefetch(rows + (<uint64_t>one >> shift), 0, 2)
         if not one:
             kept += not has_zero
             has_zero = True
             continue
         place = (one ^ one >> 15) * SCATTER >> 64 - bits
-        while seen[place] and seen[place] != one:
+        while (seen[place] != 0) & (seen[place] != one):
             place = place + 1 & last
         kept += not seen[place]
         seen[place] = one
     PyMem_Free(seen)
-    return found[: 4 * kept]
+    return kept
+
+
+def distinct(bytes hashes not None):
+    """Each hash once, where it first stands."""
+    cdef bytes once = _room(len(hashes))
+    return once[: 4 * _distinct(_hashes(hashes), len(hashes) // 4, _hashes(once), NULL, 0)]
 
 
 cdef class Table:
@@ -145,13 +155,13 @@ cdef class Table:
 
     def sums(self, bytes hashes not None):
         """The sum of the weights and the sum of the masses. A repeated hash counts once."""
-        cdef bytes once = distinct(hashes)
+        cdef bytes once = _room(len(hashes))
         cdef uint32_t *each = _hashes(once)
         cdef const int16_t *rows = &self.rows[0, 0]
         cdef int64_t weight = 0, mass = 0
         cdef uint64_t slot
-        cdef Py_ssize_t at
-        for at in range(len(once) // 4):
+        cdef Py_ssize_t at, count = len(hashes) // 4
+        for at in range(_distinct(_hashes(hashes), count, each, <uint32_t *>rows, self.shift)):
             slot = <uint64_t>each[at] >> self.shift
             weight += rows[2 * slot]
             mass += rows[2 * slot + 1]

@@ -1,7 +1,8 @@
 """Word and character frequencies, in percent, as UCI Spambase defines them."""
 
 from collections import Counter
-from functools import cached_property
+
+from baleen_core.lazy import lazy
 
 # Bytes of other scripts count as letters, so that their words stay whole.
 _WORDS_ONLY = bytes(
@@ -16,11 +17,11 @@ class WordCounts:
     def __init__(self, text: bytes) -> None:
         self.text = text
 
-    @cached_property
+    @lazy
     def words(self) -> list[bytes]:
         return self.text.translate(_WORDS_ONLY).split()
 
-    @cached_property
+    @lazy
     def counts(self) -> Counter[bytes]:
         return Counter(self.words)
 

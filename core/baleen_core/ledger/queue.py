@@ -47,6 +47,10 @@ class Verdict(msgspec.Struct, array_like=True, frozen=True, gc=False):
     digest: bytes
     audit_probability: float
     facts: bytes = b""
+    secret: bytes = b""  # Only in the pipe, where the facts are not yet sealed.
+
+
+_decoder, _encoder = msgspec.json.Decoder(Verdict), msgspec.json.Encoder()
 
 
 def new_id(now: float | None = None) -> str:
@@ -114,7 +118,8 @@ class VerdictQueue:
             model=model,
             digest=digest,
             audit_probability=float(audit_probability),
-            facts=seal(msgspec.json.encode(facts), secret, id),
+            facts=msgspec.json.encode(facts),
+            secret=secret,
         )
         try:
             for line in _lines(id, msgspec.json.encode(verdict)):
@@ -124,12 +129,13 @@ class VerdictQueue:
         return True
 
     def take(self) -> bytes:
-        """Return the lines that are waiting, if any."""
+        """Return the lines that are waiting, if any, fit to be stored."""
         try:
             lines = os.read(self._reader, PIPE_BYTES)
         except BlockingIOError:
             return b""
-        return _PIECE.sub(self._join, lines) if b"\n+" in b"\n" + lines else lines
+        verdicts = _decoder.decode_lines(_PIECE.sub(self._join, lines))
+        return _encoder.encode_lines(list(map(_sealed, verdicts)))
 
     def _join(self, piece: re.Match[bytes]) -> bytes:
         """The whole line once its last piece is here, and until then nothing."""
@@ -146,6 +152,12 @@ class VerdictQueue:
         """Close this process's ends of the pipe."""
         os.close(self._reader)
         os.close(self._writer)
+
+
+def _sealed(verdict: Verdict) -> Verdict:
+    """The reader does this, because it costs far less in a batch than in a worker."""
+    facts = seal(verdict.facts, verdict.secret, verdict.id)
+    return msgspec.structs.replace(verdict, facts=facts, secret=b"")
 
 
 def _lines(verdict_id: str, record: bytes) -> list[bytes]:

@@ -86,7 +86,7 @@ def text_of(part: mime.Part, max_bytes: int) -> str:
     # Whether a line starts with ">From " depends on the mailbox format, not on the sender.
     body = _BROKEN_LINE.sub(b"", b"\n" + body)[1:].replace(b">From ", b"From ")
     data = from_transfer_encoding(body, part.encoding)
-    return to_text(data, part.charset.decode("latin-1"))
+    return to_text(data, part.charset)
 
 
 def _untagged(subject: str) -> str:

@@ -11,15 +11,19 @@ _ALPHABET = (string.ascii_letters + string.digits + "+/=").encode()
 _NOT_BASE64 = bytes(set(range(256)) - set(_ALPHABET))
 _OTHER_LINE = re.compile(rb"^[ \t]*+[A-Za-z0-9+/=]*+[ \t]*+.", re.MULTILINE)
 _PADDING = re.compile(rb"=+")
+_LIKE_ASCII = {b"", b"us-ascii", b"utf-8", b"iso-8859-1"}  # Most mail needs no decoder.
 _MAX_PADDED_RUNS = 20_000
 # Spaces and punctuation make up more of prose than this; stray bytes in base64 make up less.
 _PROSE_SHARE = 0.06
 
 
-def to_text(data: bytes, charset: str = "") -> str:
+def to_text(data: bytes, charset: bytes = b"") -> str:
     """Decode as a browser would, by the WHATWG Encoding Standard."""
+    if charset.lower() in _LIKE_ASCII and data.isascii() and b"\x1b" not in data:
+        return data.decode()
     # The standard retires a few charsets by decoding them to nothing, which would hide the text.
-    if (declared := webencodings.lookup(charset)) and declared.name != "replacement":
+    declared = webencodings.lookup(charset.decode("latin-1"))
+    if declared and declared.name != "replacement":
         return str(webencodings.decode(data, declared, errors="replace")[0])
     return data.decode(detect(data).codec or "utf-8", errors="replace")
 

@@ -9,10 +9,9 @@ from baleen_core.message.limits import MAX_FIELD_BYTES, MAX_FIELDS, MAX_HEADER_B
 
 Fields = list[tuple[bytes, bytes]]
 
-# As in Postfix, the first line that is neither a field nor a fold starts the body.
 # No group may be possessive here or elsewhere: Debian 12's Python 3.11.2 matches those wrongly.
+_FIELD_START = re.compile(rb"[!-9;-~]++[ \t]*+:")
 _HEADER_END = re.compile(rb"\n(?![ \t]|[!-9;-~]++[ \t]*+:)")
-_FIELD = re.compile(rb"([!-9;-~]++)[ \t]*+:(.*+)\n?")
 _LONGEST_LINE = 1000
 _MBOX_SEPARATOR = re.compile(rb"(?:\xef\xbb\xbf)?(?:>?From (?![ \t]*:).*\n?)?")
 _ENCODED_WORD = re.compile(rb"=\?([^?\s*]*)[^?\s]*+\?([bBqQ])\?([^?]*+)\?=")
@@ -42,12 +41,17 @@ def read(data: bytes, start: int, end: int) -> tuple[Fields, int, bool]:
     Positions are passed about in place of slices, so that a large message is never copied.
     """
     stop, limit = start, min(end, start + MAX_HEADER_BYTES)
-    if _FIELD.match(data, start, limit):
+    # As in Postfix, the first line that is neither a field nor a fold starts the body.
+    if _FIELD_START.match(data, start, limit):
         header_end = _HEADER_END.search(data, start, limit)
         stop = header_end.end() if header_end else limit
-    found = _FIELD.findall(data[start:stop].replace(b"\n\t", b" ").replace(b"\n ", b" "))
-    fields = [(name.lower(), value.strip()[:MAX_FIELD_BYTES]) for name, value in found[:MAX_FIELDS]]
-    cut = len(found) > MAX_FIELDS
+    block = data[start:stop].replace(b"\n\t", b" ").replace(b"\n ", b" ").removesuffix(b"\n")
+    lines = block.split(b"\n", MAX_FIELDS) if block else []
+    fields = []
+    for line in lines[:MAX_FIELDS]:
+        name, _, value = line.partition(b":")
+        fields.append((name.rstrip().lower(), value.strip()[:MAX_FIELD_BYTES]))
+    cut = len(lines) > MAX_FIELDS
     near_limit = stop - start > MAX_HEADER_BYTES - _LONGEST_LINE
     if near_limit and (blank := data.find(b"\n\n", stop - 1, end)) >= 0:
         stop, cut = blank + 1, True
@@ -57,7 +61,7 @@ def read(data: bytes, start: int, end: int) -> tuple[Fields, int, bool]:
 def decode(value: bytes) -> str:
     """The text of a field, with its encoded words and raw 8-bit bytes decoded."""
     if b"=?" not in value:
-        return _unencoded(value)
+        return to_text(value)
     pieces = _ENCODED_WORD.split(value)
     # Runs of one charset are joined first, because senders split characters between words.
     runs = [(b"", pieces[0])]
@@ -69,14 +73,7 @@ def decode(value: bytes) -> str:
         runs.append((charset, data))
         if after.strip():
             runs.append((b"", after))
-    return "".join(
-        to_text(data, charset.decode("latin-1")) if charset else _unencoded(data)
-        for charset, data in runs
-    )
-
-
-def _unencoded(value: bytes) -> str:
-    return value.decode() if value.isascii() and b"\x1b" not in value else to_text(value)
+    return "".join(to_text(data, charset) for charset, data in runs)
 
 
 def parameters(value: bytes) -> dict[bytes, bytes]:
