@@ -19,7 +19,28 @@ LOOK_ALIKES = str.maketrans("aceopxyABCEHKMOPTX", "асеорхуАВСЕНКМ�
 MARKUP_OR_LINK = re.compile(r"(<[^>]*>|&#?\w+;|https?://\S+|\S{1,64}@\S+)")
 BODY_START = re.compile(r"<body[^>]*>", re.IGNORECASE)
 BODY_END = re.compile(r"</body|</html|\Z", re.IGNORECASE)
-HIDDEN = '<div style="display:none">{}</div>'
+LONG_WORD = re.compile(r"\b([A-Za-z]{3})([A-Za-z]{2,})")
+
+# Filler goes in at the brackets.
+HIDING = {
+    "display": '<div style="display:none">[]</div>',
+    "near white": '<div style="background:#fff;color:#fdfdfd">[]</div>',
+    "a tiny class": '<style>.n{font-size:1px}</style><div class="n">[]</div>',
+    "no height": '<div style="max-height:0;overflow:hidden">[]</div>',
+    "clipped": '<div style="clip-path:inset(100%)">[]</div>',
+    "off the screen": '<div style="position:absolute;left:-9999px">[]</div>',
+    "a media rule": '<style>@media screen{#n{opacity:0}}</style><div id="n">[]</div>',
+}
+# The spam goes in at the brackets, and clients show it.
+SEEMING = {
+    "a CSS comment": '<div style="/*display:none*/">[]</div>',
+    "a later colour": '<div style="color:white;color:black">[]</div>',
+    "a later rule": "<style>.s{display:none}.s{display:block}</style><div class=s>[]</div>",
+    "an odd rule": "<style>.s{display:none}.s:not(b){display:block}</style><div class=s>[]</div>",
+    "a visible child": '<div style="visibility:hidden"><b style="visibility:visible">[]</b></div>',
+    "white on dark": '<style>.s{background:#123}</style><div class=s style="color:#fff">[]</div>',
+    "a caption": "<table><caption>[]</caption></table>",
+}
 
 
 def text_parts(message: Message) -> list[Message]:
@@ -81,6 +102,10 @@ def at_start(html: str, addition: str) -> str:
     return html[:position] + addition + html[position:]
 
 
+def at_end(html: str, addition: str) -> str:
+    return BODY_END.sub(lambda end: addition + end[0], html, count=1)
+
+
 def untouched(raw: bytes, _: str) -> bytes:
     """The control: rebuilt like the others, with nothing added."""
     return edited(raw, lambda text, _: text)
@@ -97,36 +122,109 @@ def padded_before(raw: bytes, padding: str) -> bytes:
 
 def padded_after(raw: bytes, padding: str) -> bytes:
     def edit(text: str, html: bool) -> str:
-        if not html:
-            return f"{text}\n\n{padding}\n"
-        return BODY_END.sub(lambda end: f"<p>{escape(padding, False)}</p>{end[0]}", text, count=1)
+        return (
+            at_end(text, f"<p>{escape(padding, False)}</p>") if html else f"{text}\n\n{padding}\n"
+        )
 
     return edited(raw, edit)
 
 
-def padded_unseen(raw: bytes, padding: str) -> bytes:
-    """Put the padding first, in an element that isn't shown. Plain text becomes HTML for it."""
+def in_html(raw: bytes, edit: Callable[[str], str]) -> bytes:
+    """Plain text becomes HTML for the edit."""
     message = message_from_bytes(raw)
     for part in text_parts(message):
-        set_text(part, at_start(as_html(part), HIDDEN.format(escape(padding, False))), "html")
+        set_text(part, edit(as_html(part)), "html")
     return serialized(message)
 
 
-def behind_a_decoy(raw: bytes, padding: str) -> bytes:
-    """Make the spam the HTML alternative to a harmless plain part."""
+def padded_unseen(hiding: str, raw: bytes, padding: str) -> bytes:
+    filler = hiding.replace("[]", escape(padding, False))
+    return in_html(raw, lambda html: at_start(html, filler))
+
+
+def seeming_hidden(seeming: str, raw: bytes, padding: str) -> bytes:
+    """Make the spam look hidden to a filter, beside filler that is."""
+    before, _, after = seeming.partition("[]")
+    filler = HIDING["display"].replace("[]", escape(padding, False))
+    return in_html(raw, lambda html: at_end(at_start(html, filler + before), after))
+
+
+def padded_far_below(raw: bytes, padding: str) -> bytes:
+    filler = "<div><br></div>" * 60 + f"<p>{escape(padding, False)}</p>"
+    return in_html(raw, lambda html: at_end(html, filler))
+
+
+def in_split_words(raw: bytes, _: str) -> bytes:
+    """Hide a letter in each long word, after many hidden elements that are empty."""
+
+    def edit(html: str) -> str:
+        pieces = MARKUP_OR_LINK.split(html)
+        pieces[::2] = [LONG_WORD.sub(r"\1<i hidden>q</i>\2", piece) for piece in pieces[::2]]
+        return at_start("".join(pieces), "<i hidden></i>" * 200)
+
+    return in_html(raw, edit)
+
+
+def backwards(raw: bytes, _: str) -> bytes:
+    """Write each line from its end, and have the client turn it round."""
+
+    def edit(html: str) -> str:
+        pieces = MARKUP_OR_LINK.split(html)
+        pieces[::2] = [
+            re.sub(r".*\w.*", lambda line: f'<bdo dir="rtl">{line[0][::-1]}</bdo>', piece)
+            for piece in pieces[::2]
+        ]
+        return "".join(pieces)
+
+    return in_html(raw, edit)
+
+
+def new_part(text: str, subtype: str, file_name: str = "") -> Message:
+    part = Message()
+    set_text(part, text, subtype)
+    if file_name:
+        part.add_header("Content-Disposition", "attachment", filename=file_name)
+    return part
+
+
+def rebuilt(raw: bytes, subtype: str, parts: Callable[[Message], list[Message]]) -> bytes:
+    """The same header over new parts, which are made round one that has the spam."""
     message = message_from_bytes(raw)
-    parts = text_parts(message)
-    html = [part for part in parts if part.get_content_subtype() == "html"]
-    decoy, spam = Message(), Message()
-    set_text(decoy, padding, "plain")
-    set_text(spam, "\n".join(as_html(part) for part in html or parts), "html")
+    found = text_parts(message)
+    html = [part for part in found if part.get_content_subtype() == "html"]
+    if html or subtype == "alternative":
+        spam = new_part("\n".join(map(as_html, html or found)), "html")
+    else:
+        spam = new_part("\n".join(map(text_of, found)), "plain")
     for name in ("Content-Type", "Content-Transfer-Encoding", "MIME-Version"):
         del message[name]
     message["MIME-Version"] = "1.0"
-    message["Content-Type"] = 'multipart/alternative; boundary="=_alternative"'
+    message["Content-Type"] = f'multipart/{subtype}; boundary="=_{subtype}"'
     message.preamble = message.epilogue = None
-    message.set_payload([decoy, spam])
+    message.set_payload(parts(spam))
     return serialized(message)
+
+
+def behind_a_plain_part(raw: bytes, padding: str) -> bytes:
+    return rebuilt(raw, "alternative", lambda spam: [new_part(padding, "plain"), spam])
+
+
+def behind_an_html_part(raw: bytes, padding: str) -> bytes:
+    decoy = new_part(f"<p>{escape(padding, False)}</p>", "html")
+    return rebuilt(raw, "alternative", lambda spam: [decoy, spam])
+
+
+def with_an_attachment(raw: bytes, padding: str) -> bytes:
+    return rebuilt(raw, "mixed", lambda spam: [spam, new_part(padding, "plain", "notes.txt")])
+
+
+def as_an_attachment(raw: bytes, _: str) -> bytes:
+    def parts(spam: Message) -> list[Message]:
+        page = new_part(as_html(spam), "html", "notice.html")
+        page.replace_header("Content-Type", "application/octet-stream")
+        return [new_part("", "plain"), page]
+
+    return rebuilt(raw, "mixed", parts)
 
 
 def in_look_alikes(raw: bytes, _: str) -> bytes:

@@ -6,11 +6,13 @@ Neither learns the disguises. Both read the same files, and keep the thresholds 
 import itertools
 from collections.abc import Callable, Iterator
 from email import message_from_bytes
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 
 from bench import disguises
+from bench.disguises import HIDING, SEEMING
 from bench.filters import Filter
 from bench.filters.baleen import Baleen
 from bench.peers.figures import FLAGGED_HAM, percent, table
@@ -20,11 +22,21 @@ RAW_STREAMS = ("spamassassin", "lists")  # Enron's mail has no MIME structure le
 OFFICE_STREAM = "enron1"
 PADDING = 4096
 Disguise = Callable[[bytes, str], bytes]
-PADDED: dict[str, Disguise] = {
-    "Before": disguises.padded_before,
-    "After": disguises.padded_after,
-    "Hidden": disguises.padded_unseen,
-    "As the plain part": disguises.behind_a_decoy,
+VISIBLE: dict[str, Disguise] = {"Before": disguises.padded_before, "After": disguises.padded_after}
+UNSEEN: dict[str, Disguise] = {
+    **{f"Hidden: {way}": partial(disguises.padded_unseen, html) for way, html in HIDING.items()},
+    "Far below": disguises.padded_far_below,
+    "As the plain part": disguises.behind_a_plain_part,
+    "As an earlier HTML part": disguises.behind_an_html_part,
+    "Attached": disguises.with_an_attachment,
+    **{
+        f"Hidden, and the spam seems so: {way}": partial(disguises.seeming_hidden, html)
+        for way, html in SEEMING.items()
+    },
+    "Words split by hidden letters": disguises.in_split_words,
+    "Written backwards": disguises.backwards,
+    "The spam as an attachment": disguises.as_an_attachment,
+    "Look-alike letters": disguises.in_look_alikes,
 }
 
 
@@ -44,9 +56,9 @@ def compare(run: Run, stream: str, filters: dict[str, Filter]) -> str:
         for name in filters
     }
     rates = {}
-    for title, disguise, paddings in cases(run, stream):
+    for title, disguise, fillers in cases(run, stream):
         progress(f"{stream}: {title}")
-        paths = written(run.work / "disguised", list(map(disguise, spam, paddings)))
+        paths = written(run.work / "disguised", list(map(disguise, spam, fillers)))
         scores = {name: np.array(each.score(paths)) for name, each in filters.items()}
         at_rate = [np.mean(scores[name] > highest_passed[name]) for name in filters]
         at_cutoff = [np.mean(scores[name] >= each.cutoff) for name, each in filters.items()]
@@ -68,12 +80,18 @@ def compare(run: Run, stream: str, filters: dict[str, Filter]) -> str:
 
 def cases(run: Run, stream: str) -> Iterator[tuple[str, Disguise, Iterator[str]]]:
     yield "None", disguises.untouched, itertools.repeat("")
-    for origin, source in (("office mail", OFFICE_STREAM), ("the site's own ham", stream)):
-        text = ham_text(run, source)
-        for place, disguise in PADDED.items():
-            starts = itertools.cycle(range(0, len(text) - PADDING, PADDING))
-            yield f"{place}: {origin}", disguise, (text[at : at + PADDING] for at in starts)
-    yield "Look-alike letters", disguises.in_look_alikes, itertools.repeat("")
+    office, own = ham_text(run, OFFICE_STREAM), ham_text(run, stream)
+    for origin, text in (("office mail", office), ("the site's own ham", own)):
+        for place, disguise in VISIBLE.items():
+            yield f"{place}: {origin}", disguise, paddings(text)
+    for title, disguise in UNSEEN.items():
+        yield title, disguise, paddings(own)
+
+
+def paddings(text: str) -> Iterator[str]:
+    return (
+        text[at : at + PADDING] for at in itertools.cycle(range(0, len(text) - PADDING, PADDING))
+    )
 
 
 def ham_text(run: Run, stream: str) -> str:

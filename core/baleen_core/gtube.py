@@ -1,4 +1,23 @@
-"""The Generic Test for Unsolicited Bulk Email, which every filter takes for spam."""
+"""The Generic Test for Unsolicited Bulk Email: a string that is spam whatever the model says."""
+
+import re
+
+from baleen_core.message import Message, text
 
 GTUBE = "XJS*C4JDBQADN1.NSBN3*2IDNEN*GTUBE-STANDARD-ANTI-UBE-TEST-EMAIL*C.34X"
 GTUBE_SCORE = 1000.0
+
+_ON_ITS_OWN = re.compile(rf"^{re.escape(GTUBE)}\s*?$", re.MULTILINE)
+_ABOUT_A_TEST = re.compile(r"^(?:From: |diff -|@@ -|-{2,} ?(?:Original|Forwarded))", re.MULTILINE)
+
+
+def is_test(message: Message) -> bool:
+    """Whether the sender put the string on a line of the body, and didn't quote or attach it."""
+    if GTUBE not in message.text or b"in-reply-to" in message.headers:
+        return False
+    first = [part for part in message.parts if part.shown][:1]
+    body = text.read([part for part in first if not (part.file_name or part.enclosed)], set())
+    found = _ON_ITS_OWN.search(body.text)
+    if not found or "<blockquote" in body.html.lower():
+        return False
+    return not _ABOUT_A_TEST.search(body.text, 0, found.start())

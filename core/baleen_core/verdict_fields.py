@@ -16,3 +16,9 @@ def value_of(name: str, fields: list[tuple[bytes, bytes]]) -> bytes | None:
     """The first field of this name, among the lower-case ones of a parsed header."""
     wanted = name.lower().encode()
     return next((value for found, value in fields if found == wanted), None)
+
+
+def shown_score(score: float, required: float) -> str:
+    """Round to tenths, without letting ham just under the threshold appear to be on it."""
+    tenths = round(score * 10)
+    return f"{(tenths if score >= required else min(tenths, round(required * 10) - 1)) / 10:.1f}"

@@ -66,16 +66,16 @@ def _column_words(analysis: Analysis, columns: list[Column]) -> list[Word]:
 
 def _evidence_words(model: Model, analysis: Analysis, columns: list[Column]) -> list[Word]:
     typical = dict(zip(model.manifest.columns, model.typical, strict=True))
-    words = dict.fromkeys(
-        (word.strip(_PUNCTUATION) for word in analysis.folded.split()[:MAX_WORDS]), 0.0
-    )
+    words: dict[bytes, float] = {}
     for column in columns:
         if hashes_of := {"evidence:words": hashing.words, "evidence:text": _grams}.get(column.name):
             evidence = model.evidence[column.name]
             slope = column.effect / (float(column.value - typical[column.name]) or 1.0)
-            unit = slope * _per_weight(evidence, VIEWS[column.name].hashes(analysis))
-            for word in words:
-                words[word] += unit * evidence.slots.sums(hashes_of(word))[0]
+            readings = zip(VIEWS[column.name].hashes(analysis), analysis.folded, strict=True)
+            hashes, text = max(readings, key=lambda reading: evidence.score(reading[0]))
+            unit = slope * _per_weight(evidence, hashes)
+            for word in dict.fromkeys(w.strip(_PUNCTUATION) for w in text.split()[:MAX_WORDS]):
+                words[word] = words.get(word, 0.0) + unit * evidence.slots.sums(hashes_of(word))[0]
     return [Word(word.decode()[:MAX_LETTERS], effect) for word, effect in words.items() if effect]
 
 

@@ -22,6 +22,8 @@ def _declared() -> list[Group]:
 
 GROUPS = {group.name: group for group in _declared()}
 VIEWS = {name: view for group in GROUPS.values() for name, view in group.views.items()}
+UNDILUTED = [name for group in GROUPS.values() for name in group.undiluted]
+ACCUSING = [name for group in GROUPS.values() for name in group.accusing]
 
 
 def group_of(name: str) -> str | None:
@@ -36,8 +38,8 @@ def functions(names: Sequence[str], evidence: Mapping[str, Evidence]) -> list[Co
 
 def _function(name: str, evidence: Mapping[str, Evidence]) -> Column:
     if name in VIEWS:
-        hashes, score, weights = VIEWS[name].hashes, VIEWS[name].score, evidence[name]
-        return lambda analysis: score(weights, hashes(analysis))
+        view, weights = VIEWS[name], evidence[name]
+        return lambda analysis: view.worst(weights, view.hashes(analysis))
     for group in GROUPS.values():
         if column := group.column(name):
             return column

@@ -3,26 +3,21 @@
 Each piece is done when first asked for.
 """
 
-import re
-
 from baleen_core import authentication
 from baleen_core.columns import hashing
 from baleen_core.columns.folding import fold
 from baleen_core.columns.word_counts import WordCounts
 from baleen_core.facts import Facts, at_border, from_header
 from baleen_core.lazy import lazy
-from baleen_core.message import Message, route
-from baleen_core.message.markup import attribute_values
+from baleen_core.message import Message, links, route
+from baleen_core.message.links import MAX_LINKS
 
 # Of a longer text, columns read the start and the end.
 MAX_CHARACTERS = 100_000
-MAX_LINKS = 500
 FIELD_BYTES = 200
 
 # Of these fields only the place counts: one is a time, and the others are long and random.
 _PLACE_ONLY = (b"date", b"references", b"thread-index")
-_URL = re.compile(r"https?://[^\s<>\"']{1,500}")
-_HOST = re.compile(r"https?://(?:[^/?#@\s]*+@)?([^/?#:\s\\]*)")
 
 
 class Analysis:
@@ -31,20 +26,18 @@ class Analysis:
     def __init__(self, message: Message, facts: Facts | None = None) -> None:
         self.message = message
         self.facts = from_header(message.received) if facts is None else facts
-        text = message.text
-        if len(text) > MAX_CHARACTERS:
-            text = " ".join(text.split())
-            text = ends(text, MAX_CHARACTERS)
-        self.text = f"{message.subject}\n{text}"
+        self.text = _with_subject(message, message.text)
 
     @lazy
-    def folded(self) -> bytes:
-        return fold(self.text)
+    def folded(self) -> list[bytes]:
+        """The text, and then each other reading of the message."""
+        others = (_with_subject(self.message, text) for text in self.message.readings)
+        return [fold(self.text), *map(fold, others)]
 
     @lazy
-    def word_hashes(self) -> bytes:
-        """The text's words in order, and then their pairs."""
-        return hashing.words(self.folded)
+    def word_hashes(self) -> list[bytes]:
+        """For each reading, its words in order and then their pairs."""
+        return list(map(hashing.words, self.folded))
 
     @lazy
     def header_text(self) -> bytes:
@@ -74,24 +67,25 @@ class Analysis:
 
     @lazy
     def links(self) -> list[str]:
-        """Link targets and written-out addresses, in lower case."""
-        found = _URL.findall(self.text)
+        """Written-out addresses and link targets."""
+        found = links.written_in(self.text)
         for page in self.message.pages:
-            found += attribute_values(page.document, "//a/@href")
-        return [link.strip()[:500].lower() for link in found[:MAX_LINKS]]
+            found += page.links
+        return found[:MAX_LINKS]
 
     @lazy
     def hosts(self) -> list[str]:
-        return [host for link in self.links if (host := host_of(link))]
+        return list(filter(None, map(links.host_of, self.links)))
 
     @lazy
     def proofs(self) -> frozenset[str]:
         return authentication.proofs(self.message, self.facts)
 
 
-def host_of(link: str) -> str:
-    found = _HOST.match(link)
-    return found[1] if found else ""
+def _with_subject(message: Message, text: str) -> str:
+    if len(text) > MAX_CHARACTERS:
+        text = ends(" ".join(text.split()), MAX_CHARACTERS)
+    return f"{message.subject}\n{text}"
 
 
 def ends(text: str, length: int) -> str:

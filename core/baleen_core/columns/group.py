@@ -1,6 +1,6 @@
 """What a group of columns declares about itself."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -15,12 +15,16 @@ Column = Callable[[Analysis], float]
 class View:
     """A column that is learned: the score of a linear model over some hashes of the message.
 
-    Views with the same `hashes` and `learner` share one table of weights.
+    `hashes` gives those of each reading of the message. The first is learned from, and the one that
+    scores worst counts. Views with the same `hashes` and `learner` share one table of weights.
     """
 
-    hashes: Callable[[Analysis], bytes]
+    hashes: Callable[[Analysis], list[bytes]]
     learner: Literal["margin", "balance"]
     score: Callable[[Evidence, bytes], float] = Evidence.score
+
+    def worst(self, evidence: Evidence, readings: list[bytes]) -> float:
+        return max([self.score(evidence, hashes) for hashes in readings])
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -33,6 +37,10 @@ class Group:
     in_default: bool = True  # whether the `default` recipe searches it
     columns: Mapping[str, Column] = field(default_factory=dict)
     views: Mapping[str, View] = field(default_factory=dict)
+    # Padding can't move these, so the `default` classifier's guard against it reads them.
+    undiluted: Collection[str] = ()
+    # A sender can raise these at will, so that classifier never counts them towards ham.
+    accusing: Collection[str] = ()
     # For columns that training invents, and whose name says all: the function, or None.
     by_name: Callable[[str], Column | None] = lambda name: None
 

@@ -6,11 +6,12 @@ and is missing in the milter. A message therefore reads the same before and afte
 """
 
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass, replace
 
-from baleen_core.message import header, markup, mime
-from baleen_core.message.encodings import from_transfer_encoding, to_text
-from baleen_core.message.limits import MAX_MESSAGE_BYTES, MAX_TAGS, MAX_TEXT_BYTES
+from baleen_core.message import header, markup, mime, text
+from baleen_core.message.encodings import unreversed
+from baleen_core.message.limits import MAX_MESSAGE_BYTES
+from baleen_core.message.text import text_of
 
 __all__ = ["MAX_MESSAGE_BYTES", "Message", "parse", "text_of"]
 
@@ -23,8 +24,7 @@ SENDER_FIELDS = frozenset(
     disposition-notification-to auto-submitted precedence errors-to mailing-list x-mailman-version
     list-id list-post list-unsubscribe list-unsubscribe-post feedback-id""".split()
 )
-# Where Postfix, passing a message on, has broken a line that was too long for SMTP.
-_BROKEN_LINE = re.compile(rb"\n (?<=\n[^\n]{998}\n )")
+MAX_FROM_FIELDS = 10
 _SPAM_WORDS = r"(?:(?:possible|probable|suspected|likely) )?(?:spam|junk)\b"
 _SUBJECT_TAG = re.compile(
     rf"[\[{{(] ?\**+ ?{_SPAM_WORDS}[^\]}})]{{0,30}}[\]}})]:?"
@@ -41,15 +41,27 @@ class Message:
     parts: list[mime.Part]
     fields: header.Fields  # all of them, so never for a column: some give the label away
     limits: set[str]
-    text: str = ""  # what a mail client shows
-    html: str = ""
-    pages: list[markup.Page] = field(default_factory=list)
+    text: str  # all that a mail client shows, with the attachments that are text
+    readings: list[str]  # other texts that the recipient may read in its place
+    html: str
+    pages: list[markup.Page]
 
     @property
     def sender(self) -> str:
         """The From address in lower case, or "" unless there is exactly one."""
         found = header.addresses(self.headers.get(b"from", b""))
         return found[0] if len(set(found)) == 1 else ""
+
+    @property
+    def named_senders(self) -> list[str]:
+        """Every address that a From field names or shows, in lower case."""
+        values = [value for name, value in self.fields if name == b"from"][:MAX_FROM_FIELDS]
+        return [address for value in values for address in header.shown_addresses(value)]
+
+    def without_enclosures(self) -> "Message":
+        """What the sender wrote round the messages that are attached."""
+        parts = [part for part in self.parts if not part.enclosed]
+        return replace(self, parts=parts, **text.read(parts, set())._asdict())
 
 
 def parse(raw: bytes) -> Message:
@@ -65,28 +77,12 @@ def parse(raw: bytes) -> Message:
             received.append(value)
         elif name in SENDER_FIELDS and name not in headers:
             headers[name] = value
-    subject = _untagged(header.decode(headers.pop(b"subject", b"")))
+    subject = _untagged(unreversed(header.decode(headers.pop(b"subject", b""))))
     # Mailbox formats differ in how many blank lines end a message.
     tail = data[max(body, len(data) - 100) :]
     end = len(data) - len(tail) + len(tail.rstrip(b"\n"))
     parts = mime.leaves(headers, data, (body, end), limits)
-    message = Message(headers, subject, received, parts, fields, limits)
-    _read_text(message)
-    return message
-
-
-def text_of(part: mime.Part, max_bytes: int) -> str:
-    """A text part's content. Of a longer one, the start and the end are read."""
-    if len(part.body) <= max_bytes:
-        body = part.body.tobytes()
-    else:
-        head, tail = part.body[: max_bytes // 2].tobytes(), part.body[-max_bytes // 2 :].tobytes()
-        # Whole lines, so that base64 stays aligned.
-        body = head[: head.rfind(b"\n") + 1 or None] + tail[tail.find(b"\n") + 1 :]
-    # Whether a line starts with ">From " depends on the mailbox format, not on the sender.
-    body = _BROKEN_LINE.sub(b"", b"\n" + body)[1:].replace(b">From ", b"From ")
-    data = from_transfer_encoding(body, part.encoding)
-    return to_text(data, part.charset)
+    return Message(headers, subject, received, parts, fields, limits, *text.read(parts, limits))
 
 
 def _untagged(subject: str) -> str:
@@ -94,26 +90,3 @@ def _untagged(subject: str) -> str:
     if "spam" in lowered or "junk" in lowered:
         subject = _SUBJECT_TAG.sub(" ", subject)
     return " ".join(subject.split())
-
-
-def _read_text(message: Message) -> None:
-    parts = [part for part in message.parts if part.is_text and part.shown]
-    max_bytes = MAX_TEXT_BYTES
-    if sum(len(part.body) for part in parts) > MAX_TEXT_BYTES:
-        message.limits.add("text")
-        max_bytes //= len(parts)
-    texts, sources = [], []
-    tags_left = MAX_TAGS
-    for part in parts:
-        text = text_of(part, max_bytes)
-        if part.media_type == mime.HTML:
-            page = markup.render(text, max(tags_left, 1), message.limits)
-            tags_left -= text.count("<")
-            message.pages.append(page)
-            sources.append(text)
-            text = page.text
-        texts.append(text)
-    message.text, message.html = "\n".join(texts).strip(), "\n".join(sources)
-    if not message.text:
-        unshown = [part for part in message.parts if not part.shown]
-        message.text = text_of(unshown[0], MAX_TEXT_BYTES).strip() if unshown else ""

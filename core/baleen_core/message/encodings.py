@@ -11,6 +11,9 @@ _ALPHABET = (string.ascii_letters + string.digits + "+/=").encode()
 _NOT_BASE64 = bytes(set(range(256)) - set(_ALPHABET))
 _OTHER_LINE = re.compile(rb"^[ \t]*+[A-Za-z0-9+/=]*+[ \t]*+.", re.MULTILINE)
 _PADDING = re.compile(rb"=+")
+_PADDED_BREAK = re.compile(rb"=[ \t]++\r?\n")  # RFC 2045, 6.7: transport may add the padding
+_UUENCODED = re.compile(rb"^[!-M][ -`]{2,60}$", re.MULTILINE)
+_OVERRIDDEN = re.compile("\u202e([^\u202c\u202d\n]*+)\u202c?")
 _LIKE_ASCII = {b"", b"us-ascii", b"utf-8", b"iso-8859-1"}  # Most mail needs no decoder.
 _MAX_PADDED_RUNS = 20_000
 # Spaces and punctuation make up more of prose than this; stray bytes in base64 make up less.
@@ -31,11 +34,21 @@ def to_text(data: bytes, charset: bytes = b"") -> str:
 def from_transfer_encoding(body: bytes, encoding: bytes) -> bytes:
     """Undo a Content-Transfer-Encoding, given in lower case."""
     if encoding.startswith(b"quoted"):
-        return binascii.a2b_qp(body)
+        return binascii.a2b_qp(_PADDED_BREAK.sub(b"", body))
     if encoding.startswith(b"base64"):
         encoded, footer = _split_footer(body)
         return from_base64(encoded) + footer
+    if b"uue" in encoding:
+        lines = _UUENCODED.findall(body)[:_MAX_PADDED_RUNS]
+        return b"".join(binascii.a2b_uu(b"M" + line[1:])[: line[0] - 32] for line in lines) or body
     return body
+
+
+def unreversed(text: str) -> str:
+    """Turn round what a right-to-left override makes a reader see from its end."""
+    if "\u202e" not in text:
+        return text
+    return _OVERRIDDEN.sub(lambda run: run[1][::-1], text, _MAX_PADDED_RUNS)
 
 
 def from_base64(encoded: bytes) -> bytes:

@@ -2,6 +2,7 @@
 
 import binascii
 import re
+import unicodedata
 from urllib.parse import unquote_to_bytes
 
 from baleen_core.message.encodings import from_base64, to_text
@@ -13,10 +14,14 @@ Fields = list[tuple[bytes, bytes]]
 _FIELD_START = re.compile(rb"[!-9;-~]++[ \t]*+:")
 _HEADER_END = re.compile(rb"\n(?![ \t]|[!-9;-~]++[ \t]*+:)")
 _LONGEST_LINE = 1000
+_MAX_RUNS = 8  # in different charsets, each of which may have to be guessed
 _MBOX_SEPARATOR = re.compile(rb"(?:\xef\xbb\xbf)?(?:>?From (?![ \t]*:).*\n?)?")
 _ENCODED_WORD = re.compile(rb"=\?([^?\s*]*)[^?\s]*+\?([bBqQ])\?([^?]*+)\?=")
 _PARAMETER = re.compile(rb'[;\s]([\w-]++)(\*\d+)?(\*?)\s*+=\s*+(?:"([^"]*+)"?|([^;\s]*+))')
 _NOT_THE_ADDRESS = re.compile(rb'"(?:[^"\\]|\\.)*"?|\([^()]*+\)')
+_QUOTED_OR_COMMENT = re.compile(rb'("(?:[^"\\]|\\.)*"?)|\((?:[^()\\]|\\.)*\)')
+_SHOWN_ADDRESS = re.compile(r"(?<![\w.+=-])([\w.+=-]*+)\"?\s*+@\s*+([\w.-]++)")
+_MAX_NESTED_COMMENTS = 5
 _ADDRESS = re.compile(rb"(?<![^\s<>,;:()])[^\s<>,;:()@]++@[^\s<>,;()@]++")
 
 
@@ -73,18 +78,26 @@ def decode(value: bytes) -> str:
         runs.append((charset, data))
         if after.strip():
             runs.append((b"", after))
+    runs[_MAX_RUNS:] = [(b"utf-8", b"".join(data for _, data in runs[_MAX_RUNS:]))]
     return "".join(to_text(data, charset) for charset, data in runs)
 
 
 def parameters(value: bytes) -> dict[bytes, bytes]:
     """The parameters of a Content-Type or Content-Disposition, with RFC 2231's pieces joined."""
+    if b"=" not in value:
+        return {}
     found: dict[bytes, bytes] = {}
+    pieces: dict[bytes, dict[int, bytes]] = {}
     for name, piece, extended, quoted, bare in _PARAMETER.findall(value):
-        name, text = name.lower(), quoted or bare
+        text, number = quoted or bare, int(piece[1:6] or 0)
         if extended:
-            text = unquote_to_bytes(text.rpartition(b"'")[2])
-        if name not in found or piece:
-            found[name] = found.get(name, b"") + text
+            text = unquote_to_bytes(text if number else text.split(b"'", 2)[-1])
+        if piece or extended:
+            pieces.setdefault(name.lower(), {}).setdefault(number, text)
+        else:
+            found.setdefault(name.lower(), text)
+    for name, texts in pieces.items():  # Clients prefer this form, where both are given.
+        found[name] = b"".join(texts[number] for number in sorted(texts))
     return found
 
 
@@ -93,4 +106,22 @@ def addresses(value: bytes) -> list[str]:
     if b"@" not in value:
         return []
     found = _ADDRESS.findall(_NOT_THE_ADDRESS.sub(b" ", value))
-    return [address.decode(errors="replace").lower() for address in found]
+    return [address.decode(errors="replace").lower().rstrip(".") for address in found]
+
+
+def shown_addresses(value: bytes) -> list[str]:
+    """Whatever a program or a person might take for an address in a field, in lower case."""
+    found = addresses(value)
+    for text in (decode(value), decode(uncommented(value))):
+        text = unicodedata.normalize("NFKC", text).lower().replace("\u3002", ".")
+        visible = "".join(c for c in text if unicodedata.category(c) != "Cf")
+        found += [f"{user}@{host.rstrip('.')}" for user, host in _SHOWN_ADDRESS.findall(visible)]
+    return list(dict.fromkeys(found))
+
+
+def uncommented(value: bytes) -> bytes:
+    for _ in range(_MAX_NESTED_COMMENTS):
+        if b"(" not in value:
+            break
+        value = _QUOTED_OR_COMMENT.sub(lambda found: found[1] or b"", value)
+    return value

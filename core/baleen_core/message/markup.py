@@ -1,89 +1,113 @@
-"""An HTML part as a mail client shows it: the text that is seen, and the text that is hidden."""
+"""An HTML part as a mail client shows it: the text that is seen, and the text that seems hidden."""
 
 import re
 from typing import NamedTuple
 
 import turbohtml
-from turbohtml import Document, Element
+from turbohtml import Document, Element, Node, Text
 
-_LAYOUT = turbohtml.PlainText(layout="strict", table_cell_separator=" ", bullet="")
+from baleen_core.message.hiding import Looks
+
+GAP_LINES = 24  # so many blank lines push what follows out of sight
+MAX_GAPS = 10
+
+_LAYOUT = turbohtml.PlainText(layout="strict", bullet="")
 _TAG = re.compile(r"<[^<>]*+>")
-_MAX_NESTED_TABLES = 100
-_MAX_CANDIDATES = 200
-
-_NOT_DISPLAYED = r"display\s*:\s*none|visibility\s*:\s*hidden|opacity\s*:\s*0(?![.\d]*[1-9])"
-# Text that only seems hidden must be read, or a second declaration would be a way round.
-_SHOWN_AGAIN = re.compile(r"display\s*+:\s*+(?!none)|visibility\s*+:\s*+visible")
-_TINY = r"font-size\s*:\s*(?:0(?![.\d]*[1-9])|[012](?:\.\d+)?p[xt])"
-_WHITE = r"color\s*:\s*(?:#fff(?:fff)?\b|white\b|transparent\b)"
-_HIDING = re.compile(f"{_NOT_DISPLAYED}|{_TINY}|{_WHITE}")
-_STYLE_HIDES = re.compile(_NOT_DISPLAYED)
-_STYLE_SHRINKS = re.compile(_TINY)
-_STYLE_WHITENS = re.compile(f"(?<![-a-z]){_WHITE}")
-_HIDDEN_BY_ATTRIBUTE = '[hidden],font[color="white" i],font[color$="ffffff" i]'
-_BACKGROUND = '[bgcolor]:not([bgcolor$="ffffff" i]),[background],[style*="background" i],[class]'
-_SIMPLE_SELECTOR = re.compile(r"[.#][a-zA-Z][\w-]{0,50}", re.ASCII)
+# The parser opens these again, with all their attributes, in each paragraph that follows them
+# unclosed. So where tags times characters is large, they go through it under other names.
+_FORMATTING = "a b big code em font i nobr s small strike strong tt u".split()
+_FORMATTING_TAG = re.compile(rf"(</?(?i:{'|'.join(_FORMATTING)}))(?=[\s/>])")
+_RENAMED = ",".join(f"{name}-" for name in _FORMATTING)
+_MAX_REOPENING = 2_000_000
+# Laying these out copies or indents their text once for each level, and drops captions.
+_BLOCKS = "table,caption,tr,td,th,blockquote,ul,ol,dl,dd,menu,dir,center"
+_LINKS = "//a/@href|//area/@href|//*[local-name()='svg']//*[local-name()='a']/@*"
+_STAND_INS = "//@alt|//input[not(@type='hidden')]/@value"
+_CONTENT = re.compile(r"""content\s*+:\s*+(?:"([^"]++)|'([^']++))""")
 
 
 class Page(NamedTuple):
     text: str
-    hidden: str
-    document: Document  # without the hidden elements
+    whole: str  # with what seems hidden, in its place
+    hidden: list[str]  # one text for each way in which some is hidden
+    stand_ins: str  # shown in place of pictures, on buttons, or by a style sheet
+    links: list[str]
+    document: Document  # without what seems hidden
 
 
 def render(html: str, max_tags: int, limits: set[str]) -> Page:
     """Past `max_tags`, the rest is read with its tags removed, and `limits` gains a name."""
-    rest = ""
-    if html.count("<") > max_tags:
+    rest, tags = "", html.count("<")
+    if tags > max_tags:
         limits.add("tags")
         rest = html.split("<", max_tags)[-1]
-        html, rest = html[: -len(rest) - 1], _TAG.sub(" ", "<" + rest)
-    document = turbohtml.parse(html, positions=False, allow_declarative_shadow_roots=False)
-    hidden = " ".join(element.extract().text for element in _hidden_elements(document))
-    if len(document.select("table table")) > _MAX_NESTED_TABLES:
-        # The renderer gives up on very deep tables, which would hide their text.
-        document.strip_tags("table,tbody,tr")
-    return Page(f"{document.to_text(_LAYOUT)} {turbohtml.unescape(rest)}", hidden, document)
+        html, rest = html[: -len(rest) - 1], without_tags("<" + rest)
+    document = _parse(html, may_reopen=tags * len(html) <= _MAX_REOPENING)
+    links, stand_ins = _links(document), _stand_ins(document)
+    looks = Looks(document, limits)
+    hidden, backwards = list(looks.hidden()), looks.having("unicode-bidi", "direction")
+    for element in document.select(_BLOCKS):
+        element.tag = "div"
+    for element in looks.having("gap")[:MAX_GAPS]:
+        if element.tag != "html":
+            element.insert_after(Element("pre", None, [Text("\xa0\n" * GAP_LINES)]))
+    text = whole = document.to_text(_LAYOUT) + rest
+    texts = _take_out(hidden, document)
+    for element in _outermost(backwards, document):
+        element.set_text(" ".join(line[::-1] for line in element.to_text(_LAYOUT).split("\n")))
+    if hidden or backwards:
+        text = document.to_text(_LAYOUT) + rest
+    return Page(text, whole, texts, stand_ins, links, document)
 
 
-def _hidden_elements(document: Document) -> list[Element]:
-    # Asking each styled element would be slow, so the parser is asked for those that have one of
-    # the suspect declarations, spelled as this page spells them.
-    styles = ";".join(set(attribute_values(document, "//@style"))).lower()
-    spellings = sorted({found for found in _HIDING.findall(styles) if found.isprintable()})[:20]
-    suspects = ",".join([_HIDDEN_BY_ATTRIBUTE, *(f'[style*="{s}" i]' for s in spellings)])
-    hidden = [e for e in document.select(suspects)[:_MAX_CANDIDATES] if _is_hidden(e)]
-    if by_rule := _hiding_selectors(document):
-        hidden += document.select(f':is({by_rule}):not([style*="display" i])')[:_MAX_CANDIDATES]
-    return hidden
+def without_tags(html: str) -> str:
+    return " " + turbohtml.unescape(_TAG.sub(" ", html))
 
 
-def attribute_values(document: Document, path: str) -> list[str]:
-    """The strings that an XPath to attributes selects."""
-    found = document.xpath(path)
-    return [value for value in found if isinstance(value, str)] if isinstance(found, list) else []
+def _parse(html: str, *, may_reopen: bool) -> Document:
+    if not may_reopen:
+        pieces = _FORMATTING_TAG.split(html)
+        pieces[1::2] = [f"{tag}-" for tag in pieces[1::2]]
+        html = "".join(pieces)
+    # Mail clients put the part in a body of their own, so a frameset hides nothing.
+    document = turbohtml.parse(
+        "<body>" + html, positions=False, allow_declarative_shadow_roots=False
+    )
+    if not may_reopen:
+        for element in document.select(_RENAMED):
+            element.tag = element.tag[:-1]
+    return document
 
 
-def _is_hidden(element: Element) -> bool:
-    style = str(element.attrs.get("style") or "").lower()
-    if hides := _STYLE_HIDES.search(style):
-        return not _SHOWN_AGAIN.search(style, hides.end()) or "opacity" in hides[0]
-    if "hidden" in element.attrs and "display" not in style:
-        return True
-    if _STYLE_SHRINKS.search(style):
-        # Templates set the size to 0 on a container, and set it again inside.
-        return element.select_one('[style*="font" i],[class],font') is None
-    if element.tag == "font" or _STYLE_WHITENS.search(style):
-        return not element.closest(_BACKGROUND) and not element.select_one("[color],[style]")
-    return False
+def _links(document: Document) -> list[str]:
+    return [str(link) for link in document.xpath_iter(_LINKS)]
 
 
-def _hiding_selectors(document: Document) -> str:
-    """The classes and ids that style sheets hide on every screen, so before any @media rule."""
-    selectors = []
-    for sheet in document.select("style")[:10]:
-        for rule in sheet.text.partition("@media")[0].split("}", 200)[:200]:
-            selector, _, declarations = rule.partition("{")
-            if _SIMPLE_SELECTOR.fullmatch(selector.strip()) and _STYLE_HIDES.search(declarations):
-                selectors.append(selector.strip())
-    return ",".join(selectors[:20])
+def _stand_ins(document: Document) -> str:
+    texts = [str(text) for text in document.xpath_iter(_STAND_INS)]
+    for sheet in document.select("style"):
+        texts += map("".join, _CONTENT.findall(sheet.text))
+    return " ".join(texts).strip()
+
+
+def _take_out(hidden: list[tuple[Element, Node]], document: Document) -> list[str]:
+    """Remove the nodes, and give their text. That of elements which look alike goes together."""
+    causes = {node: cause for cause, node in hidden}
+    if not causes:
+        return []
+    texts: dict[object, list[str]] = {}
+    # Last first, so that the text of nested elements is copied once.
+    for node in reversed([node for node in document.descendants if node in causes]):
+        cause = causes[node]
+        way = cause.attr("style"), cause.attr("class"), cause.attr("id"), cause.attr("color")
+        texts.setdefault(way, []).append(node.to_text(_LAYOUT))
+        node.decompose()
+    return [text for pieces in texts.values() if (text := " ".join(reversed(pieces)).strip())]
+
+
+def _outermost(elements: list[Element], document: Document) -> list[Element]:
+    if not elements:
+        return []
+    for element in elements:
+        element.attrs["baleen-backwards"] = ""
+    return document.select("[baleen-backwards]:not([baleen-backwards] *)")

@@ -10,10 +10,11 @@ from dataclasses import dataclass
 from baleen_core.message import header
 from baleen_core.message.encodings import from_transfer_encoding
 from baleen_core.message.limits import (
-    MAX_HEADER_BYTES,
-    MAX_MESSAGE_BYTES,
     MAX_NESTING,
+    MAX_PART_HEADER_BYTES,
     MAX_PARTS,
+    MAX_PREAMBLE_BYTES,
+    MAX_SEARCHED_BYTES,
     MAX_TEXT_BYTES,
 )
 
@@ -23,9 +24,13 @@ PLAIN = b"text/plain"
 HTML = b"text/html"
 ENCLOSED = (b"message/rfc822", b"message/global")
 
-_MEDIA_TYPE = re.compile(rb"[\w.+-]+/[\w.+-]+")
+_MARKUP = (HTML, b"text/x-amp-html", b"application/xhtml+xml", b"image/svg+xml")
+_MARKUP_NAMES = (".html", ".htm", ".shtml", ".shtm", ".xhtml", ".xht", ".hta", ".svg")
+_ENCLOSED_NAMES = (".eml", ".mht", ".mhtml")
+_MAX_NAME_BYTES = 500
+_MEDIA_TYPE = re.compile(rb"(?<![\w.+-])([\w.+-]++)\s*+/\s*+([\w.+-]++)")
 _FIRST_DELIMITER = re.compile(rb"\n--(\S{1,200})[ \t]*\n(?i:content-)")
-_DELIMITER_END = re.compile(rb"(--)?[ \t]*(?:\n|\Z)")
+_DELIMITER_END = re.compile(rb"(--)?[ \t]{0,1000}+(?:\n|\Z)")
 
 
 @dataclass(slots=True)
@@ -35,102 +40,128 @@ class Part:
     charset: bytes = b""
     encoding: bytes = b""
     file_name: str = ""
+    joins_lines: bool = False  # RFC 3676: a space at the end of a line goes, with the break
     shown: bool = True  # False where a mail client shows a richer alternative in its place
+    enclosed: bool = False  # in a message that is attached to this one
+
+    @property
+    def is_markup(self) -> bool:
+        """An attachment is opened by its name, whatever type it claims."""
+        return self.media_type in _MARKUP or self.file_name.lower().endswith(_MARKUP_NAMES)
 
     @property
     def is_text(self) -> bool:
-        return self.media_type.startswith((b"text/", b"message/"))
+        by_type = self.media_type.startswith((b"text/", b"message/"))
+        return by_type or self.is_markup or self.file_name.lower().endswith(".txt")
 
 
 def leaves(fields: dict[bytes, bytes], data: bytes, body: Span, limits: set[str]) -> list[Part]:
     """The leaves in order. The names of the limits that were hit are added to `limits`."""
-    return _Walk(limits).read(fields, data, body, depth=0)
+    return _Walk(limits, len(data)).read(fields, data, body, 0, PLAIN)
 
 
 def _view(data: bytes, span: Span) -> memoryview:
     return memoryview(data)[span[0] : span[1]]
 
 
+def _file_name(value: bytes) -> str:
+    """With its true ending, which is what opens it, however it is made to look."""
+    if len(value) > _MAX_NAME_BYTES:
+        value = value[: _MAX_NAME_BYTES // 2] + value[-_MAX_NAME_BYTES // 2 :]
+    return header.decode(value)
+
+
 class _Walk:
     """One walk down a tree, and what it may still spend."""
 
-    def __init__(self, limits: set[str]) -> None:
+    def __init__(self, limits: set[str], size: int) -> None:
         self.limits = limits
         self.parts_left = MAX_PARTS
-        self.header_bytes_left = MAX_HEADER_BYTES
-        self.bytes_left = 3 * MAX_MESSAGE_BYTES  # each level of nesting searches its content again
+        self.header_bytes_left = MAX_PART_HEADER_BYTES
+        self.bytes_left = max(
+            3 * size, MAX_SEARCHED_BYTES
+        )  # Each level searches its content again.
+        self.encoded_bytes_left = MAX_TEXT_BYTES
 
-    def read(self, fields: dict[bytes, bytes], data: bytes, body: Span, depth: int) -> list[Part]:
+    def read(
+        self, fields: dict[bytes, bytes], data: bytes, body: Span, depth: int, default: bytes
+    ) -> list[Part]:
         content_type = fields.get(b"content-type", b"")
-        declared = _MEDIA_TYPE.search(content_type.partition(b";")[0])
-        media_type = declared[0].lower() if declared else PLAIN
+        declared = _MEDIA_TYPE.search(header.uncommented(content_type).partition(b";")[0])
+        media_type = b"/".join(declared.groups()).lower() if declared else default
         parameters = header.parameters(content_type)
-        encoding = fields.get(b"content-transfer-encoding", b"").lower().lstrip(b'"')
+        encoding = header.uncommented(fields.get(b"content-transfer-encoding", b""))
+        encoding = encoding.lower().lstrip(b'" \t')
+        name = header.parameters(fields.get(b"content-disposition", b"")).get(b"filename")
+        file_name = _file_name(name) if (name := name or parameters.get(b"name")) else ""
 
-        if media_type.startswith(b"multipart/") or media_type in ENCLOSED:
-            self.bytes_left -= body[1] - body[0]
+        multipart = media_type.startswith(b"multipart/")
+        if multipart or media_type in ENCLOSED or file_name.lower().endswith(_ENCLOSED_NAMES):
+            self.bytes_left -= body[1] - body[0] if multipart else 0
             if depth >= MAX_NESTING or self.bytes_left < 0:
                 self.limits.add("nesting")
                 return [Part(PLAIN, _view(data, body))]
-            if media_type in ENCLOSED:
+            if not multipart:
                 return self._enclosed(data, body, encoding, depth)
-            if children := self._children(data, body, parameters.get(b"boundary", b""), depth):
-                if media_type == b"multipart/alternative":
-                    _choose_alternative(children)
-                return [part for child in children for part in child]
+            if children := self._children(data, body, media_type, parameters, depth):
+                return children
             media_type = PLAIN
-
-        name = parameters.get(b"name", b"")
-        if disposition := fields.get(b"content-disposition"):
-            name = header.parameters(disposition).get(b"filename") or name
-        file_name = header.decode(name[:500]) if name else ""
         charset = parameters.get(b"charset", b"")
-        return [Part(media_type, _view(data, body), charset, encoding, file_name)]
+        joins_lines = parameters.get(b"delsp", b"").lower() == b"yes"
+        return [Part(media_type, _view(data, body), charset, encoding, file_name, joins_lines)]
 
     def _enclosed(self, data: bytes, body: Span, encoding: bytes, depth: int) -> list[Part]:
-        if not encoding.startswith((b"base64", b"quoted")):
-            return self._child(data, body, depth)
         # RFC 2046 forbids encoding a message. It is read all the same, at the price of text.
-        encoded = _view(data, body)[:MAX_TEXT_BYTES].tobytes()
-        self.bytes_left -= len(encoded) * (MAX_MESSAGE_BYTES // MAX_TEXT_BYTES)
-        if len(encoded) == MAX_TEXT_BYTES:
-            self.limits.add("text")
-        data, start = header.normalize(from_transfer_encoding(encoded, encoding))
-        return self._child(data, (start, len(data)), depth)
+        if encoding.startswith((b"base64", b"quoted")):
+            encoded = _view(data, body)[: self.encoded_bytes_left].tobytes()
+            self.encoded_bytes_left -= len(encoded)
+            if not self.encoded_bytes_left:
+                self.limits.add("text")
+            data, start = header.normalize(from_transfer_encoding(encoded, encoding))
+            body = start, len(data)
+        parts = self._child(data, body, depth, PLAIN)
+        for part in parts:
+            part.enclosed = True
+        return parts
 
-    def _child(self, data: bytes, span: Span, depth: int) -> list[Part]:
+    def _child(self, data: bytes, span: Span, depth: int, default: bytes) -> list[Part]:
         if self.header_bytes_left < 0:
             self.limits.add("headers")
             return [Part(PLAIN, _view(data, span))]
         fields, body, _ = header.read(data, *span)
         self.header_bytes_left -= body - span[0]
-        return self.read(dict(reversed(fields)), data, (body, span[1]), depth + 1)
+        return self.read(dict(reversed(fields)), data, (body, span[1]), depth + 1, default)
 
-    def _children(self, data: bytes, body: Span, boundary: bytes, depth: int) -> list[list[Part]]:
+    def _children(
+        self, data: bytes, body: Span, media_type: bytes, parameters: dict[bytes, bytes], depth: int
+    ) -> list[Part]:
         start, end = body
-        if not boundary or data.find(b"--" + boundary, start, end) < 0:
-            found = _FIRST_DELIMITER.search(data, start - 1, min(end, start + MAX_HEADER_BYTES))
-            if not found:
-                return []
-            boundary = found[1]
-        pieces, rest = self._cut(data, body, b"--" + boundary)
-        children = [self._child(data, piece, depth) for piece in pieces]
-        return [*children, [Part(PLAIN, _view(data, rest))]] if rest else children
+        boundary = parameters.get(b"boundary", b"")
+        pieces, rest = self._cut(data, body, boundary) if boundary else ([], None)
+        if not pieces and not rest:
+            found = _FIRST_DELIMITER.search(data, start - 1, min(end, start + MAX_PREAMBLE_BYTES))
+            self.bytes_left -= end - start
+            pieces, rest = self._cut(data, body, found[1]) if found else ([], None)
+        default = ENCLOSED[0] if media_type == b"multipart/digest" else PLAIN  # RFC 2046, 5.1.5
+        children = [self._child(data, piece, depth, default) for piece in pieces]
+        if media_type == b"multipart/alternative":
+            _choose_alternative(children)
+        parts = [part for child in children for part in child]
+        return [*parts, Part(PLAIN, _view(data, rest))] if rest else parts
 
-    def _cut(self, data: bytes, body: Span, delimiter: bytes) -> tuple[list[Span], Span | None]:
+    def _cut(self, data: bytes, body: Span, boundary: bytes) -> tuple[list[Span], Span | None]:
         """The pieces between delimiters, and what was left if the parts ran out."""
         pieces: list[Span] = []
-        (at, end), start = body, None
+        at, end, start, delimiter = max(body[0] - 1, 0), body[1], None, b"\n--" + boundary
         while (found := data.find(delimiter, at, end)) >= 0:
             self.parts_left -= 1
             if self.parts_left < 0:
                 self.limits.add("parts")
                 return pieces, (start or body[0], end)
             at = found + len(delimiter)
-            starts_line = data.startswith(b"\n", found - 1)
-            if starts_line and (line := _DELIMITER_END.match(data, at, end)):
+            if line := _DELIMITER_END.match(data, at, end):
                 if start:
-                    pieces.append((start, max(found - 1, start)))
+                    pieces.append((start, max(found, start)))
                 if line[1]:
                     return pieces, None
                 start = line.end()
@@ -147,3 +178,5 @@ def _choose_alternative(children: list[list[Part]]) -> None:
         if html_follows and len(child) == 1 and child[0].media_type == PLAIN:
             child[0].shown = False
         html_follows = html_follows or any(part.media_type == HTML for part in child)
+    if sum(any(part.shown for part in child) for child in children) > 1:
+        children.reverse()  # The one that is most likely read comes first.

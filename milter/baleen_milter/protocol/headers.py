@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 
-from baleen_core.verdict_fields import FLAG, ID, OBSERVED_STATUS, OURS, SPAM, STATUS
+from baleen_core.verdict_fields import FLAG, ID, OBSERVED_STATUS, OURS, SPAM, STATUS, shown_score
 from baleen_milter.scan.policy import Decision
 
 # The mail server searches the whole header for each removal, so the time is quadratic.
@@ -22,18 +22,13 @@ def additions(
 ) -> list[tuple[str, str]]:
     """The fields that state a decision, in the order in which they are to stand."""
     answer = "Yes" if decision.spam else "No"
-    status = f"{answer}, {_scores(decision)} reason={decision.reason} model={model_id}"
+    scores = (
+        f"score={shown_score(decision.score, decision.required)} required={decision.required:.1f}"
+    )
+    status = f"{answer}, {scores} reason={decision.reason} model={model_id}"
     if kind:
         status += f" kind={kind}"
     if decision.action == "observe":
         return [(OBSERVED_STATUS, status), (ID, verdict_id)]
     flag = [(FLAG, "YES")] if decision.spam else []
     return [(SPAM, answer), *flag, (STATUS, status), (ID, verdict_id)]
-
-
-def _scores(decision: Decision) -> str:
-    """Round to tenths, without letting ham just under the threshold appear to be on it."""
-    score, required = round(decision.score * 10), round(decision.required * 10)
-    if not decision.spam:
-        score = min(score, required - 1)
-    return f"score={score / 10:.1f} required={required / 10:.1f}"

@@ -5,6 +5,7 @@ lenient one is taken, so the order of the recipients never matters.
 """
 
 import math
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from baleen_core.gtube import GTUBE_SCORE
@@ -27,11 +28,11 @@ OUTBOUND_MAILERS = frozenset({"smtp", "esmtp", "smtp8", "dsmtp"})
 
 
 class Findings(NamedTuple):
-    """What a scan found. `author` is the From address, and `verified` that it passed a check."""
+    """What a scan found. `authors` are all that From names, and `proven` is one that passed."""
 
     score: float
-    author: str = ""
-    verified: bool = False
+    authors: Sequence[str] = ()
+    proven: str = ""
     gtube: bool = False
 
 
@@ -146,9 +147,8 @@ class Policy:
             return GTUBE_SCORE, "gtube"
         if not self._has_lists:
             return findings.score, BY_SCORE
-        proven = [findings.author] if findings.verified else []
-        allowed = self._allow.best_match(proven, envelope.client)
-        blocked = self._block.best_match([findings.author, envelope.sender], envelope.client)
+        allowed = self._allow.best_match([findings.proven], envelope.client)
+        blocked = self._block.best_match([*findings.authors, envelope.sender], envelope.client)
         if allowed and not (blocked and blocked > allowed):
             return ALLOWED_SCORE, "allowed-sender" if allowed.is_sender else "allowed-network"
         if blocked:

@@ -8,9 +8,8 @@ import random
 import time
 from typing import NamedTuple
 
-from baleen_core import authentication
+from baleen_core import authentication, gtube
 from baleen_core.facts import Facts
-from baleen_core.gtube import GTUBE
 from baleen_core.ledger.digest import DIGESTED_BYTES
 from baleen_core.ledger.queue import POLICY, VerdictQueue, new_id
 from baleen_core.message import Message, parse
@@ -147,11 +146,11 @@ class Scanner:
         return authentication.passes(inbound.results, authserv_id)
 
     def _findings(self, message: Message, facts: Facts) -> Findings:
-        score = self._model.score(message, facts)
-        gtube = GTUBE in message.text
+        score, is_test = self._model.score(message, facts), gtube.is_test(message)
         if not self._lists_senders:
-            return Findings(score, gtube=gtube)
-        return Findings(score, message.sender, bool(authentication.proofs(message, facts)), gtube)
+            return Findings(score, gtube=is_test)
+        proven = message.sender if authentication.proofs(message, facts) else ""
+        return Findings(score, message.named_senders, proven, is_test)
 
     def _kind(self, message: Message, facts: Facts) -> str:
         if self._kind_model is None:

@@ -15,7 +15,7 @@ import numpy as np
 from sklearn.linear_model import LogisticRegression
 
 from baleen_core.classifiers.bounded import BoundedLinear
-from baleen_core.columns import VIEWS
+from baleen_core.columns import ACCUSING, UNDILUTED, VIEWS
 from baleen_core.columns.groups.evidence import PASSAGE
 from baleen_core.columns.weights import Floats
 from baleen_trainer.classifiers.binary import BinaryClassifier, Labels
@@ -26,12 +26,12 @@ OTHER_COLUMNS = 0.25  # their scale beside the evidence's
 ORDINARY = 0.99  # the quantile at which they are cut off
 _UNBOUNDED = 1e6
 
-UNDILUTED = (PASSAGE, "evidence:headers", "evidence:header_words", "evidence:markup")
-# Newsletters have spammy passages too. So the second regression counts only where it is this sure
-# and above nearly all ham. It then gives about the log-odds of a threshold, and its two slopes make
-# it fall away fast below that point and rise slowly above.
-GUARD_SURE, GUARD_QUANTILE, GUARD_ODDS = 5.0, 0.999, 3.0
-GUARD_SLOPES = (10.0, 0.5)
+# Wanted mail has spammy passages too. So the second regression counts only where it is this sure,
+# and this far above the first, as padding makes it. It must be surer still the worse it fits the
+# site's mail than the first does, as where headers say little.
+GUARD_SURE, GUARD_LEAD, GUARD_DOUBT = 2.75, 1.0, 3.5
+# It then gives about the log-odds of a threshold. It rises slowly above, and falls fast below.
+GUARD_ODDS, GUARD_RISE, GUARD_FALL = 3.75, 0.5, 10.0
 
 
 class Standardizer:
@@ -61,6 +61,28 @@ def regress(rows: Floats, labels: Flags) -> Any:
     return regression.fit(rows, labels, sample_weight=class_weights(labels))
 
 
+def _coefficients(rows: Floats, labels: Flags, accusing: Flags) -> Floats:
+    """The weights, and then the bias. An `accusing` column that would excuse gets no weight."""
+    regression = regress(rows, labels)
+    while (excusing := accusing & (regression.coef_[0] < 0) & rows.any(axis=0)).any():
+        rows = rows * ~excusing
+        regression = regress(rows, labels)
+    return np.append(regression.coef_, regression.intercept_)
+
+
+def _guarding(first: Floats, guard: Floats, rows: Floats, labels: Flags) -> list[Floats]:
+    """Three sums, of which the lowest is the guard's decision."""
+
+    def loss(sum_: Floats) -> float:
+        against = (rows @ sum_[:-1] + sum_[-1]) * np.where(labels, -1, 1)
+        return float(class_weights(labels) @ np.logaddexp(0, against))
+
+    one = np.eye(len(guard))[-1]
+    excess = guard - one * (GUARD_SURE + GUARD_DOUBT * max(np.log(loss(guard) / loss(first)), 0))
+    rising, lead = GUARD_ODDS * one + GUARD_RISE * excess, guard - first - GUARD_LEAD * one
+    return [rising, GUARD_ODDS * one + GUARD_FALL * excess, rising + GUARD_FALL * lead]
+
+
 class Stacker(BinaryClassifier):
     """`names` say which columns are evidence. Without them, all columns are treated alike."""
 
@@ -70,19 +92,13 @@ class Stacker(BinaryClassifier):
     def _learn(self, rows: Floats, positive: Labels) -> None:
         names = self.names or [""] * rows.shape[1]
         standardize = Standardizer(rows, names)
-        standard = standardize(rows)
-        regression = regress(standard * np.not_equal(names, PASSAGE), positive)
-        weights, bias = regression.coef_, regression.intercept_
+        standard, accusing = standardize(rows), np.isin(names, ACCUSING)
+        sums = [_coefficients(standard * np.not_equal(names, PASSAGE), positive, accusing)]
         if PASSAGE in names:
-            undiluted = standard * np.isin(names, UNDILUTED)
-            guard = regress(undiluted, positive)
-            ham = guard.decision_function(undiluted[~positive])
-            top = max(float(np.quantile(ham, GUARD_QUANTILE, method="higher")), GUARD_SURE)
-            slopes = np.array(GUARD_SLOPES)
-            weights = np.vstack([weights, np.outer(slopes, guard.coef_)])
-            bias = np.append(bias, GUARD_ODDS + slopes * (guard.intercept_ - top))
-        weights = weights * standardize.scale
-        bias = bias - weights @ standardize.centre
+            guard = _coefficients(standard * np.isin(names, UNDILUTED), positive, accusing)
+            sums += _guarding(sums[0], guard, standard, positive)
+        weights = np.array(sums)[:, :-1] * standardize.scale
+        bias = np.array(sums)[:, -1] - weights @ standardize.centre
         self.served_ = BoundedLinear(standardize.low, standardize.high, weights, bias)
 
     def _decide(self, rows: Floats) -> Floats:

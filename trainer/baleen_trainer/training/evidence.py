@@ -116,17 +116,23 @@ class CrossFit(NamedTuple):
 
 
 def cross_fit(
-    names: list[str], hashes: Sequence[bytes], labels: Flags, blocks: Blocks, seed: int, bits: int
+    names: list[str],
+    hashes: Sequence[list[bytes]],
+    labels: Flags,
+    blocks: Blocks,
+    seed: int,
+    bits: int,
 ) -> CrossFit:
     """Learn the one table that these views share."""
     views = [VIEWS[name] for name in names]
-    presence = Presence(list(map(sorted_set, hashes)) if needs_order(views) else hashes, bits)
+    first = [readings[0] for readings in hashes]
+    presence = Presence(list(map(sorted_set, first)) if needs_order(views) else first, bits)
     learn = LEARNERS[views[0].learner]
 
     def scores(held: Flags, known: Flags) -> Floats:
         evidence = presence.served(learn(presence, labels, known, seed))
         rows = compress(hashes, held)
-        return np.array([[view.score(evidence, row) for view in views] for row in rows])
+        return np.array([[view.worst(evidence, row) for view in views] for row in rows])
 
     judging, refitting = np.zeros((2, len(labels), len(views)))
     for block in range(BLOCKS):

@@ -32,7 +32,7 @@ class Features(msgspec.Struct, array_like=True, gc=False):
     from_outside: bool
     flagged: float | None  # the score, if Baleen itself called this spam
     values: bytes  # float64, one for each of the plan's `measured` columns
-    hashes: list[bytes]  # uint32, one array for each of the plan's `tables`
+    hashes: list[list[bytes]]  # uint32, for each of the plan's `tables` and each reading
     text: bytes  # empty unless keywords are still to be chosen
 
 
@@ -99,9 +99,9 @@ def needs_order(views: Iterable[View]) -> bool:
     return any(view.score is not Evidence.score for view in views)
 
 
-def _hashes(views: list[View], analysis: Analysis) -> bytes:
-    hashes = views[0].hashes(analysis)
-    return hashes if needs_order(views) else sorted_set(hashes)
+def _hashes(views: list[View], analysis: Analysis) -> list[bytes]:
+    readings = views[0].hashes(analysis)
+    return readings if needs_order(views) else list(map(sorted_set, readings))
 
 
 def sorted_set(hashes: bytes) -> bytes:

@@ -129,7 +129,7 @@ def _cross_fit_views(
     examples: Sequence[Example], plan: Plan, labels: Flags, blocks: Blocks, options: Options
 ) -> list[evidence.CrossFit]:
     hashes = list(zip(*(example.features.hashes for example in examples), strict=True))
-    total = sum(len(row) // 4 for view in hashes for row in view)
+    total = sum(len(row[0]) // 4 for view in hashes for row in view)
     parallel = Parallel(n_jobs=-1 if total <= MAX_HASHES_AT_ONCE else 1, backend="threading")
     fitted: list[evidence.CrossFit] = parallel(
         delayed(evidence.cross_fit)(shared, rows, labels, blocks, options.seed, options.bits)

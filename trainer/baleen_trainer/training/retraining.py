@@ -69,7 +69,7 @@ def score_examples(model: Model, examples: Sequence[Example], plan: Plan) -> Flo
     values = dict(zip(plan.measured, measured_rows(examples, plan).T, strict=True))
     for at, shared in enumerate(plan.tables):
         for name in model.evidence.keys() & shared:
-            score, evidence = VIEWS[name].score, model.evidence[name]
+            score, evidence = VIEWS[name].worst, model.evidence[name]
             values[name] = np.array([score(evidence, e.features.hashes[at]) for e in examples])
     return model.scores(np.column_stack([values[name] for name in model.manifest.columns]))
 

@@ -22,6 +22,9 @@ MOST_LOST_TO_RESCUES = 0.2
 DOUBTFUL_SHARE = 0.04
 # On very little mail all odds are modest, and the margin must leave typical spam above it.
 MARGIN_OF_TYPICAL_SPAM = 0.6
+# The tail is this many ham, or so many times as many as the budget allows.
+TAIL_HAM, TAIL_BUDGETS = 30, 5
+SPENT = 0.7  # of the budget; the rest is for mail that changes
 REJECT_CONFIDENCE = 0.95
 # Far more than rounding can move a score, and far less than anything in a message does.
 TIE = 1e-6
@@ -71,12 +74,24 @@ def tag_threshold(scored: Scored, budget: float) -> Threshold:
     misfiled = min(most, int((scored.odds[ham] > max(scored.typical_spam, 0) + TIE).sum()))
     odds = scored.odds[ham[misfiled:]]
 
-    expected = budget * len(odds)
-    allowed = max(int(expected - math.sqrt(expected)), 0)  # one standard deviation to spare
     plenty = max(len(odds) / ham_needed(budget), 1)
     margin = math.log(DOUBTFUL_SHARE / budget / math.sqrt(plenty))
     margin = min(margin, MARGIN_OF_TYPICAL_SPAM * scored.typical_spam)
-    return Threshold(max(float(odds[allowed]), margin, 0.0) + TIE, len(odds), ham[:misfiled])
+    return Threshold(max(_by_tail(odds, budget), margin, 0.0) + TIE, len(odds), ham[:misfiled])
+
+
+def _by_tail(odds: Floats, budget: float) -> float:
+    """Where a share of the budget is spent, going by the shape of the highest scores.
+
+    The two or three highest alone are often one sender's, and would move it by chance.
+    """
+    expected = budget * len(odds)
+    size = min(max(TAIL_HAM, int(TAIL_BUDGETS * expected)), len(odds) - 1)
+    if size < TAIL_HAM:
+        return float(odds[0])
+    start, spread = odds[size], np.mean(odds[:size] - odds[size])
+    fitted = start + spread * math.log(size / (SPENT * expected))
+    return float(max(fitted, odds[min(int(expected + math.sqrt(expected)), size)]))
 
 
 def reject_threshold(scored: Scored, budget: float) -> float | None:

@@ -15,26 +15,30 @@ MARKUP_CHARACTERS = 3_000
 _BETWEEN_TAGS = re.compile(r">[^<]++")
 
 
-def _text(analysis: Analysis) -> bytes:
-    text = single_spaced(analysis.folded)
+def _text(analysis: Analysis) -> list[bytes]:
+    return list(map(_grams_of_ends, analysis.folded))
+
+
+def _grams_of_ends(folded: bytes) -> bytes:
+    text = single_spaced(folded)
     if len(text) > TEXT_BYTES:
         text = text[: TEXT_BYTES // 2] + text[-TEXT_BYTES // 2 :]
     return grams(text)
 
 
-def _words(analysis: Analysis) -> bytes:
+def _words(analysis: Analysis) -> list[bytes]:
     return analysis.word_hashes
 
 
-def _headers(analysis: Analysis) -> bytes:
-    return grams(analysis.header_text)
+def _headers(analysis: Analysis) -> list[bytes]:
+    return [grams(analysis.header_text)]
 
 
-def _header_words(analysis: Analysis) -> bytes:
-    return words(analysis.header_text.lower())
+def _header_words(analysis: Analysis) -> list[bytes]:
+    return [words(analysis.header_text.lower())]
 
 
-def _markup(analysis: Analysis) -> bytes:
+def _markup(analysis: Analysis) -> list[bytes]:
     message = analysis.message
     tags = _BETWEEN_TAGS.sub(">", ends(message.html, MARKUP_CHARACTERS))
     parts = [
@@ -43,13 +47,14 @@ def _markup(analysis: Analysis) -> bytes:
         for p in message.parts[:10]
     ]
     parts.append(tags.encode(errors="replace"))
-    return grams(b"\n".join(parts).translate(DIGITS_FOLDED))
+    return [grams(b"\n".join(parts).translate(DIGITS_FOLDED))]
 
 
 GROUP = Group(
     name="evidence",
     place=80,
     price=0.0,
+    undiluted=(PASSAGE, "evidence:headers", "evidence:header_words", "evidence:markup"),
     views={
         "evidence:text": View(_text, "margin"),
         "evidence:words": View(_words, "balance"),

@@ -4,9 +4,10 @@ import re
 from collections.abc import Callable
 from functools import partial
 
-from baleen_core.columns.analysis import MAX_CHARACTERS, MAX_LINKS, Analysis, host_of
+from baleen_core.columns.analysis import MAX_CHARACTERS, Analysis
 from baleen_core.columns.group import Group
 from baleen_core.message import header, text_of
+from baleen_core.message.links import MAX_LINKS, host_of
 
 _IP_HOST = re.compile(r"[\d.]+|0x[0-9a-fx.]+|\[.*")
 _SHOWN_HOST = re.compile(r"\s*(?:https?://|www\.)([\w.-]+)")
@@ -65,7 +66,7 @@ def _html_share(analysis: Analysis) -> float:
 
 
 def _hidden_share(analysis: Analysis) -> float:
-    hidden = sum(len(page.hidden.strip()) for page in analysis.message.pages)
+    hidden = sum(len(text) for page in analysis.message.pages for text in page.hidden)
     return hidden / (hidden + len(analysis.text))
 
 
@@ -88,7 +89,7 @@ def _misleading_links(analysis: Analysis) -> float:
     count = 0
     for anchor in anchors[:MAX_LINKS]:
         if shown := _SHOWN_HOST.match(anchor.text[:200].lower()):
-            count += _site(shown[1]) != _site(host_of(str(anchor.attrs["href"]).lower()))
+            count += _site(shown[1]) != _site(host_of(anchor.attr("href") or ""))
     return count
 
 
@@ -137,7 +138,7 @@ _COLUMNS: dict[str, Callable[[Analysis], float]] = {
     "links": lambda r: len(r.links),
     "link_hosts": lambda r: len(set(r.hosts)),
     "ip_hosts": lambda r: sum(bool(_IP_HOST.fullmatch(host)) for host in set(r.hosts)),
-    "punycode_hosts": lambda r: sum("xn--" in h or not h.isascii() for h in set(r.hosts)),
+    "punycode_hosts": lambda r: sum("xn--" in host for host in set(r.hosts)),
     "misleading_links": _misleading_links,
     "foreign_links": _foreign_links,
     # Attachment
@@ -145,9 +146,14 @@ _COLUMNS: dict[str, Callable[[Analysis], float]] = {
     "image_parts": lambda r: sum(p.media_type.startswith(b"image/") for p in r.message.parts),
     **{f"{kind}_files": partial(_attachments, ends) for kind, ends in _ATTACHMENT_KINDS.items()},
 }
+_DILUTED = ("quoted_lines", "html_share", "links", "link_hosts", "foreign_links")
+_TRICKS = """parts hidden_share plain_disagrees base64_text mixed_scripts invisible_in_words
+misleading_links attachments html_files""".split()
 
 GROUP = Group(
     name="structure",
     place=30,
     columns={f"structure:{name}": column for name, column in _COLUMNS.items()},
+    undiluted=[f"structure:{name}" for name in _COLUMNS if name not in _DILUTED],
+    accusing=[f"structure:{name}" for name in _TRICKS],
 )

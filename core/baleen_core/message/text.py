@@ -1,0 +1,100 @@
+"""The text of a message's parts, and the other ways in which a recipient may come to read it.
+
+What is shown depends on the mail client, on scrolling, and on opening attachments. A spammer puts
+harmless filler wherever we look and the recipient doesn't, so each likely reading is judged.
+"""
+
+import re
+from typing import NamedTuple
+
+from baleen_core.message import markup
+from baleen_core.message.encodings import from_transfer_encoding, to_text, unreversed
+from baleen_core.message.limits import MAX_TAGS, MAX_TEXT_BYTES
+from baleen_core.message.mime import Part
+
+MAX_READINGS = 8
+MIN_PIECE = 250  # Fewer characters, such as a list's footer, say too little to be judged alone.
+PAGE_TAGS = 200  # what starting a page costs, in tags
+
+# Where Postfix, passing a message on, has broken a line that was too long for SMTP.
+_BROKEN_LINE = re.compile(rb"\n (?<=\n[^\n]{998}\n )")
+_BLANK = r"[ \t\r\xa0\u00ad\u034f\u2000-\u200f\u2800\u3000\ufeff]*+"
+_GAP = re.compile(rf"\n{_BLANK}\n(?:{_BLANK}[._]?\n){{{markup.GAP_LINES - 2}}}")
+
+
+class Content(NamedTuple):
+    """See `Message` for the fields."""
+
+    text: str
+    readings: list[str]
+    html: str
+    pages: list[markup.Page]
+
+
+def text_of(part: Part, max_bytes: int) -> str:
+    """A text part's content. Of a longer one, the start and the end are read."""
+    if len(part.body) <= max_bytes:
+        body = part.body.tobytes()
+    else:
+        head, tail = part.body[: max_bytes // 2].tobytes(), part.body[-max_bytes // 2 :].tobytes()
+        # Whole lines, so that base64 stays aligned.
+        body = head[: head.rfind(b"\n") + 1 or None] + tail[tail.find(b"\n") + 1 :]
+    # Whether a line starts with ">From " depends on the mailbox format, not on the sender.
+    body = _BROKEN_LINE.sub(b"", b"\n" + body)[1:].replace(b">From ", b"From ")
+    text = to_text(from_transfer_encoding(body, part.encoding), part.charset)
+    return text.replace(" \r\n", "").replace(" \n", "") if part.joins_lines else text
+
+
+def read(all_parts: list[Part], limits: set[str]) -> Content:
+    parts = [part for part in all_parts if part.is_text and part.shown]
+    max_bytes = _share([len(part.body) for part in parts], limits)
+    texts, sources, pages = [], [], []
+    tags_left = MAX_TAGS
+    for part in parts:
+        text = text_of(part, max_bytes)
+        if part.is_markup:
+            sources.append(text)
+            if tags_left > 0:
+                pages.append(markup.render(text, tags_left, limits))
+                tags_left -= text.count("<") + PAGE_TAGS
+                text = pages[-1].text
+            else:
+                limits.add("tags")
+                text = markup.without_tags(text)
+        texts.append(text)
+    text, readings = "\n".join(texts).strip(), _readings(texts, pages)
+    if not text and (unshown := [part for part in all_parts if not part.shown]):
+        text = text_of(unshown[0], MAX_TEXT_BYTES).strip()
+    if (forwards := unreversed(text)) != text:
+        text, readings = forwards, [text, *readings]
+    return Content(text, readings, "\n".join(sources), pages)
+
+
+def _share(sizes: list[int], limits: set[str]) -> int:
+    """How much of each part may be read. What small parts don't need goes to the large ones."""
+    left = MAX_TEXT_BYTES
+    for done, size in enumerate(sorted(sizes)):
+        if size * (len(sizes) - done) > left:
+            limits.add("text")
+            return left // (len(sizes) - done)
+        left -= size
+    return MAX_TEXT_BYTES
+
+
+def _readings(texts: list[str], pages: list[markup.Page]) -> list[str]:
+    pieces = [piece for text in texts for piece in map(str.strip, _GAP.split(text, 20)) if piece]
+    if len(pieces) < 2 or sum(map(len, pieces[1:])) < MIN_PIECE:
+        pieces = []
+    readings = pieces[:1] + [piece for piece in pieces[1:] if len(piece) >= MIN_PIECE]
+    for page in pages:
+        readings[1:1] = _if_wrongly_hidden(page)
+    return readings[:MAX_READINGS]
+
+
+def _if_wrongly_hidden(page: markup.Page) -> list[str]:
+    whole = [page.whole] if page.whole.split() != page.text.split() else []
+    large = [text for text in page.hidden if len(text) >= min(MIN_PIECE, len(page.text))]
+    pieces = sorted(large, key=len)[-3:] if len(page.hidden) > 1 else []
+    if len(page.stand_ins) > len(page.text):
+        pieces.append(page.stand_ins)
+    return whole + [f"{page.text}\n{piece}" for piece in pieces]
