@@ -4,10 +4,12 @@ import io
 import tarfile
 import zipfile
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from baleen_core.model.manifest import Source
 from baleen_trainer.sources.sources import read_source
 
+EXPORTS = Path(__file__).parent / "exports"
 ENVELOPE = b"From ann@example.org Tue Mar  5 10:00:00 2024\n"
 
 
@@ -31,6 +33,16 @@ def maildir(folder, *subjects, flags="S"):
 
 def mbox(*raws):
     return b"".join(ENVELOPE + raw + b"\n" for raw in raws)
+
+
+def wrapped(raw, kind="message/rfc822; x-spam-type=original", headers=""):
+    """As SpamAssassin's `report_safe` wraps a message, with its German template."""
+    return (
+        f"{headers}Received: from localhost by mx\n\twith SpamAssassin (version 4.0.1)\n"
+        'Subject: *****SPAM*****\nContent-Type: multipart/mixed; boundary="--=_%d"\n\n'
+        "----=_%d\nContent-Type: text/plain\n\nSoftware zur Erkennung von Spam hat geprüft.\n\n"
+        f"----=_%d\nContent-Type: {kind}\n\n%b\n----=_%d--\n\n"
+    ).encode() % (len(raw), len(raw), len(raw), raw, len(raw))
 
 
 def tar(members):

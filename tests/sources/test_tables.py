@@ -8,7 +8,7 @@ import pytest
 from baleen_core.columns.groups.spambase import NAMES
 from baleen_core.errors import BaleenError
 from baleen_trainer.sources.tables import read_table
-from tests.sources.stores import put
+from tests.sources.stores import EXPORTS, put
 
 ROWS = [[0.5, 1200], [0, 30], [2.25, 45], [0, 30]]
 LABELS = [True, False, False, True]
@@ -72,6 +72,26 @@ def test_every_spelling_gives_the_same_table(table, text):
 def test_a_table_needs_no_header(table, text):
     found = table(text)
     assert (found.rows.tolist(), found.labels.tolist()) == (ROWS, LABELS)
+
+
+@pytest.mark.parametrize("name", ["id", "", "entry"])
+@pytest.mark.parametrize(
+    "spell", ["{}.0", "{}.", "{:.6e}", '"{:,}"', '"{},00"', "+{}", "'{}", "{:.3f}"]
+)
+def test_an_id_is_left_out_however_it_is_written(table, name, spell):
+    rows = [f"{spell.format(n)},{n % 3},{n % 2}" for n in range(995, 1005)]
+    found = table("\n".join([f"{name},free,label", *rows]))
+    assert (found.names, len(found.left_out)) == (["free"], 1)
+
+
+def test_ids_with_a_point_or_a_gap(table):
+    assert read_table(EXPORTS / "id-with-point.csv").left_out == ("id",)
+    assert table("a,id,label\n5,1e3,1\n5,,0\n6,7.0,1\n5,9.0,0\n").left_out == ("id",)
+
+
+def test_a_first_column_of_fractions_is_no_id(table):
+    found = table("1.234,1,spam\n2.345,0,ham\n7.125,1,ham\n3.500,0,spam\n")
+    assert found.rows[:, 0].tolist() == [1.234, 2.345, 7.125, 3.5]
 
 
 def test_words_that_are_counted_are_not_taken_for_ids_or_labels(table):

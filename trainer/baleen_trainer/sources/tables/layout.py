@@ -9,8 +9,8 @@ from itertools import pairwise
 import numpy as np
 from numpy.typing import NDArray
 
-from baleen_trainer.sources.tables.grid import Column, Grid, TableError
-from baleen_trainer.sources.tables.numbers import looks_numeric
+from baleen_trainer.sources.tables.grid import MISSING, Column, Grid, TableError
+from baleen_trainer.sources.tables.numbers import is_ambiguous, looks_numeric, whole_numbers
 
 _CLASS_WORDS = {
     **dict.fromkeys(["spam", "junk", "phishing", "phish"], True),
@@ -27,7 +27,7 @@ _LABEL_NAME = re.compile(
     r"|class|classlabel|labels?|target|prediction|category|type|y"
 )
 _ID_NAME = re.compile(
-    r"(e?mail|message|msg|row|doc|record)?(id|no|nr|num|number|index|idx|name)"
+    r"(e?mail|message|msg|row|doc|record|sample|serial)?(u?id|no|nr|num|number|index|idx|name)"
     r"|unnamed0|row|rownames|file|filename|#"
 )
 _AMOUNT = re.compile(r"\W{0,3}\d[\d.,]*\W{0,3}")
@@ -106,14 +106,18 @@ def _is_id(column: Column, *, leading: bool) -> bool:
     distinct = len(set(cells))
     if not any(map(looks_numeric, cells)):
         return distinct > len(cells) / 2
-    if not all(cell.isdecimal() and len(cell) < 20 for cell in cells):
+    # One missing id is enough to make pandas write the others as 1.0 and 2.0.
+    given = [cell for cell in cells if cell.lower() not in MISSING]
+    readings = [found for mark in ".," if (found := whole_numbers(given, mark))]
+    if not readings:
         return False
     if named:  # joined tables repeat their ids, but a count of the word "id" is mostly zero
         return distinct >= len(cells) / 2 and (distinct > 2 or distinct == len(cells))
-    if distinct < len(cells) or distinct < _ENOUGH_TO_TELL:
+    if len(set(given)) < len(cells) or distinct < _ENOUGH_TO_TELL:
         return False
-    numbers = sorted(map(int, cells))
-    return not column.name or all(after == before + 1 for before, after in pairwise(numbers))
+    if not column.name and min(readings[0]) >= 0 and not any(map(is_ambiguous, cells)):
+        return True
+    return any(all(b == a + 1 for a, b in pairwise(sorted(numbers))) for numbers in readings)
 
 
 def _is_binary(column: Column) -> bool:

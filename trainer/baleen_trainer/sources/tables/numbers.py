@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
@@ -39,6 +39,16 @@ def read_numbers(columns: list[Column], grid: Grid) -> NDArray[np.float64]:
         row, index = divmod(int(faulty.argmax()), len(columns))
         raise grid.fault(columns[index], row, _problem(spellings[columns[index].cells[row]]))
     return rows
+
+
+def whole_numbers(cells: Sequence[str], decimal: str) -> list[int] | None:
+    """The cells' values if all are whole, be they written 7, 7.0, 7e3 or 7,000."""
+    values = [_number(_tidy(cell), decimal) for cell in cells]
+    return list(map(int, values)) if all(map(float.is_integer, values)) else None
+
+
+def is_ambiguous(cell: str) -> bool:
+    return _AMBIGUOUS.fullmatch(_tidy(cell)) is not None
 
 
 def _tidy(cell: str) -> str:
