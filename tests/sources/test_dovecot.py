@@ -1,7 +1,10 @@
 """Stores that a real Dovecot wrote, and the export that we advise for those we can't read."""
 
+import os
 import re
+import shlex
 import subprocess
+from email.utils import formatdate
 
 import pytest
 
@@ -69,3 +72,36 @@ def test_the_advised_export_makes_a_store_readable(dovecot, store):
         dovecot, settings, *advice.replace("USER", "ann").replace("/EXPORT", str(export)).split()
     )
     assert [(mail.raw, mail.spam) for mail in read(export, "mailboxes").mails] == [(RAW, True)]
+
+
+@pytest.mark.parametrize("header", ["Received: from a ([192.0.2.1]) by b; {}\n", ""])
+def test_a_migrated_and_exported_store_keeps_its_times(dovecot, header):
+    times = [1_600_000_000, 1_400_000_000, 1_500_000_000]
+    with dovecot.client("ann") as client:
+        for time in times:
+            headers = header.format(formatdate(time)) + "Date: 1 Jan 2001 00:00:00 +0000\n"
+            client.append("INBOX", r"\Seen", None if header else time, letter(time, "", headers))
+    export = dovecot.store / "export"
+    doveadm(dovecot, "", "backup", "-u", "ann", f"maildir:{export}/ann")
+    for store in (dovecot.store / "ann", export):
+        found = read(store, "mailboxes")
+        assert sorted(found.subjects) == sorted(map(str, times))
+        assert [mail.arrival for mail in found.mails] == list(map(int, found.subjects))
+
+
+def test_folders_are_known_by_their_special_use(dovecot, tmp_path, monkeypatch):
+    flags = {"Müll und Co": r"\Junk", "Old.Out": r"\Archive \Sent", "Keep": r"\Archive"}
+    settings = "".join(
+        f'namespace inbox {{\n mailbox "{name}" {{\n auto = create\n special_use = {flag}\n}}\n}}\n'
+        for name, flag in flags.items()
+    )
+    for name in (*flags, "Wheelie"):
+        doveadm(dovecot, settings, "save", "-u", "ann", "-m", name, data=letter(name))
+        doveadm(dovecot, settings, "flags", "add", "-u", "ann", r"\Seen", "mailbox", name)
+    command = dovecot.tree.overlaid("doveconf", "-c", dovecot.directory / "doveadm.conf")
+    variables = [f"{key}={dovecot.tree.environment()[key]}" for key in ("PATH", "LD_LIBRARY_PATH")]
+    (tmp_path / "doveconf").write_text(f'#!/bin/sh\nenv {shlex.join(variables + command)} "$@"\n')
+    (tmp_path / "doveconf").chmod(0o755)
+    monkeypatch.setenv("PATH", str(tmp_path), prepend=os.pathsep)
+    assert read(dovecot.store, "mailboxes").labels == {"Müll und Co": True, "Keep": False}
+    assert read(dovecot.store, "ham").labels == {"Old.Out": False, "Keep": False}

@@ -1,7 +1,8 @@
 """When a message arrived, in epoch seconds.
 
-The store's own record comes first, then the top Received header, and last the Date header, which
-the sender chose. A file's mtime is never used: copying a folder resets it.
+A store records when it got a message, which after a migration, an export or a move is the day of
+the copy. So the earlier of that and the site's own Received field counts. The Date field, which
+the sender chose, counts only for mail that no server has dated.
 """
 
 import calendar
@@ -11,25 +12,45 @@ from email.utils import parsedate_tz
 
 _EARLIEST = 315532800  # 1980: earlier times come from clocks that were never set
 _CLOCK_SKEW = 2 * 86400
+_MBOX_SLACK = 7 * 86400  # An mbox grows in order of arrival, so a small lag upsets nothing.
 _HEADER_BYTES = 1 << 16
 _MAILDIR_NAME = re.compile(r"(\d{9,10})[._]")
 _HEADER_END = re.compile(rb"\n\r?\n")
 _RECEIVED = re.compile(rb"^received:(.*(?:\n[ \t].*)*)", re.IGNORECASE | re.MULTILINE)
 _DATE = re.compile(rb"^date:(.*(?:\n[ \t].*)*)", re.IGNORECASE | re.MULTILINE)
+_FETCHED = re.compile(rb"\swith\s+(?:POP3|IMAP)", re.IGNORECASE)
+_FROM_ANOTHER_HOST = re.compile(rb"\[(?!127\.|(?:IPv6:)?::1\])(?:IPv6:)?[\da-f:.]+\]")
 _ENVELOPE_DATE = re.compile(rb" ((?:Mon|Tue|Wed|Thu|Fri|Sat|Sun),? .*)")
 
 
-def arrival_time(raw: bytes, *, maildir_name: str = "", envelope: bytes = b"") -> float | None:
-    if (match := _MAILDIR_NAME.match(maildir_name)) and _is_plausible(int(match[1])):
-        return float(match[1])
-    if (dated := _ENVELOPE_DATE.search(envelope)) and (stamp := _parse(dated[1])):
-        return stamp
+def arrival_time(
+    raw: bytes, *, maildir_name: str = "", envelope: bytes = b"", modified: float = 0
+) -> float | None:
+    """`modified` is the file's mtime, where a Maildir keeps the date that IMAP shows."""
+    named, dated = _MAILDIR_NAME.match(maildir_name), _ENVELOPE_DATE.search(envelope)
+    stored, slack = _parse(dated[1]) if dated else None, _MBOX_SLACK
+    if named and _is_plausible(int(named[1])):
+        stored, slack = float(named[1]), 0
     header = header_of(raw)
+    shown = _received(header)
+    if not shown and named and _EARLIEST <= modified < int(named[1]) - _CLOCK_SKEW:
+        shown = modified
+    if not shown and (date := _DATE.search(header)):
+        shown = _parse(date[1])
+    return shown if not stored or (shown and shown < stored - slack) else stored
+
+
+def _received(header: bytes) -> float | None:
+    """The top field's time, or that of the one below a fetcher's, since fetching is a copy too."""
+    stamp = None
     for received in _RECEIVED.finditer(header):
-        if stamp := _parse(received[1].rpartition(b";")[2]):
-            return stamp
-    date = _DATE.search(header)
-    return _parse(date[1]) if date else None
+        if _FETCHED.search(received[1]):
+            stamp = None
+            continue
+        stamp = stamp or _parse(received[1].rpartition(b";")[2])
+        if stamp and _FROM_ANOTHER_HOST.search(received[1]):
+            break
+    return stamp
 
 
 def header_of(raw: bytes) -> bytes:

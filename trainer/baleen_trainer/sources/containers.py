@@ -14,8 +14,9 @@ from dataclasses import dataclass
 from pathlib import PurePosixPath
 from typing import IO, TYPE_CHECKING
 
-from baleen_trainer.sources import mbox, strays, streams
+from baleen_trainer.sources import labels, mbox, strays, streams
 from baleen_trainer.sources.arrival import arrival_time
+from baleen_trainer.sources.preamble import HEAD_BYTES, without_preamble
 from baleen_trainer.sources.streams import UnreadableError
 
 if TYPE_CHECKING:  # The parser takes a while to import, and `baleen report` must be quick.
@@ -26,8 +27,6 @@ Wanted = Callable[[PurePosixPath], bool]
 
 MAX_LAYERS = 5  # of compression and archives: a .tar.gz of .mbox.gz files has three
 MAILDIR_PARTS = ("cur", "new")
-HEAD_BYTES = 2048
-_BYTE_ORDER_MARK = b"\xef\xbb\xbf"
 _APPLE_LENGTH = re.compile(rb"(\d{1,10}) *\n")
 _DELIVERY_NAME = re.compile(r"\d{9,10}\.")
 
@@ -39,6 +38,9 @@ class Mail:
     spam: bool | None = None
     arrival: float | None = None
     facts: "Facts | None" = None  # as the daemon recorded them
+    labels: tuple[str, ...] = ()  # where an export says that it was filed
+    folder: str = ""  # the folder, mbox or archive that it lay in, unless an index named it
+    reporter: str | None = None
 
 
 def everything(_: PurePosixPath) -> bool:
@@ -54,10 +56,15 @@ def reason_for(error: Exception) -> str:
 
 
 def read_file(
-    stream: IO[bytes], size: int, source: str, skip: Skip, wanted: Wanted = everything
+    stream: IO[bytes],
+    size: int,
+    source: str,
+    skip: Skip,
+    wanted: Wanted = everything,
+    modified: float = 0,
 ) -> Iterator[Mail]:
     """Yield the messages of an open file. `wanted` chooses among the folders of an archive."""
-    reader = _Reader(streams.Allowance(size), skip, wanted)
+    reader = _Reader(streams.Allowance(size), skip, wanted, modified)
     try:
         yield from reader.read(stream, source, PurePosixPath(source), layer=0)
     except (*streams.READ_ERRORS, streams.ExpansionError) as error:
@@ -69,6 +76,7 @@ class _Reader:
     allowance: streams.Allowance
     skip: Skip
     wanted: Wanted
+    modified: float
 
     def read(self, file: IO[bytes], source: str, path: PurePosixPath, layer: int) -> Iterator[Mail]:
         if layer > MAX_LAYERS:
@@ -78,7 +86,7 @@ class _Reader:
             yield from self.read(self.allowance.meter(blocks), source, path, layer + 1)
         elif _is_delivery(path):
             # A stranger wrote this file, so it never gets to be more than one message.
-            yield _message(file, head, source, path)
+            yield _message(file, head, source, path, self.modified)
         elif head.startswith((b"PK\x03\x04", b"PK\x05\x06")):
             yield from self._zip(file, head, source, layer + 1)
         elif head[257:263] in (b"ustar\x00", b"ustar ") and b"\x00" in head[:257]:
@@ -93,8 +101,9 @@ class _Reader:
             blocks = streams.blocks_of(file)
             file = streams.as_stream(block.replace(b"\r", b"\n") for block in blocks)
             head = head.replace(b"\r", b"\n")
-        envelope, rest = mbox.split_envelope(head.removeprefix(_BYTE_ORDER_MARK))
-        if not envelope or path.suffix.lower() == ".eml":
+        strays.require_mail(head)
+        envelope, rest = mbox.split_envelope(without_preamble(head))
+        if not envelope or path.suffix.lower() in (".eml", ".emlx"):
             yield _message(file, head, source, path)
             return
         entries = mbox.split(envelope, streams.blocks_of(file, rest))
@@ -105,9 +114,15 @@ class _Reader:
                 self.skip(name, streams.too_large())
                 continue
             # A message saved with its From line is not an mbox, and was never escaped.
-            if not alone or "mbox" in path.name.lower():
-                raw = mbox.unescape(raw)
-            yield Mail(name, raw, arrival=arrival_time(raw, envelope=envelope))
+            boxed = not alone or "mbox" in path.name.lower()
+            raw = without_preamble(mbox.unescape(raw) if boxed else raw)
+            yield Mail(
+                name,
+                raw,
+                arrival=arrival_time(raw, envelope=envelope),
+                labels=labels.gmail_labels(raw) if boxed and labels.is_takeout(envelope) else (),
+                folder=source if boxed else _folder_of(source, path),
+            )
 
     def _tar(self, file: IO[bytes], head: bytes, source: str, layer: int) -> Iterator[Mail]:
         rejoined = streams.as_stream(streams.blocks_of(file, head))
@@ -170,12 +185,20 @@ def _is_delivery(path: PurePosixPath) -> bool:
     return path.parent.name in MAILDIR_PARTS and bool(named_so)
 
 
-def _message(file: IO[bytes], head: bytes, source: str, path: PurePosixPath) -> Mail:
-    head = head.removeprefix(_BYTE_ORDER_MARK)
+def _folder_of(source: str, path: PurePosixPath) -> str:
+    name = f"{path.parent.name}/{path.name}" if path.parent.name in MAILDIR_PARTS else path.name
+    return source.removesuffix(name).rstrip("/#")
+
+
+def _message(
+    file: IO[bytes], head: bytes, source: str, path: PurePosixPath, modified: float = 0
+) -> Mail:
     strays.require_mail(head)
-    envelope, raw = mbox.split_envelope(streams.read_whole(file, head))
+    raw = streams.read_whole(file, head)
     # Apple Mail writes a length, the message and then a property list.
     if path.suffix == ".emlx" and (length := _APPLE_LENGTH.match(raw)):
         raw = raw[length.end() : length.end() + int(length[1])]
+    envelope, raw = mbox.split_envelope(without_preamble(raw))
     name = path.name if _is_delivery(path) else ""
-    return Mail(source, raw, arrival=arrival_time(raw, maildir_name=name, envelope=envelope))
+    arrival = arrival_time(raw, maildir_name=name, envelope=envelope, modified=modified)
+    return Mail(source, raw, arrival=arrival, folder=_folder_of(source, path))

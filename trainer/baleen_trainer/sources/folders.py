@@ -5,10 +5,10 @@ Whatever can't be read goes to `skip`, and the walk goes on.
 
 import os
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path, PurePosixPath
 
-from baleen_trainer.sources import strays
+from baleen_trainer.sources import labels, strays, streams
 from baleen_trainer.sources.containers import (
     MAILDIR_PARTS,
     Mail,
@@ -18,10 +18,12 @@ from baleen_trainer.sources.containers import (
     read_file,
     reason_for,
 )
-from baleen_trainer.sources.disk import Listing, Place, natural_order, size_of
+from baleen_trainer.sources.disk import Listing, Place, natural_order
+from baleen_trainer.sources.preamble import has_header
 from baleen_trainer.sources.streams import UnreadableError
 
 LINK_OUT = "it is a link that leads out of the mailbox; name its target if you want it read"
+_SAVED_MAIL = (".eml", ".emlx")
 
 
 def read_place(place: Place, skip: Skip, wanted: Wanted = everything) -> Iterator[Mail]:
@@ -35,7 +37,8 @@ def read_place(place: Place, skip: Skip, wanted: Wanted = everything) -> Iterato
             skip(str(place), reason_for(error))
         return
     with file:
-        yield from read_file(file, size_of(file), str(place), skip, wanted)
+        status = os.fstat(file.fileno())
+        yield from read_file(file, status.st_size, str(place), skip, wanted, status.st_mtime)
 
 
 def list_folder(place: Place, skip: Skip) -> Listing:
@@ -103,14 +106,27 @@ class _Walk:
                 yield from read_place(file, self.skip)
         else:
             links = set(listing.links)
+            export = any(name.lower().endswith(_SAVED_MAIL) for name in listing.files)
             for name in sorted(listing.files + listing.links + listing.others, key=natural_order):
                 if name in links:
                     yield from self._link(place / name)
+                elif export:
+                    yield from self._exported(place, name)
                 else:
                     yield from read_place(place / name, self.skip, self.wanted)
         for name in subfolders(listing):
             if not name.startswith(".") or list_folder(place / name, _ignore).is_maildir:
                 yield from self.folder(place / name)
+
+    def _exported(self, folder: Place, name: str) -> Iterator[Mail]:
+        """Beside saved messages, text without a header is an attachment or a note."""
+        for mail in read_place(folder / name, self.skip, self.wanted):
+            if name.lower().endswith(_SAVED_MAIL):
+                yield replace(mail, labels=_labels_beside(folder, name))
+            elif mail.source != str(folder / name) or has_header(mail.raw):
+                yield mail
+            else:
+                self.skip(mail.source, "it has no header, and lies among .eml files")
 
     def _link(self, place: Place) -> Iterator[Mail]:
         target = _real(place.path)
@@ -130,6 +146,14 @@ class _Walk:
             yield from self.folder(Place(place.path))
         else:
             yield from read_place(Place(place.path), self.skip, self.wanted)
+
+
+def _labels_beside(folder: Place, name: str) -> tuple[str, ...]:
+    try:
+        with (folder / (name.rpartition(".")[0] + labels.PROTON_SUFFIX)).open() as file:
+            return labels.proton_labels(streams.read_whole(file, b""))
+    except streams.READ_ERRORS:
+        return ()
 
 
 def _is_dbox(place: Place, listing: Listing) -> bool:

@@ -13,6 +13,7 @@ from baleen_core.errors import BaleenError
 from baleen_trainer.sources import streams
 from baleen_trainer.sources.containers import Mail, Skip, reason_for
 from baleen_trainer.sources.disk import Place, size_of
+from baleen_trainer.sources.preamble import without_preamble
 
 _ENTRY = re.compile(rb"(ham|spam)[ \t]+([^\x00]+)", re.IGNORECASE)
 
@@ -50,7 +51,7 @@ def _messages(entries: list[tuple[Path, bool]], skip: Skip) -> Iterator[Mail]:
         except (*streams.READ_ERRORS, streams.ExpansionError) as error:
             skip(str(path), reason_for(error))
         else:
-            yield Mail(str(path), raw, spam)
+            yield Mail(str(path), without_preamble(raw), spam)
 
 
 def read_unpacked(place: Place) -> bytes:

@@ -9,6 +9,7 @@ import io
 import stat
 import sys
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from baleen_core.errors import BaleenError
@@ -17,7 +18,16 @@ from baleen_trainer.sources.containers import Mail, Skip, Wanted, everything, re
 from baleen_trainer.sources.disk import Place
 from baleen_trainer.sources.folders import read_folder, read_place
 
-__all__ = ["Mail", "Skip", "batches", "is_folder", "print_skipped", "read_path", "read_stream"]
+__all__ = [
+    "Mail",
+    "Skip",
+    "batches",
+    "is_folder",
+    "print_skipped",
+    "read_path",
+    "read_stream",
+    "skipping",
+]
 
 BATCH_MESSAGES = 500
 BATCH_BYTES = 16 << 20
@@ -53,6 +63,17 @@ def batches(mails: Iterable[Mail]) -> Iterator[list[Mail]]:
 def print_skipped(name: str, reason: str) -> None:
     """A `skip` that names the file on standard error."""
     print(printable(f"Skipped {name}: {reason}"), file=sys.stderr)
+
+
+@contextmanager
+def skipping(mail: Mail, skip: Skip) -> Iterator[None]:
+    """Within this, whatever goes wrong with one message names it, and the run goes on."""
+    try:
+        yield
+    except MemoryError:
+        skip(mail.source, "reading it took too much memory")
+    except Exception as error:  # noqa: BLE001
+        skip(mail.source, f"reading it failed ({type(error).__name__})")
 
 
 def is_folder(path: Path) -> bool:

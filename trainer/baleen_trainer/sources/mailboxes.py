@@ -1,19 +1,20 @@
 """Label the mail in a server's store by its folders: Junk is spam, and read mail elsewhere is ham.
 
 The store may hold any number of accounts, at any depth, in Maildir++, nested Maildirs or mbox
-files. No link is followed. Raises BaleenError if it holds no folder that we can read.
+files, or Google's Takeout. No link is followed.
+Raises BaleenError if it holds no folder that we can read.
 """
 
 import re
-from collections import Counter
-from collections.abc import Callable, Iterator
+from collections import Counter, defaultdict
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from baleen_core.errors import BaleenError
-from baleen_trainer.sources import mbox, streams
+from baleen_trainer.sources import labels, mbox, streams
 from baleen_trainer.sources.arrival import header_of
-from baleen_trainer.sources.containers import HEAD_BYTES, Mail, Skip, reason_for
+from baleen_trainer.sources.containers import Mail, Skip, reason_for
 from baleen_trainer.sources.disk import Listing, Place
 from baleen_trainer.sources.folders import (
     list_folder,
@@ -23,7 +24,9 @@ from baleen_trainer.sources.folders import (
     subfolders,
 )
 from baleen_trainer.sources.mail import is_folder
+from baleen_trainer.sources.preamble import HEAD_BYTES, without_preamble
 from baleen_trainer.sources.roles import Role, levels_of, role_of
+from baleen_trainer.sources.special_use import SpecialUse
 
 MAX_HAM_LINES = 20
 _MAILDIR_FLAGS = re.compile(r"[:;!_]2,([A-Za-z]*)$")
@@ -38,6 +41,7 @@ class Folder:
     name: str
     role: Role
     listing: Listing | None  # None for an mbox
+    is_takeout: bool = False
 
 
 @dataclass
@@ -49,12 +53,26 @@ class _Tally:
     passed_over: int = 0
 
 
-def read_mailboxes(root: Path, skip: Skip, tell: Callable[[str], None]) -> Iterator[Mail]:
-    if not is_folder(root):
+def read_mailboxes(
+    root: Path,
+    skip: Skip,
+    tell: Callable[[str], None],
+    special_use: SpecialUse = (),
+    named_spam: Collection[Path] = (),
+) -> Iterator[Mail]:
+    """`named_spam` are the paths that `--spam` names, which are no ham whatever their names."""
+    store = _Store(skip, special_use)
+    if not is_folder(root) and not labels.is_takeout(store.envelope_of(Place(root))):
         raise BaleenError(f"--mailboxes takes a folder; give {root} to --ham or --spam")
-    tallies: dict[tuple[Role, str], _Tally] = {}
-    for folder in _Store(skip).folders(Place(root), None):
-        tally = tallies.setdefault((folder.role, folder.name), _Tally())
+    tallies: defaultdict[tuple[Role, str], _Tally] = defaultdict(_Tally)
+    takeout = Folder(Place(root), root.name, Role.HAM, None, is_takeout=True)
+    for folder in store.folders(Place(root), None) if is_folder(root) else [takeout]:
+        if folder.is_takeout:
+            yield from _by_label(folder, tallies, skip)
+            continue
+        if folder.role is Role.HAM and any(map(folder.place.path.is_relative_to, named_spam)):
+            folder = replace(folder, role=Role.NAMED)
+        tally = tallies[folder.role, folder.name]
         tally.folders += 1
         if folder.role in (Role.HAM, Role.SPAM):
             yield from _labelled(folder, tally, skip)
@@ -70,6 +88,7 @@ def read_mailboxes(root: Path, skip: Skip, tell: Callable[[str], None]) -> Itera
 @dataclass
 class _Store:
     skip: Skip
+    special_use: SpecialUse
 
     def folders(self, place: Place, mailbox: Place | None) -> Iterator[Folder]:
         """Yield the folders at and below `place`. `mailbox` is the account that it is part of."""
@@ -77,7 +96,7 @@ class _Store:
         if _is_maildir_plus(place, listing):
             mailbox = None
         if listing.is_maildir:
-            yield _folder(place, mailbox, listing)
+            yield _folder(place, mailbox, listing, self.special_use)
         elif place.steps and place.steps[-1].startswith("."):
             return
         if mailbox is None and _holds_one_account(place, listing):
@@ -85,14 +104,16 @@ class _Store:
         refuse_specials(place, listing, (mailbox or place).path, self.skip)
         if not listing.is_maildir:
             for name in listing.files:
-                if self._is_mbox(place / name):
-                    yield _folder(place / name, mailbox, None)
+                if envelope := self.envelope_of(place / name):
+                    folder = _folder(place / name, mailbox, None, self.special_use)
+                    yield replace(folder, is_takeout=labels.is_takeout(envelope))
         for name in subfolders(listing):
             yield from self.folders(place / name, mailbox)
 
-    def _is_mbox(self, place: Place) -> bool:
+    def envelope_of(self, place: Place) -> bytes:
+        """The first line of an mbox, and nothing of another file."""
         if place.path.suffix.lower() in (".eml", ".patch"):
-            return False
+            return b""
         try:
             with place.open() as file:
                 head = file.read(HEAD_BYTES)
@@ -100,8 +121,8 @@ class _Store:
                     head = streams.as_stream(blocks).read(HEAD_BYTES)
         except streams.READ_ERRORS as error:
             self.skip(str(place), reason_for(error))
-            return False
-        return bool(mbox.split_envelope(head)[0])
+            return b""
+        return mbox.split_envelope(without_preamble(head))[0]
 
 
 def _is_maildir_plus(place: Place, listing: Listing) -> bool:
@@ -119,10 +140,12 @@ def _holds_one_account(place: Place, listing: Listing) -> bool:
     return any(name.lower() in ("inbox", "inbox.mbox") for name in listing.files + listing.folders)
 
 
-def _folder(place: Place, mailbox: Place | None, listing: Listing | None) -> Folder:
+def _folder(
+    place: Place, mailbox: Place | None, listing: Listing | None, special_use: SpecialUse
+) -> Folder:
     if mailbox is not None:
         levels = levels_of(place.steps[len(mailbox.steps) :])
-        return Folder(place, "/".join(levels), role_of(levels), listing)
+        return Folder(place, "/".join(levels), role_of(levels, special_use), listing)
     # With no mailbox around it, this is an account's inbox unless it is named as a folder is.
     steps = place.steps or (place.anchor.absolute().name,)
     name = steps[-2] if steps[-1] == "Maildir" and len(steps) > 1 else steps[-1]
@@ -133,7 +156,7 @@ def _folder(place: Place, mailbox: Place | None, listing: Listing | None) -> Fol
         # The account spam@ may be a trap, a place for reports, or Mr Spam's.
         return Folder(place, name, Role.UNSURE, listing)
     levels = _special_part(steps) or levels_of([name])
-    return Folder(place, "/".join(levels), role_of(levels), listing)
+    return Folder(place, "/".join(levels), role_of(levels, special_use), listing)
 
 
 def _special_part(steps: tuple[str, ...]) -> tuple[str, ...]:
@@ -163,6 +186,22 @@ def _labelled(folder: Folder, tally: _Tally, skip: Skip) -> Iterator[Mail]:
     for mail in found:
         tally.taken += 1
         yield replace(mail, spam=spam)
+
+
+def _by_label(
+    folder: Folder, tallies: defaultdict[tuple[Role, str], _Tally], skip: Skip
+) -> Iterator[Mail]:
+    seen = set()
+    for mail in read_place(folder.place, skip):
+        role, label = labels.filed_under(mail.labels or [folder.name])
+        tally = tallies[role, label]
+        tally.folders += label not in seen
+        seen.add(label)
+        if role is Role.HAM and labels.is_unread(mail.labels):
+            tally.passed_over += 1
+        elif role in (Role.HAM, Role.SPAM):
+            tally.taken += 1
+            yield replace(mail, spam=role is Role.SPAM)
 
 
 def _maildir_flags(name: str) -> str:

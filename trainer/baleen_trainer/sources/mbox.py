@@ -1,7 +1,8 @@
 """Split an mbox into messages, without holding more than one of them in memory.
 
 Not every writer escapes "From " in a body, and many single messages start with a `From ` line.
-So a line separates messages only if it reads as an envelope line and a header follows it.
+So a line separates messages only if it reads as an envelope line and a header follows it. Where
+the file's first line has some other form, any `From ` line above a field of mail will do.
 """
 
 import re
@@ -9,17 +10,23 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from baleen_trainer.sources import streams
+from baleen_trainer.sources.preamble import MAIL_FIELD
 
 _DATED = (
     rb"[^\r\n]{0,320}? (?:Mon|Tue|Wed|Thu|Fri|Sat|Sun),? [^\r\n]{3,16} \d\d?:\d\d?[^\r\n]{0,60}"
 )
 _UNDATED = rb"(?:\S{1,160}@\S{1,160}|MAILER-DAEMON|-)(?: [\d:/+TZ. -]{0,40})?"
-_FIELD = rb">?From |[A-Za-z][\w.-]{0,76}:"
-_SEPARATOR = re.compile(
-    rb"\n(From (?:%b|%b))\r?\n(?=%b|\r?\n)" % (_DATED, _UNDATED, _FIELD),
+_USUAL = re.compile(rb"From (?:%b|%b)" % (_DATED, _UNDATED))
+_FIELD = rb">?From |(?:\xef\xbb\xbf)?(?:[A-Za-z][\w.-]{0,76}:|Microsoft Mail Internet Headers)"
+_SEPARATOR, _ANY_SEPARATOR = (
+    re.compile(
+        rb"\n(%b(?=\r?\n(?:%b|\r?\n))|%b(?=\r?\n%b))\r?\n"
+        % (_USUAL.pattern, _FIELD, other, MAIL_FIELD)
+    )
+    for other in (rb"From *", rb"From(?: (?![ \t]*:)[^\r\n]{0,320})?")
 )
 _LONGEST_SEPARATOR = 640
-_ENVELOPE = re.compile(rb"\s*(From (?![ \t]*:)[^\r\n]{0,998})\r?\n")
+_ENVELOPE = re.compile(rb"\s*(From(?: (?![ \t]*:)[^\r\n]{0,998})?)\r?\n")
 _ESCAPED = re.compile(rb"^>(>*From )", re.MULTILINE)
 # `git format-patch` opens a patch with this date, and people paste patches into mail.
 _PATCH_DATE = b" Mon Sep 17 00:00:00 2001"
@@ -44,12 +51,13 @@ def split_envelope(data: bytes) -> tuple[bytes, bytes]:
 def split(envelope: bytes, blocks: Iterable[bytes]) -> Iterator[Entry]:
     """Yield the messages in `blocks`, which follow the file's first envelope line."""
     patches = envelope.endswith(_PATCH_DATE)
+    separator = _SEPARATOR if _USUAL.fullmatch(envelope.rstrip()) else _ANY_SEPARATOR
     buffer = bytearray()
     searched = 0
     first, oversized = True, False
     for block in blocks:
         buffer += block
-        while match := _SEPARATOR.search(buffer, searched):
+        while match := separator.search(buffer, searched):
             following = bytes(match[1])
             searched = match.end() - 1
             if following.endswith(_PATCH_DATE) and not patches:

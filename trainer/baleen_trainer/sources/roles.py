@@ -8,6 +8,9 @@ import re
 import unicodedata
 from collections.abc import Sequence
 from enum import Enum
+from itertools import dropwhile
+
+from baleen_trainer.sources.special_use import SpecialUse
 
 
 class Role(Enum):
@@ -16,6 +19,7 @@ class Role(Enum):
     TRASH = "deleted mail"
     OWN = "the user's own writing"
     UNSURE = "it may or may not hold spam; name it with --ham or --spam"
+    NAMED = "it is given to --spam"
 
 
 _JUNK = """
@@ -58,7 +62,8 @@ _OWN = """
     gönderilenler, taslaklar, отправленные, черновики, надіслані, чернетки, изпратени, чернови,
     απεσταλμένα, πρόχειρα, נשלח, פריטים שנשלחו, טיוטות, العناصر المرسلة, المسودات, 送信済み,
     送信済みアイテム, 送信済みトレイ, 送信済みメール, 下書き, 已发送, 已发送邮件, 寄件備份, 草稿,
-    草稿箱, 보낸 편지함, 임시 보관함, đã gửi, thư nháp
+    草稿箱, 보낸 편지함, 임시 보관함, đã gửi, thư nháp, entwurf, envoyé, brouillon, enviado,
+    borrador, rascunho, inviato, bozza, concept, gönderildi, taslak, черновик
 """
 _NAMESPACES = frozenset({"inbox", "gmail", "googlemail"})
 _HINT_OF_JUNK = re.compile(r"spam|junk|phish|quarant|virus")
@@ -66,13 +71,13 @@ _HINT_OF_HAM = re.compile(r"\b(not|no|non|kein|ham|false|good)|ham\b|^fp$", re.I
 _SHIFTED = re.compile(r"&([A-Za-z0-9+,]*)-")
 
 
-def _key(name: str) -> str:
+def key_of(name: str) -> str:
     """Keep only the letters: case, accents, punctuation and a year don't change a role."""
     return "".join(filter(str.isalpha, unicodedata.normalize("NFKD", name.casefold())))
 
 
 _ROLES = {
-    _key(name): role
+    key_of(name): role
     for names, role in ((_JUNK, Role.SPAM), (_TRASH, Role.TRASH), (_OWN, Role.OWN))
     for name in names.split(",")
 }
@@ -102,16 +107,23 @@ def levels_of(steps: Sequence[str]) -> tuple[str, ...]:
     return tuple(decode_name(level) for level in levels if level)
 
 
-def role_of(levels: Sequence[str]) -> Role:
-    while levels and _key(levels[0]) in _NAMESPACES:
-        levels = levels[1:]
-    roles = [_ROLES.get(_key(level)) for level in levels]
+def role_of(levels: Sequence[str], special_use: SpecialUse = ()) -> Role:
+    levels = _below_namespace(levels)
+    for name, flag in special_use:
+        flagged = _below_namespace(re.split(r"[./]", name))
+        if flagged and levels[: len(flagged)] == flagged:
+            return role_of([flag, *levels[len(flagged) :]])
+    roles = [_ROLES.get(key_of(level)) for level in levels]
     if Role.TRASH in roles:
         return Role.TRASH
     if Role.OWN in roles or any(level.lower().startswith("sent-") for level in levels):
         return Role.OWN
     if roles[:1] == [Role.SPAM]:
         return Role.UNSURE if any(map(_HINT_OF_HAM.search, levels[1:])) else Role.SPAM
-    if Role.SPAM in roles or any(_HINT_OF_JUNK.search(_key(level)) for level in levels):
+    if Role.SPAM in roles or any(_HINT_OF_JUNK.search(key_of(level)) for level in levels):
         return Role.UNSURE
     return Role.HAM
+
+
+def _below_namespace(levels: Sequence[str]) -> list[str]:
+    return list(dropwhile(lambda level: key_of(level) in _NAMESPACES, levels))

@@ -1,6 +1,7 @@
 """Turn what `--ham`, `--spam`, `--mailboxes` and `--index` name into labelled mail."""
 
-from collections.abc import Callable, Iterator
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path, PurePosixPath
 from typing import TYPE_CHECKING
@@ -9,9 +10,12 @@ from baleen_core.errors import BaleenError
 from baleen_core.terminal import printable
 from baleen_trainer.sources import strays
 from baleen_trainer.sources.index import read_index
-from baleen_trainer.sources.mail import Mail, Skip, read_path
+from baleen_trainer.sources.labels import filed_under
+from baleen_trainer.sources.mail import Mail, Skip, is_folder, read_path
 from baleen_trainer.sources.mailboxes import read_mailboxes
 from baleen_trainer.sources.roles import Role, levels_of, role_of
+from baleen_trainer.sources.special_use import SpecialUse, ask_dovecot
+from baleen_trainer.sources.wrappers import unwrapped
 
 if TYPE_CHECKING:
     from baleen_core.model.manifest import Source
@@ -19,9 +23,12 @@ if TYPE_CHECKING:
 Tell = Callable[[str], None]
 
 
-def read_source(source: "Source", skip: Skip, tell: Tell) -> Iterator[Mail]:
+def read_source(
+    source: "Source", skip: Skip, tell: Tell, beside: Sequence["Source"] = ()
+) -> Iterator[Mail]:
     """Yield a source's mail with its labels, and `tell` which folders were chosen.
 
+    `beside` are the run's other sources. Mail that another filter wrapped comes out as it arrived.
     Raise BaleenError if the path is missing, or if all its mail must first be exported by doveadm.
     """
     # Dovecot's own formats are named once each, rather than once for each of a million files.
@@ -35,9 +42,9 @@ def read_source(source: "Source", skip: Skip, tell: Tell) -> Iterator[Mail]:
 
     found = False
     try:
-        for mail in _labelled(source, note, lambda line: tell(printable(line))):
+        for mail in _labelled(source, note, lambda line: tell(printable(line)), beside):
             found = True
-            yield mail
+            yield replace(mail, raw=unwrapped(mail.raw))
     except BaleenError:
         if not to_export:
             raise
@@ -47,23 +54,59 @@ def read_source(source: "Source", skip: Skip, tell: Tell) -> Iterator[Mail]:
         skip(names[0] if len(names) == 1 else f"{names[0]} and {len(names) - 1:,} more", reason)
 
 
-def _labelled(source: "Source", skip: Skip, tell: Tell) -> Iterator[Mail]:
+def _labelled(
+    source: "Source", skip: Skip, tell: Tell, beside: Sequence["Source"]
+) -> Iterator[Mail]:
     path = Path(source.path)
     if source.kind == "index":
         return read_index(path, skip)
-    if source.kind == "mailboxes":
-        return read_mailboxes(path, skip, tell)
     if source.kind == "spam":
-        return (replace(mail, spam=True) for mail in read_path(path, skip))
-    return (replace(mail, spam=False) for mail in read_path(path, skip, _not_junk(path, tell)))
+        return _as_named(read_path(path, skip), path, tell, spam=True)
+    special_use = ask_dovecot() if is_folder(path) else ()
+    # Of two options that cover a folder, the one that names it more closely decides.
+    spam = [Path(other.path) for other in beside if other.kind == "spam"]
+    inside = [named for named in spam if path in named.parents]
+    if source.kind == "mailboxes":
+        return read_mailboxes(path, skip, tell, special_use, inside)
+    mails = read_path(path, skip, _not_junk(path, tell, special_use))
+    if inside:
+        mails = (m for m in mails if not any(map(Path(m.folder).is_relative_to, inside)))
+    found = _as_named(mails, path, tell, spam=False)
+    return (mail for mail in found if not mail.spam) if path in spam else found
 
 
-def _not_junk(root: Path, tell: Tell) -> Callable[[PurePosixPath], bool]:
+def _as_named(mails: Iterable[Mail], path: Path, tell: Tell, *, spam: bool) -> Iterator[Mail]:
+    """Label mail as the option says, unless it is a whole account with labels of its own.
+
+    An export in which no label agrees with the option is a part that somebody chose on purpose.
+    """
+    agreeing = (Role.SPAM,) if spam else (Role.HAM, Role.UNSURE)
+    whole_account = False
+    held: list[Mail] = []
+    overruled: Counter[str] = Counter()
+    for mail in mails:
+        if not mail.labels or filed_under(mail.labels)[0] in agreeing:
+            whole_account |= bool(mail.labels)
+            yield replace(mail, spam=spam)
+        else:
+            held.append(mail)
+        while whole_account and held:
+            other = held.pop()
+            role, label = filed_under(other.labels)
+            overruled[f"{'Taken as spam' if role is Role.SPAM else 'Left out'}: {label}"] += 1
+            if role is Role.SPAM:
+                yield replace(other, spam=True)
+    yield from (replace(mail, spam=spam) for mail in held)
+    for what, count in overruled.items():
+        tell(f"{what} in {path}, {count:,} message{'s' * (count != 1)}")
+
+
+def _not_junk(root: Path, tell: Tell, special_use: SpecialUse) -> Callable[[PurePosixPath], bool]:
     """`--ham ~/Maildir` doesn't mean the Junk and Trash that Maildir++ keeps inside it."""
     told = set()
 
     def wanted(maildir: PurePosixPath) -> bool:
-        if role_of(levels_of([maildir.name])) not in (Role.SPAM, Role.TRASH):
+        if role_of(levels_of([maildir.name]), special_use) not in (Role.SPAM, Role.TRASH):
             return True
         if maildir not in told:
             told.add(maildir)

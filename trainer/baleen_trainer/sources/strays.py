@@ -6,6 +6,8 @@ bytes, and refused with a reason. Text with no header is mail, since a message m
 
 import re
 
+from baleen_trainer.sources.mbox import split_envelope
+from baleen_trainer.sources.preamble import without_preamble
 from baleen_trainer.sources.streams import UnreadableError
 
 # doveadm copies only between layouts that have the same separator between folder names.
@@ -28,6 +30,12 @@ _BOOKKEEPING_FILE = re.compile(
     | (msgfilterrules|popstate)\.dat | filterlog\.html
     | (readme|licen[cs]e|copying)(\.(txt|md))? | cmds | index
     | .*\.(sieve|svbin|msf|lock|cmeta|ibex\.index(\.data)?)
+    # What export tools write beside the mail. A Maildir's names end in a host's name.
+    | (index|archive_browser)\.html? | (md5|sha\d+)sums(\.txt)?
+    | (?!\d{9,10}\.\w+\.).*\.(
+        jsonl? | meta(data)? | xml | plist | ya?ml | toml | ini | [ct]sv | log | md5 | sha\d+
+        | db | sqlite3? | toc | ics | vcf | emlxpart | wdseml
+    )(\.gz)?
     """,
     re.IGNORECASE | re.VERBOSE | re.DOTALL,
 )
@@ -40,6 +48,7 @@ _OTHER_FORMATS = {
     b"\xd0\xcf\x11\xe0": "it is an Outlook or Office file; convert .msg files with `msgconvert`",
     b"7z\xbc\xaf": "it is a 7z archive; unpack it first",
     b"Rar!\x1a": "it is a RAR archive; unpack it first",
+    b"\x01\x01\x01\x01": "it is an MMDF mailbox; save it as an mbox",
     b"%PDF-": "it is a PDF document, not mail",
     b"\xff\xfe": "it is UTF-16 text, not mail as it was received; save the original message",
     b"\xfe\xff": "it is UTF-16 text, not mail as it was received; save the original message",
@@ -61,15 +70,16 @@ def is_bookkeeping_folder(name: str) -> bool:
 
 def require_mail(head: bytes) -> None:
     """Raise UnreadableError unless a file that starts with `head` can be a message."""
-    if not head.strip():
+    if not without_preamble(head).strip():
         raise UnreadableError("it is empty")
     for magic, reason in _OTHER_FORMATS.items():
         if head.startswith(magic):
             raise UnreadableError(reason)
-    if _FIELD.match(head):
-        return
     if _DBOX_FILE.match(head):
         raise UnreadableError(DBOX)
+    head = split_envelope(without_preamble(head))[1]
+    if _FIELD.match(head):
+        return
     if _BINARY.search(head):
         raise UnreadableError("it is binary data, not mail")
     if _SIEVE.match(head):

@@ -1,0 +1,27 @@
+"""The folders that this host's Dovecot flags as Junk, Trash, Sent or Drafts (RFC 6154).
+
+Dovecot keeps these flags in its settings, and nowhere in the store, so we ask `doveconf`.
+"""
+
+import re
+import shutil
+import subprocess
+
+PATIENCE = 20  # Seconds.
+_FLAGGED = re.compile(
+    r'^\s*mailbox "?(.+?)"? \{\n[^{}]*?special_use = [^\n]*?\\(Junk|Trash|Sent|Drafts)\b',
+    re.MULTILINE | re.IGNORECASE,
+)
+
+SpecialUse = tuple[tuple[str, str], ...]  # each folder's name, with its flag
+
+
+def ask_dovecot() -> SpecialUse:
+    """There are none without Dovecot, or if its settings are closed to us."""
+    if not (doveconf := shutil.which("doveconf")):
+        return ()
+    try:
+        done = subprocess.run([doveconf, "-n"], capture_output=True, timeout=PATIENCE)
+    except (OSError, subprocess.TimeoutExpired):
+        return ()
+    return tuple(_FLAGGED.findall(done.stdout.decode(errors="replace")))

@@ -1,0 +1,59 @@
+"""Take a message out of the report that another filter wrapped it in, as SpamAssassin does.
+
+The daemon sees mail as it arrives, so that is what must be learned. Anybody can imitate a wrapper,
+so only mail that someone has labelled is unwrapped, and never mail that is to get a verdict.
+"""
+
+import re
+
+from baleen_core.verdict_fields import ID, value_of
+
+MAX_WRAPPERS = 4  # Mail may pass several filters, or one filter twice.
+MAX_PARTS = 4
+_REPORT_BYTES = 1 << 16
+_MAY_BE_WRAPPED = (b"x-spam-type", b"message/rfc822")
+
+
+def unwrapped(raw: bytes) -> bytes:
+    """Return the original of a wrapped message, and any other message as it is."""
+    for _ in range(MAX_WRAPPERS):
+        start = raw[:_REPORT_BYTES].lower()
+        if not any(hint in start for hint in _MAY_BE_WRAPPED) or not (inner := _original(raw)):
+            break
+        raw = inner
+    return raw
+
+
+def _original(raw: bytes) -> bytes | None:
+    # The parser takes a while to import, and `baleen report` must be quick.
+    from baleen_core.message import header
+    from baleen_core.message.encodings import from_transfer_encoding
+
+    outer, body = header.split(raw)
+    boundary = header.parameters(value_of("content-type", outer) or b"").get(b"boundary")
+    if not boundary:
+        return None
+    delimiter = b"\n--" + re.escape(boundary) + rb"(?:--)?[ \t]*(?:\n|\Z)"
+    for part in re.split(delimiter, b"\n" + body, maxsplit=MAX_PARTS + 1)[1 : MAX_PARTS + 1]:
+        fields, content = header.split(part)
+        kind = (value_of("content-type", fields) or b"").lower()
+        marked = header.parameters(kind).get(b"x-spam-type") == b"original"
+        if not marked and not kind.startswith(b"message/rfc822"):
+            continue
+        encoding = value_of("content-transfer-encoding", fields) or b""
+        original = from_transfer_encoding(content, encoding.lower())
+        inner = header.split(original)[0]
+        # With an id that only the wrapper has, the wrapper is what arrived.
+        arrived_so = value_of(ID, outer) not in (None, value_of(ID, inner))
+        if inner and not arrived_so and (marked or _stands_in(outer, inner)):
+            return original
+    return None
+
+
+def _stands_in(outer: list[tuple[bytes, bytes]], inner: list[tuple[bytes, bytes]]) -> bool:
+    """A filter's wrapper takes the original's place. A forward is a new message."""
+
+    def copied(name: str) -> bool:
+        return bool(value := value_of(name, inner)) and value == value_of(name, outer)
+
+    return copied("message-id") or (copied("from") and copied("date"))
