@@ -57,6 +57,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         return 0
     if "run" not in args:
         parser.error("name a command")
+    if "joblib" in sys.modules:  # Only such a command has workers, and the others start quickly.
+        import_module("baleen_trainer.training.processes").tie_workers()
     try:
         status: int = args.run(args)
         sys.stdout.flush()

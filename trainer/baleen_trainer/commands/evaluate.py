@@ -17,9 +17,10 @@ from baleen_trainer import arguments, measures
 from baleen_trainer.commands import replay
 from baleen_trainer.feedback.options import site_settings
 from baleen_trainer.folds import Flags
+from baleen_trainer.sources.mail import skipping
 from baleen_trainer.training.extraction import flagged_score
 from baleen_trainer.training.fitting import count_verdicts
-from baleen_trainer.training.gathering import SourceReader, subjects_of, tell
+from baleen_trainer.training.gathering import SourceReader, subjects_of, tell, tell_skipped
 from baleen_trainer.training.summary import rates
 from baleen_trainer.training.tables import read_tables, score_table
 
@@ -72,9 +73,10 @@ def run(args: argparse.Namespace) -> int:
 def _score_mail(model: Model, reader: SourceReader) -> tuple[Flags, Floats, list[str]]:
     scored, own_verdicts = [], 0
     for mail in reader.mail():
-        message = parse(mail.raw)
-        scored.append((mail.spam, model.score(message, mail.facts), mail.source))
-        own_verdicts += bool(mail.spam) and flagged_score(message) is not None
+        with skipping(mail, tell_skipped):
+            message = parse(mail.raw)
+            scored.append((mail.spam, model.score(message, mail.facts), mail.source))
+            own_verdicts += bool(mail.spam) and flagged_score(message) is not None
     if not scored:
         raise BaleenError("found no mail to evaluate")
     if own_verdicts:

@@ -6,12 +6,11 @@ Worker processes import this module, so it stays clear of scikit-learn.
 import hashlib
 import re
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
-from itertools import chain, islice
 
 import msgspec
 import numpy as np
-from joblib import Parallel, delayed
 
 from baleen_core import columns
 from baleen_core.columns import GROUPS, VIEWS
@@ -21,7 +20,8 @@ from baleen_core.columns.hashing import distinct
 from baleen_core.columns.weights import Evidence
 from baleen_core.message import Message, parse
 from baleen_core.verdict_fields import ID, OBSERVED_STATUS, STATUS, value_of
-from baleen_trainer.sources.mail import Mail, batches
+from baleen_trainer.sources.mail import Mail, batches, skipping
+from baleen_trainer.training.processes import map_lots
 
 _FLAGGED = re.compile(rb"Yes, score=(-?\d{1,9}(?:\.\d+)?)")
 
@@ -66,13 +66,20 @@ class Plan:
         return list(shared.values())
 
 
-def extract_all(mails: Iterable[Mail], plan: Plan) -> Iterator[Features]:
-    """The features of each message, in order. Only a few batches of mail are held at a time."""
-    lots = batches(mails)
-    first = list(islice(lots, 2))
-    parallel = Parallel(n_jobs=-1 if len(first) > 1 else 1, return_as="generator", batch_size=1)
-    for found in parallel(delayed(extract)(lot, plan) for lot in chain(first, lots)):
-        yield from found
+def extract_all(mails: Iterable[Mail], plan: Plan) -> Iterator[Features | str]:
+    """Each message's features, or why it has none. Only a few batches are held at a time."""
+    fatal = "the process that read it died, perhaps for lack of memory"
+    return map_lots(extract_each, batches(mails), plan, fatal=fatal)
+
+
+def extract_each(mails: list[Mail], plan: Plan) -> list[Features | str]:
+    with suppress(Exception):  # One by one, the message at fault then shows itself.
+        return list(extract(mails, plan))
+    found: list[Features | str] = []
+    for mail in mails:
+        with skipping(mail, lambda _, reason: found.append(reason)):
+            found.extend(extract([mail], plan))
+    return found
 
 
 def extract(mails: list[Mail], plan: Plan) -> list[Features]:
