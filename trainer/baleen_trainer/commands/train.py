@@ -26,6 +26,8 @@ from baleen_trainer.training.cluster import add_scheduler_argument, workers
 from baleen_trainer.training.examples import choose, in_order
 from baleen_trainer.training.extraction import Plan
 from baleen_trainer.training.gathering import SourceReader, gather, subjects_of, tell, tell_skipped
+from baleen_trainer.training.marks import warn_of_marks
+from baleen_trainer.training.misfiled import refuse_junk_as_ham
 from baleen_trainer.training.pipeline import Options, Trained, train
 from baleen_trainer.training.summary import summarize
 from baleen_trainer.training.tables import check_recipe, read_tables, train_on_table
@@ -84,7 +86,7 @@ def run(args: argparse.Namespace) -> int:
             trained = train_on_table(read_tables(args.table), options)
         else:
             trained = _train_on_mail(reader, args.phishing, options)
-    print("\n".join(map(printable, summarize(trained))))
+    print("\n".join(map(printable, [*summarize(trained), *warn_of_marks(reader.samples)])))
     print(printable(_store(trained.model, args.out, settings)))
     if args.report:
         _write_report(trained, args, reader)
@@ -136,6 +138,7 @@ def _train_on_mail(reader: SourceReader, phishing: list[Path], options: Options)
         examples = in_order(list({e.features.identity: e for e in read}.values()))
     else:
         examples = choose(read, [], time.time())
+        refuse_junk_as_ham(examples, plan, reader)
     tell(f"Read {len(read):,} messages")
     if left_out := len(read) - len(examples):
         tell(f"Left out {left_out:,}: duplicates, and spam that Baleen only just filed itself")
