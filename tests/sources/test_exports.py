@@ -21,7 +21,7 @@ BOM = b"\xef\xbb\xbf"
         wrapped(RAW),
         wrapped(RAW, "text/plain; x-spam-type=original"),
         wrapped(RAW, 'message/rfc822;\n X-Spam-Type="original"; name="message"'),
-        wrapped(RAW, "message/rfc822", "Message-Id: <1@example.org>\n"),
+        wrapped(RAW, "message/rfc822", "From: ann@example.org\nMessage-Id: <1@example.org>\n"),
         wrapped(
             base64.encodebytes(RAW),
             "text/plain; x-spam-type=original\nContent-Transfer-Encoding: base64",
@@ -49,7 +49,8 @@ def test_spamassassins_wrapper_is_taken_off_only_labelled_mail():
 @pytest.mark.parametrize(
     "data",
     [
-        wrapped(RAW, "message/rfc822", "Message-Id: <forward@example.org>\n"),
+        wrapped(RAW, "message/rfc822", "From: ann@example.org\nMessage-Id: <2@example.org>\n"),
+        wrapped(RAW, "message/rfc822", "From: MAILER-DAEMON\nMessage-Id: <1@example.org>\n"),
         wrapped(RAW, headers="X-Baleen-Id: 1\n"),
         wrapped(b"X-Baleen-Id: 2\n" + RAW, headers="X-Baleen-Id: 1\n"),
         wrapped(b"Not a message."),

@@ -24,6 +24,8 @@ _STRAY_LINE = re.compile(rb"[^\x00\n]*\n")
 def without_preamble(data: bytes) -> bytes:
     """Start at the header, or at the mbox `From ` line above it."""
     data = data[_end_of(_BYTE_ORDER_MARKS, data, 0) :]
+    if _MAIL_FIELD.match(data):
+        return data
     start, envelope = 0, b""
     for _ in range(MAX_STRAY_LINES + 1):
         at = _end_of(_PADDING, data, start)

@@ -70,15 +70,15 @@ def is_bookkeeping_folder(name: str) -> bool:
 
 def require_mail(head: bytes) -> None:
     """Raise UnreadableError unless a file that starts with `head` can be a message."""
-    if not without_preamble(head).strip():
+    text = without_preamble(head)
+    if not text.strip():
         raise UnreadableError("it is empty")
     for magic, reason in _OTHER_FORMATS.items():
         if head.startswith(magic):
             raise UnreadableError(reason)
     if _DBOX_FILE.match(head):
         raise UnreadableError(DBOX)
-    head = split_envelope(without_preamble(head))[1]
-    if _FIELD.match(head):
+    if _FIELD.match(split_envelope(text)[1]):
         return
     if _BINARY.search(head):
         raise UnreadableError("it is binary data, not mail")

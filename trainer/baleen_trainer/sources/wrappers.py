@@ -51,9 +51,9 @@ def _original(raw: bytes) -> bytes | None:
 
 
 def _stands_in(outer: list[tuple[bytes, bytes]], inner: list[tuple[bytes, bytes]]) -> bool:
-    """A filter's wrapper takes the original's place. A forward is a new message."""
+    """A filter's wrapper takes the original's place. A forward or a bounce is a new message."""
 
     def copied(name: str) -> bool:
         return bool(value := value_of(name, inner)) and value == value_of(name, outer)
 
-    return copied("message-id") or (copied("from") and copied("date"))
+    return copied("from") and (copied("message-id") or copied("date"))
