@@ -6,6 +6,8 @@ import shlex
 import pytest
 
 from baleen_core.model import Model
+from baleen_core.settings import Settings
+from baleen_core.site.access import open_site
 from bench import streams
 from tests import samples
 from tests.sources.stores import put, wrapped
@@ -68,6 +70,27 @@ def test_a_small_site_of_real_mail(train, tmp_path, corpora, stream):
     assert result.status == 0 and "mark separates" not in result.out
     stopped = train("--mailboxes", fill(tmp_path / "store", {"ann/.Rubbish": spam[2::8]}))
     assert stopped.status == 2 and f"baleen: {tmp_path}/store/ann/.Rubbish would" in stopped.err
+
+
+def test_retraining_remembers_special_use_and_stops_at_new_junk(baleen, tmp_path, monkeypatch):
+    store = site(tmp_path / "store", {"ann/.Rubbish": map(samples.spam, range(100, 140))})
+    state = ["--state-dir", tmp_path / "state"]
+    with monkeypatch.context() as patch:
+        for module in ("commands.train", "sources.sources"):
+            patch.setattr(f"baleen_trainer.{module}.ask_dovecot", lambda: (("Rubbish", "Junk"),))
+        assert baleen("train", "--mailboxes", store, "--optimizer", "none", *state).status == 0
+    assert "165 ham and 100 spam" in baleen("retrain", *state).out
+    fill(store, {"ann/.Dross": map(samples.spam, range(200, 240))})
+    stopped = baleen("retrain", *state)
+    assert stopped.status == 2 and ".Dross would be learned as ham" in stopped.err
+
+
+@pytest.mark.parametrize("options", [[], ["--whole"]])
+def test_a_reported_wrapper_gives_its_original(baleen, tmp_path, options):
+    junk = put(tmp_path / "1", wrapped(samples.spam(1), "text/plain; x-spam-type=original"))
+    assert baleen("report", "--spam", junk, *options, "--state-dir", tmp_path / "s").status == 0
+    with open_site(tmp_path / "s", Settings().ledger) as opened:
+        assert [report.raw for report in opened.reported_mail()] == [samples.spam(1)]
 
 
 def from_anywhere(words, other, count):

@@ -26,13 +26,15 @@ def test_a_message_that_cannot_be_read_is_named_and_skipped(baleen, tmp_path, mo
             raise error
         return parse(raw)
 
-    for module in ("training.extraction", "training.marks", "commands.evaluate"):
+    for module in ("training.extraction", "training.marks", "commands.evaluate", "commands.check"):
         monkeypatch.setattr(f"baleen_trainer.{module}.parse", failing)
     sources = samples.write_sources(tmp_path, 30, 30)
     trained = baleen("train", *sources, "--out", tmp_path / "m")
     measured = baleen("evaluate", *sources, "--model", tmp_path / "m", "--json")
     assert "from 30 ham and 29 spam" in trained.out and json.loads(measured.out)["spam"] == 29
-    for result in (trained, measured):
+    checked = baleen("check", "--model", tmp_path / "m", tmp_path / "spam")
+    assert len(checked.out.splitlines()) == 29
+    for result in (trained, measured, checked):
         assert result.err.count(f"Skipped {tmp_path}/spam/00007.eml: reading it") == 1
 
 

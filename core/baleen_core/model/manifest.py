@@ -15,6 +15,8 @@ class Source(msgspec.Struct, frozen=True):
 
     kind: SourceKind
     path: str
+    # Dovecot's flagged folders, each with its flag, since the retraining unit can't read them.
+    special_use: tuple[tuple[str, str], ...] = ()
 
 
 class Holdout(msgspec.Struct, frozen=True):

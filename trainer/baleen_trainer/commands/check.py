@@ -18,7 +18,7 @@ from baleen_trainer.explanation import Explanation, explain
 from baleen_trainer.feedback.options import site_settings
 from baleen_trainer.feedback.records import with_records
 from baleen_trainer.sources.index import read_index
-from baleen_trainer.sources.mail import Mail, print_skipped, read_path, read_stream
+from baleen_trainer.sources.mail import Mail, print_skipped, read_path, read_stream, skipping
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -40,10 +40,14 @@ def run(args: argparse.Namespace) -> int:
     model = model_of(args)
     scored = 0
     for mail in with_records(_mail(args), lambda: site_settings(args)):
-        message = parse(mail.raw)
-        score = GTUBE_SCORE if GTUBE in message.text else model.score(message, mail.facts)
-        verdict = model.manifest.labels[score >= SPAM_SCORE]
-        why = explain(model, message, mail.facts) if args.explain else None
+        verdict = None
+        with skipping(mail, print_skipped):
+            message = parse(mail.raw)
+            score = GTUBE_SCORE if GTUBE in message.text else model.score(message, mail.facts)
+            why = explain(model, message, mail.facts) if args.explain else None
+            verdict = model.manifest.labels[score >= SPAM_SCORE]
+        if verdict is None:
+            continue
         if args.json:
             result = {"source": mail.source, "verdict": verdict, "score": score}
             print(json.dumps(result | asdict(why) if why else result))

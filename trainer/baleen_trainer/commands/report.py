@@ -17,6 +17,7 @@ from baleen_core.terminal import printable
 from baleen_trainer.feedback.options import add_site_arguments, site_settings
 from baleen_trainer.sources.mail import Mail, Skip, print_skipped, read_path, read_stream
 from baleen_trainer.sources.roles import Role, decode_name, role_of
+from baleen_trainer.sources.wrappers import unwrapped
 
 STANDARD_INPUT = "-"
 _MAY_ENCLOSE = re.compile(rb"message/|multipart/(?:mixed|digest)|\.eml", re.IGNORECASE)
@@ -86,6 +87,8 @@ def _messages(args: argparse.Namespace, skip: Skip) -> Iterator[bytes]:
     for mail in (mail for source in sources for mail in source):
         if len(mail.raw) > MAX_REPORT_BYTES:
             skip(mail.source, f"it is larger than {MAX_REPORT_BYTES >> 20} MB")
+        elif (original := unwrapped(mail.raw)) != mail.raw:
+            yield original
         elif args.whole:
             yield mail.raw
         elif found := _unwrapped(mail.raw, only_attached=args.attached):

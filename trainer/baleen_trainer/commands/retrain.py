@@ -25,12 +25,15 @@ from baleen_trainer.feedback.describe import served_instead
 from baleen_trainer.feedback.options import add_site_arguments, site_settings
 from baleen_trainer.feedback.records import with_records
 from baleen_trainer.sources.mail import Mail
+from baleen_trainer.sources.wrappers import unwrapped
 from baleen_trainer.training import retraining
 from baleen_trainer.training.cache import FeatureCache
 from baleen_trainer.training.cluster import add_scheduler_argument, workers
 from baleen_trainer.training.examples import Example, choose
 from baleen_trainer.training.extraction import Plan
 from baleen_trainer.training.gathering import SourceReader, gather, tell
+from baleen_trainer.training.marks import warn_of_marks
+from baleen_trainer.training.misfiled import refuse_junk_as_ham
 from baleen_trainer.training.pipeline import train
 from baleen_trainer.training.summary import summarize
 
@@ -94,9 +97,10 @@ def _retrain(
     tell(f"Read {len(filed):,} messages and {len(reported):,} reports, {cache.hits:,} from cache")
 
     examples = choose(filed, reported, time.time())
+    refuse_junk_as_ham(examples, plan, reader)
     options = retraining.options_for(manifest, search=search)
     successor = train(examples, plan, replace(options, source_sizes=tuple(reader.sizes), tell=tell))
-    print("\n".join(map(printable, summarize(successor))))
+    print("\n".join(map(printable, [*summarize(successor), *warn_of_marks(reader.samples)])))
     if _learned_the_same(successor.model, current):
         return f"Not promoted: there was nothing new to learn, so {manifest.id} stays."
     decision = retraining.judge(current, successor, examples, plan)
@@ -119,9 +123,11 @@ def _learned_the_same(successor: Model, current: Model) -> bool:
 def _reported(
     reports: Sequence[ReportedMail], settings: Settings, plan: Plan, cache: FeatureCache
 ) -> list[Example]:
-    mail = (Mail(f"a report by {r.reporter}", r.raw, r.spam, r.time) for r in reports)
-    examples = gather(with_records(mail, lambda: settings), plan, cache)
-    return [replace(e, reporter=r.reporter) for e, r in zip(examples, reports, strict=True)]
+    mail = (
+        Mail(f"a report by {r.reporter}", unwrapped(r.raw), r.spam, r.time, reporter=r.reporter)
+        for r in reports
+    )
+    return gather(with_records(mail, lambda: settings), plan, cache)
 
 
 def _check_sources(reader: SourceReader, manifest: Manifest) -> None:

@@ -22,6 +22,7 @@ from baleen_trainer.feedback.options import add_site_arguments, site_settings
 from baleen_trainer.optimizers import OPTIMIZERS
 from baleen_trainer.recipes.catalogue import NO_SEARCH, RECIPES, compose
 from baleen_trainer.sources.mail import Mail, read_path
+from baleen_trainer.sources.special_use import ask_dovecot
 from baleen_trainer.training.cluster import add_scheduler_argument, workers
 from baleen_trainer.training.examples import choose, in_order
 from baleen_trainer.training.extraction import Plan
@@ -142,7 +143,9 @@ def _train_on_mail(reader: SourceReader, phishing: list[Path], options: Options)
     tell(f"Read {len(read):,} messages")
     if left_out := len(read) - len(examples):
         tell(f"Left out {left_out:,}: duplicates, and spam that Baleen only just filed itself")
-    options = replace(options, sources=tuple(reader.sources), source_sizes=tuple(reader.sizes))
+    flagged = ask_dovecot()
+    sources = tuple(Source(source.kind, source.path, flagged) for source in reader.sources)
+    options = replace(options, sources=sources, source_sizes=tuple(reader.sizes))
     return train(examples, plan, options)
 
 

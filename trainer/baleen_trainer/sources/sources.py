@@ -62,7 +62,7 @@ def _labelled(
         return read_index(path, skip)
     if source.kind == "spam":
         return _as_named(read_path(path, skip), path, tell, spam=True)
-    special_use = ask_dovecot() if is_folder(path) else ()
+    special_use = (ask_dovecot() or source.special_use) if is_folder(path) else ()
     # Of two options that cover a folder, the one that names it more closely decides.
     spam = [Path(other.path) for other in beside if other.kind == "spam"]
     inside = [named for named in spam if path in named.parents]
