@@ -14,6 +14,7 @@ SCENARIOS = {
     "some": ("20% reported", ["--reported", "0.2"]),
     "none": ("None reported", ["--reported", "0"]),
     "wrong": ("All reported, 5% of reports wrong", ["--reported", "1", "--wrong", "0.05"]),
+    "small": ("1,000 messages learned, 20% reported", ["--reported", "0.2", "--learned", "1000"]),
 }
 Counts = dict[str, dict[str, int]]
 
@@ -32,11 +33,11 @@ def row(title: str, runs: list[Counts], false_positives: str, misses: str) -> st
         count, total = (sum(run[name][part] for run in runs) for part in ("count", "total"))
         return f"{count / total:.2%} ({count:,})"
 
-    each = [run[false_positives] for run in runs]
+    each = [run[misses] for run in runs]
     cells = [
         pooled(false_positives),
         pooled(misses),
-        *(f"{c['count'] / c['total']:.2%}" for c in each),
+        *(f"{c['count'] / c['total']:.1%}" for c in each),
     ]
     return f"| {title} | {' | '.join(cells)} |"
 
@@ -47,7 +48,7 @@ def main(chosen: list[str]) -> None:
     for number, scenario in enumerate(chosen):
         title, options = SCENARIOS[scenario]
         runs = [replay(stream, options) for stream in STREAMS]
-        if number == 0:
+        if number == 0 or scenario == "small":
             print(row("Frozen model", runs, "frozen_false_positives", "frozen_misses"))
         print(row(title, runs, "true_false_positives", "misses"), flush=True)
 

@@ -28,6 +28,14 @@ class Holdout(msgspec.Struct, frozen=True):
     caught: int
 
 
+class Lineage(msgspec.Struct, frozen=True):
+    """How a model stands beside the last that `baleen train` made, so that no losses add up."""
+
+    since: float | None  # when that model's newest message arrived
+    catch: float  # its share of the spam caught, out of fold
+    gain: float = 0.0  # what the retrainings since have added to the share of live spam caught
+
+
 class Manifest(msgspec.Struct, frozen=True, kw_only=True):
     id: str = ""
     features: int  # the version of the column definitions
@@ -44,6 +52,7 @@ class Manifest(msgspec.Struct, frozen=True, kw_only=True):
     reject_score: float | None = None
     no_reject_reason: str = ""
     holdout: Holdout | None = None
+    lineage: Lineage | None = None
     # How the model was trained, beyond its recipe's name.
     groups: tuple[str, ...] = ()
     # All that there were to choose from. A model that doesn't say is from when there were these.

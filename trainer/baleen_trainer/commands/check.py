@@ -2,17 +2,17 @@
 
 import argparse
 import json
-import math
 import sys
 from collections.abc import Iterator
 from dataclasses import asdict
 from pathlib import Path
 
 from baleen_core.errors import BaleenError
-from baleen_core.gtube import GTUBE, GTUBE_SCORE
+from baleen_core.gtube import GTUBE_SCORE, is_test
 from baleen_core.message import parse
 from baleen_core.model import SPAM_SCORE
 from baleen_core.terminal import printable
+from baleen_core.verdict_fields import shown_score
 from baleen_trainer.arguments import add_model_arguments, model_of
 from baleen_trainer.explanation import Explanation, explain
 from baleen_trainer.feedback.options import site_settings
@@ -43,7 +43,7 @@ def run(args: argparse.Namespace) -> int:
         verdict = None
         with skipping(mail, print_skipped):
             message = parse(mail.raw)
-            score = GTUBE_SCORE if GTUBE in message.text else model.score(message, mail.facts)
+            score = GTUBE_SCORE if is_test(message) else model.score(message, mail.facts)
             why = explain(model, message, mail.facts) if args.explain else None
             verdict = model.manifest.labels[score >= SPAM_SCORE]
         if verdict is None:
@@ -52,8 +52,7 @@ def run(args: argparse.Namespace) -> int:
             result = {"source": mail.source, "verdict": verdict, "score": score}
             print(json.dumps(result | asdict(why) if why else result))
         else:
-            # Rounded down, so that ham never reads 5.0.
-            print(f"{verdict:4} {math.floor(score * 10) / 10:6.1f}  {printable(mail.source)}")
+            print(f"{verdict:4} {shown_score(score, SPAM_SCORE):>6}  {printable(mail.source)}")
             if why:
                 _print_explanation(why)
         scored += 1

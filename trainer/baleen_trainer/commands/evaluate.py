@@ -18,7 +18,7 @@ from baleen_trainer.commands import replay
 from baleen_trainer.feedback.options import site_settings
 from baleen_trainer.folds import Flags
 from baleen_trainer.sources.mail import skipping
-from baleen_trainer.training.extraction import flagged_score
+from baleen_trainer.training.extraction import own_verdict
 from baleen_trainer.training.fitting import count_verdicts
 from baleen_trainer.training.gathering import SourceReader, subjects_of, tell, tell_skipped
 from baleen_trainer.training.summary import rates
@@ -76,7 +76,7 @@ def _score_mail(model: Model, reader: SourceReader) -> tuple[Flags, Floats, list
         with skipping(mail, tell_skipped):
             message = parse(mail.raw)
             scored.append((mail.spam, model.score(message, mail.facts), mail.source))
-            own_verdicts += bool(mail.spam) and flagged_score(message) is not None
+            own_verdicts += bool(mail.spam and (verdict := own_verdict(message)) and verdict.spam)
     if not scored:
         raise BaleenError("found no mail to evaluate")
     if own_verdicts:

@@ -25,6 +25,7 @@ from baleen_trainer.training.replay import History, Users, replay
 PLOTTED_POINTS = 200
 DEFAULTS = {
     "retrains": 10,
+    "learned": 0,
     "reported": 1.0,
     "wrong": 0.0,
     "recipe": "default",
@@ -43,6 +44,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="train on the first half, then run the second in order with reports and retraining",
     )
     add("--retrains", type=int, metavar="N", help="how often (default: %(default)s)")
+    add("--learned", type=int, metavar="N", help="train on only the last N of the first half")
     add(
         "--reported",
         type=float,
@@ -74,7 +76,7 @@ def run(args: argparse.Namespace, sources: Sequence[Source]) -> int:
     reader = SourceReader(sources, lambda: site_settings(args))
     recipe = RECIPES[args.recipe]
     plan = Plan.of_groups(recipe.groups, recipe.keywords)
-    first, second = _halves(reader, plan)
+    first, second = _halves(reader, plan, args.learned)
     if not 0 <= args.retrains < max(len(second), 1):
         raise BaleenError("--retrains must be from 0 to the number of messages replayed")
     options = Options(recipe, seed=args.seed, max_fp=args.max_fp, tell=tell)
@@ -83,7 +85,12 @@ def run(args: argparse.Namespace, sources: Sequence[Source]) -> int:
     plan = retraining.plan_for(model.manifest, search=False)
     users = Users(args.reported, args.wrong)
     history = replay(
-        model, *_halves(reader, plan), plan, retrains=args.retrains, users=users, tell=tell
+        model,
+        *_halves(reader, plan, args.learned),
+        plan,
+        retrains=args.retrains,
+        users=users,
+        tell=tell,
     )
     _print(history, as_json=args.json)
     if args.report:
@@ -91,9 +98,9 @@ def run(args: argparse.Namespace, sources: Sequence[Source]) -> int:
     return 0
 
 
-def _halves(reader: SourceReader, plan: Plan) -> tuple[list[Example], list[Example]]:
+def _halves(reader: SourceReader, plan: Plan, learned: int) -> tuple[list[Example], list[Example]]:
     examples = in_order(gather(reader.mail(), plan))
-    return examples[: len(examples) // 2], examples[len(examples) // 2 :]
+    return examples[: len(examples) // 2][-abs(learned) :], examples[len(examples) // 2 :]
 
 
 def _rates(history: History, count: int) -> dict[str, Rate]:

@@ -29,12 +29,13 @@ from baleen_trainer.sources.wrappers import unwrapped
 from baleen_trainer.training import retraining
 from baleen_trainer.training.cache import FeatureCache
 from baleen_trainer.training.cluster import add_scheduler_argument, workers
-from baleen_trainer.training.examples import Example, choose
+from baleen_trainer.training.examples import Example, sort_out
 from baleen_trainer.training.extraction import Plan
 from baleen_trainer.training.gathering import SourceReader, gather, tell
 from baleen_trainer.training.marks import warn_of_marks
 from baleen_trainer.training.misfiled import refuse_junk_as_ham
 from baleen_trainer.training.pipeline import train
+from baleen_trainer.training.promotion import judge
 from baleen_trainer.training.summary import summarize
 
 # A source with less than this share of the mail that it had is taken to be missing, not tidied.
@@ -96,25 +97,28 @@ def _retrain(
         cache.save()
     tell(f"Read {len(filed):,} messages and {len(reported):,} reports, {cache.hits:,} from cache")
 
-    examples = choose(filed, reported, time.time())
+    filed = retraining.as_if_scanned(filed, current, plan)
+    examples, unsure = sort_out(filed, reported, time.time())
     refuse_junk_as_ham(examples, plan, reader)
     options = retraining.options_for(manifest, search=search)
     successor = train(examples, plan, replace(options, source_sizes=tuple(reader.sizes), tell=tell))
     print("\n".join(map(printable, [*summarize(successor), *warn_of_marks(reader.samples)])))
     if _learned_the_same(successor.model, current):
         return f"Not promoted: there was nothing new to learn, so {manifest.id} stays."
-    decision = retraining.judge(current, successor, examples, plan)
-    if not decision.promote:
-        return f"Not promoted, so {manifest.id} stays: {decision.reason}."
+    decision = judge(current, successor, examples, unsure, plan)
+    if not decision.model:
+        return f"Not promoted, so {manifest.id} stays: {decision.reason}"
     if store.load_in_use().manifest.id != manifest.id:
         return "Not promoted: the current model was changed in the meantime."
-    store.promote(successor.model, decision.reason)
-    return f"Promoted {successor.model.manifest.id} in place of {manifest.id}: {decision.reason}."
+    store.promote(decision.model, decision.reason)
+    return f"Promoted {decision.model.manifest.id} in place of {manifest.id}. {decision.reason}"
 
 
 def _learned_the_same(successor: Model, current: Model) -> bool:
-    """The ids alone won't do, since they also cover the record of the mask's search."""
-    record = {"searched": current.manifest.searched, "convergence": current.manifest.convergence}
+    """The ids alone won't do, since they also cover how each model came about."""
+    record = {
+        name: getattr(current.manifest, name) for name in ("searched", "convergence", "lineage")
+    }
     manifest = msgspec.structs.replace(successor.manifest, id="", **record)
     twin = Model(manifest, successor.classifier, successor.evidence, successor.typical)
     return twin.manifest.id == current.manifest.id

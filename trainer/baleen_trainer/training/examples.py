@@ -13,6 +13,8 @@ DAY = 86_400
 # when it scored far above the threshold.
 GRACE_SECONDS = 7 * DAY
 FAR_ABOVE = SPAM_SCORE + 3.0
+# Likewise mail that it passed, since most people leave spam in their inbox without a report.
+FAR_BELOW = SPAM_SCORE - 4.0
 
 # For each label, one reporter gives at most this many examples, or this share if that is more.
 REPORTS_EACH = 30
@@ -31,21 +33,45 @@ class Example:
     reporter: str | None = None
 
     @property
+    def flagged(self) -> bool:
+        return self.features.verdict is not None and self.features.verdict.spam
+
+    @property
+    def presumed(self) -> bool:
+        """Whether its label is only Baleen's own verdict, which nobody overruled."""
+        return (
+            self.features.verdict is not None and self.flagged == self.spam and not self.corrected
+        )
+
+    @property
     def corrected(self) -> bool:
         """Whether somebody overruled a verdict, by a report or by taking it out of Junk."""
-        return self.reporter is not None or (self.features.flagged is not None and not self.spam)
+        return self.reporter is not None or (self.flagged and not self.spam)
 
 
 def choose(filed: Iterable[Example], reported: Sequence[Example], now: float) -> list[Example]:
-    """One example for each message, oldest first. `reported` is in the order of reporting."""
+    """The examples to learn, oldest first. `reported` is in the order of reporting."""
+    return sort_out(filed, reported, now)[0]
+
+
+def sort_out(
+    filed: Iterable[Example], reported: Sequence[Example], now: float
+) -> tuple[list[Example], list[Example]]:
+    """Each message once: those to learn, and those whose label is a verdict too close to call."""
     chosen: dict[bytes, Example] = {}
     for example in filed:
         known = chosen.setdefault(example.features.identity, example)
         if known.spam and not example.spam:
             chosen[example.features.identity] = replace(example, arrival=known.arrival)
     _apply_reports(chosen, [*_silent_rescues(chosen, reported), *reported])
-    learned = (_unless_our_own_verdict(example, now) for example in chosen.values())
-    return in_order([example for example in learned if example])
+    learned, unsure = [], []
+    for example in in_order(list(chosen.values())):
+        if _is_unsure(example, now):
+            unsure.append(example)
+        else:
+            weak = example.spam and example.features.verdict is not None
+            learned.append(replace(example, trusted=False) if weak else example)
+    return learned, unsure
 
 
 def _silent_rescues(chosen: dict[bytes, Example], reported: Sequence[Example]) -> list[Example]:
@@ -68,21 +94,22 @@ def _apply_reports(chosen: dict[bytes, Example], reported: Sequence[Example]) ->
         made[report.reporter, report.spam] += 1
         count = made[report.reporter, report.spam]
         if count <= max(REPORTS_EACH, REPORTS_SHARE * sizes[report.spam]):
-            trusted = report.spam or count <= TRUSTED_RESCUES_EACH
+            # Reported spam is what a model missed, so it says nothing of the share that is caught.
+            trusted = not report.spam and count <= TRUSTED_RESCUES_EACH
             arrival = filed.arrival if filed else report.arrival
             chosen[identity] = replace(report, trusted=trusted, arrival=arrival)
-        elif filed and (filed.spam == report.spam or filed.features.flagged is not None):
+        elif filed and (filed.spam == report.spam or filed.flagged):
             # The folder shows the same person's move, and must not get round the cap.
             del chosen[identity]
 
 
-def _unless_our_own_verdict(example: Example, now: float) -> Example | None:
-    score = example.features.flagged
-    if score is None or not example.spam or example.reporter is not None:
-        return example
-    if score < FAR_ABOVE or now - (example.arrival or 0) < GRACE_SECONDS:
-        return None
-    return replace(example, trusted=False)
+def _is_unsure(example: Example, now: float) -> bool:
+    verdict = example.features.verdict
+    if verdict is None or not example.presumed:
+        return False
+    if not example.spam:
+        return verdict.score > FAR_BELOW
+    return verdict.score < FAR_ABOVE or now - (example.arrival or 0) < GRACE_SECONDS
 
 
 def in_order(examples: list[Example]) -> list[Example]:

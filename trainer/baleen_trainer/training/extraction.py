@@ -8,6 +8,7 @@ import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import msgspec
 import numpy as np
@@ -23,14 +24,20 @@ from baleen_core.verdict_fields import ID, OBSERVED_STATUS, STATUS, value_of
 from baleen_trainer.sources.mail import Mail, batches, skipping
 from baleen_trainer.training.processes import map_lots
 
-_FLAGGED = re.compile(rb"Yes, score=(-?\d{1,9}(?:\.\d+)?)")
+_STATUS = re.compile(rb"(Yes|No), score=(-?\d{1,9}(?:\.\d+)?)")
+
+
+class Verdict(NamedTuple):
+    spam: bool
+    score: float
 
 
 class Features(msgspec.Struct, array_like=True, gc=False):
     identity: bytes  # the same for every stored copy of a message
     sender: int  # a hash of the From address
     from_outside: bool
-    flagged: float | None  # the score, if Baleen itself called this spam
+    verdict: Verdict | None  # Baleen's own, where that decided the folder
+    observed: bool  # Baleen saw it, but left the filing to others
     values: bytes  # float64, one for each of the plan's `measured` columns
     hashes: list[list[bytes]]  # uint32, for each of the plan's `tables` and each reading
     text: bytes  # empty unless keywords are still to be chosen
@@ -93,7 +100,8 @@ def extract(mails: list[Mail], plan: Plan) -> list[Features]:
             identity=_identity(message),
             sender=_sender_hash(analysis.sender),
             from_outside=bool(analysis.border.client) and not analysis.border.authenticated,
-            flagged=flagged_score(message),
+            verdict=own_verdict(message),
+            observed=value_of(OBSERVED_STATUS, message.fields) is not None,
             values=np.array([column(analysis) for column in measured], np.float64).tobytes(),
             hashes=[_hashes(views, analysis) for views in tables],
             text=analysis.counted.text if plan.keywords else b"",
@@ -127,11 +135,11 @@ def _identity(message: Message) -> bytes:
     return hashlib.sha256(b"\0".join([*fields, words, *files])).digest()[:16]
 
 
-def flagged_score(message: Message) -> float | None:
-    """The score in a stored message's header, if Baleen itself called it spam."""
+def own_verdict(message: Message) -> Verdict | None:
+    """The verdict in a stored message's header, if Baleen itself gave it."""
     fields = message.fields
     # In observe mode Baleen files nothing, and X-Spam-Status is another filter's.
     if value_of(ID, fields) is None or value_of(OBSERVED_STATUS, fields) is not None:
         return None
-    flagged = _FLAGGED.match(value_of(STATUS, fields) or b"")
-    return float(flagged[1]) if flagged else None
+    status = _STATUS.match(value_of(STATUS, fields) or b"")
+    return Verdict(status[1] == b"Yes", float(status[2])) if status else None

@@ -33,6 +33,7 @@ class Dataset:
     blocks: Blocks
     trusted: Flags
     corrected: Flags  # reported, or moved out of Junk
+    presumed: Flags  # labelled only by Baleen's own verdict
     from_outside: Flags
     arrivals: Floats
     # Where some columns are learned: `rows` again, with those having learned the holdout too.
@@ -48,6 +49,7 @@ class Scale:
     reject_score: float | None
     ham: int  # how much ham the threshold rests on
     misfiled: list[int]  # rows of ham that were left out of it as probably spam
+    overlooked: list[int]  # the same, of ham that Baleen had passed
 
     def scores(self, decisions: Floats) -> Floats:
         return SPAM_SCORE + self.slope * (decisions - self.threshold)
@@ -62,6 +64,7 @@ class Fit:
     judged: Flags  # the trusted rows of the holdout
     judged_scores: Floats  # their scores before the refit
     holdout: Holdout
+    trial: Holdout  # on all the trusted rows, each scored by the other blocks
 
 
 def fit(
@@ -98,21 +101,25 @@ def fit(
             scores[held] = learned_from(rows, chosen & ~held).decide(rows[held])
 
     score_out_of_fold(rows, past)
-    judged = data.trusted & ~past
-    judged_scores = _calibrate(data, scores, past, budget).scores(scores[judged])
+    before_refit = _calibrate(data, scores, past, budget).scores(scores)
 
     if data.refit_rows is not None:
         # The newest mail and reports move every message's evidence, and the threshold must know.
         rows = data.refit_rows[:, mask]
         score_out_of_fold(rows, np.ones_like(past))
+    scale = _calibrate(data, scores, np.ones_like(past), budget)
+    trusted = data.trusted.copy()
+    trusted[scale.overlooked] = False
+    judged = trusted & ~past
     return Fit(
         mask=mask,
         history=history,
         classifier=learned_from(rows, np.ones_like(past)),
-        scale=_calibrate(data, scores, np.ones_like(past), budget),
+        scale=scale,
         judged=judged,
-        judged_scores=judged_scores,
-        holdout=count_verdicts(data.labels[judged], judged_scores),
+        judged_scores=before_refit[judged],
+        holdout=count_verdicts(data.labels[judged], before_refit[judged]),
+        trial=count_verdicts(data.labels[trusted], scale.scores(scores[trusted])),
     )
 
 
@@ -128,7 +135,7 @@ def _calibrate(
     odds = gain * standard + offset
     even_odds, slope = float(centre - spread * offset / gain), float(gain / spread)
     if budget is None:
-        return Scale(even_odds, slope, reject_score=None, ham=0, misfiled=[])
+        return Scale(even_odds, slope, reject_score=None, ham=0, misfiled=[], overlooked=[])
 
     ham = np.flatnonzero(chosen & data.trusted & ~data.labels)
     scored = thresholds.Scored(
@@ -137,6 +144,10 @@ def _calibrate(
         arrivals=data.arrivals[ham],
         rescued=data.corrected[ham],
         spam=odds[chosen & data.labels],
+        presumed=data.presumed[ham],
+        careless=round(thresholds.CARELESS_SHARE * data.corrected[chosen].sum()),
+        overlooked=thresholds.OVERLOOKED
+        + int(thresholds.OVERLOOKED_SHARE * data.presumed[chosen].sum()),
     )
     tag = thresholds.tag_threshold(scored, budget.tag)
     reject = thresholds.reject_threshold(scored, budget.reject)
@@ -146,6 +157,7 @@ def _calibrate(
         reject_score=None if reject is None else SPAM_SCORE + max(reject - tag.value, 0.0),
         ham=tag.ham,
         misfiled=ham[tag.misfiled].tolist(),
+        overlooked=ham[tag.overlooked].tolist(),
     )
 
 

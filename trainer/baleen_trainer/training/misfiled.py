@@ -69,7 +69,7 @@ def _complaint(folders: list[str]) -> str:
 
 def _junk(folders: dict[str, list[Example]], spam: list[Example], table: int) -> Iterator[str]:
     samples = [_evenly(spam, 10 * SAMPLE), *(_evenly(f, SAMPLE) for f in folders.values())]
-    hashes = [[sorted_set(e.features.hashes[table]) for e in sample] for sample in samples]
+    hashes = [[sorted_set(e.features.hashes[table][0]) for e in sample] for sample in samples]
     origins = np.repeat(np.arange(len(samples)), list(map(len, samples)))
     labels = origins == 0
     if (~labels).sum() < MIN_MESSAGES:

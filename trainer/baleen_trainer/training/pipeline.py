@@ -13,7 +13,7 @@ from baleen_core.columns.weights import Evidence, Floats
 from baleen_core.columns.word_counts import WordCounts
 from baleen_core.errors import BaleenError
 from baleen_core.model import Model
-from baleen_core.model.manifest import VERDICT_LABELS, Manifest, Source
+from baleen_core.model.manifest import VERDICT_LABELS, Lineage, Manifest, Source
 from baleen_trainer.folds import BLOCKS, HOLDOUT, Blocks, Flags, time_blocks
 from baleen_trainer.recipes import Recipe
 from baleen_trainer.training import evidence, thresholds
@@ -66,7 +66,7 @@ def train(examples: Sequence[Example], plan: Plan, options: Options) -> Trained:
     labels = np.array([example.spam for example in examples], dtype=bool)
     trusted = np.array([example.trusted for example in examples], dtype=bool)
     check_classes(labels, options.labels)
-    blocks = time_blocks(labels, trusted=trusted)
+    blocks = time_blocks(labels, trusted=trusted | labels)
 
     names, parts = plan.measured, [measured_rows(examples, plan)]
     if plan.keywords:
@@ -95,6 +95,7 @@ def train(examples: Sequence[Example], plan: Plan, options: Options) -> Trained:
         blocks=blocks,
         trusted=trusted,
         corrected=np.array([example.corrected for example in examples]),
+        presumed=np.array([example.presumed for example in examples]),
         from_outside=np.array([example.features.from_outside for example in examples]),
         arrivals=np.array([example.arrival for example in examples], dtype=np.float64),
     )
@@ -152,6 +153,7 @@ def assemble(
 ) -> Model:
     kept = tuple(name for name, on in zip(data.names, result.mask, strict=True) if on)
     known_times = data.arrivals[~np.isnan(data.arrivals)]
+    newest = float(known_times.max()) if len(known_times) else None
     manifest = Manifest(
         features=columns.VERSION,
         recipe=options.recipe.name,
@@ -175,7 +177,8 @@ def assemble(
         spam=int(data.labels.sum()),
         sources=options.sources,
         source_sizes=options.source_sizes,
-        newest=float(known_times.max()) if len(known_times) else None,
+        newest=newest,
+        lineage=Lineage(newest, result.trial.caught / max(result.trial.spam, 1)),
         **_rejecting(result, options),
     )
     typical = data.rows[:, result.mask].mean(axis=0)

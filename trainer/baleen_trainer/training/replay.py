@@ -8,15 +8,15 @@ import random
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 
-import msgspec
 import numpy as np
 
 from baleen_core.model import SPAM_SCORE, Model
 from baleen_trainer.folds import Flags
 from baleen_trainer.training import retraining
-from baleen_trainer.training.examples import DAY, Example, choose
+from baleen_trainer.training.examples import DAY, Example, sort_out
 from baleen_trainer.training.extraction import Plan
 from baleen_trainer.training.pipeline import train
+from baleen_trainer.training.promotion import judge
 
 PERIOD = 7 * DAY  # between retrainings; the stream's own dates only give its order
 REPORTERS = 20
@@ -72,23 +72,20 @@ def replay(
                 reports.append(replace(filed[-1], reporter=str(chance.randrange(REPORTERS))))
         if number == retrains:
             break
-        examples = choose(filed, reports, now=start + PERIOD * (number + 1))
-        successor = train(examples, plan, options)
-        decision = retraining.judge(model, successor, examples, plan)
+        examples, unsure = sort_out(filed, reports, now=start + PERIOD * (number + 1))
+        decision = judge(model, train(examples, plan, options), examples, unsure, plan)
         history.retrains.append(len(history.flagged))
-        outcome = "promoted" if decision.promote else "not promoted"
+        outcome = "promoted" if decision.model else "not promoted"
         tell(f"After {len(history.flagged):,} messages, {outcome}: {decision.reason}")
-        if decision.promote:
-            model = successor.model
+        if decision.model:
+            model = decision.model
             history.promotions += 1
     return history
 
 
 def _deliver(example: Example, score: float) -> Example:
     """The message as it is found in the folder that its verdict sent it to."""
-    flagged = score >= SPAM_SCORE
-    features = msgspec.structs.replace(example.features, flagged=score if flagged else None)
-    return replace(example, spam=flagged, features=features)
+    return replace(retraining.with_verdict(example, score), spam=score >= SPAM_SCORE)
 
 
 def _reported(

@@ -49,6 +49,7 @@ def train_on_table(table: Table, options: Options) -> Trained:
         blocks=time_blocks(labels),
         trusted=np.ones_like(labels),
         corrected=np.zeros_like(labels),
+        presumed=np.zeros_like(labels),
         from_outside=np.ones_like(labels),
         arrivals=np.full(len(labels), np.nan),
     )

@@ -18,8 +18,12 @@ MISFILED, MISFILED_SHARE = 5, 0.005
 # Some rescues are mistakes. One that outscores this share of the spam is learned, so that mail
 # like it passes, but doesn't raise the threshold for everything else.
 MOST_LOST_TO_RESCUES = 0.2
+CARELESS_SHARE = 0.05  # of all reports
+OVERLOOKED, OVERLOOKED_SHARE = 3, 0.02  # of the mail that Baleen filed itself
 # With honest odds, the share of ham that outscores odds of N to 1 is about this over N.
 DOUBTFUL_SHARE = 0.04
+# Presumed ham lacks the close calls, so it can't lower the threshold, and it widens the margin.
+PRESUMED_MARGIN = 1.5
 # On very little mail all odds are modest, and the margin must leave typical spam above it.
 MARGIN_OF_TYPICAL_SPAM = 0.6
 # The tail is this many ham, or so many times as many as the budget allows.
@@ -45,6 +49,9 @@ class Scored:
     arrivals: Floats  # NaN where unknown
     rescued: Flags  # ham only because somebody said so
     spam: Floats  # the log-odds of all the spam
+    presumed: Flags  # ham only because Baleen passed it and nobody objected
+    careless: int = 0  # how many of the rescues may be mistakes
+    overlooked: int = 0  # how many of the presumed ham may be spam
 
     @property
     def typical_spam(self) -> float:
@@ -56,6 +63,7 @@ class Threshold:
     value: float
     ham: int  # how much ham it rests on
     misfiled: NDArray[np.intp]  # positions in `Scored` that were left out as probably spam
+    overlooked: NDArray[np.intp]  # the same, among the presumed ham
 
 
 def ham_needed(budget: float) -> int:
@@ -68,16 +76,25 @@ def tag_threshold(scored: Scored, budget: float) -> Threshold:
     ham = _representative(scored, budget)
     ceiling = np.quantile(scored.spam, MOST_LOST_TO_RESCUES)
     doubtful = scored.rescued[ham] & (scored.odds[ham] > ceiling)
+    doubtful[np.flatnonzero(scored.rescued[ham])[: scored.careless]] = True
+    overlooked = np.flatnonzero(scored.presumed[ham] & (scored.odds[ham] > 0))[: scored.overlooked]
+    doubtful[overlooked] = True
+    overlooked = ham[overlooked]
     if not doubtful.all():
         ham = ham[~doubtful]
     most = min(max(MISFILED, int(MISFILED_SHARE * len(ham))), len(ham) // 20)
     misfiled = min(most, int((scored.odds[ham] > max(scored.typical_spam, 0) + TIE).sum()))
-    odds = scored.odds[ham[misfiled:]]
+    odds, presumed = scored.odds[ham[misfiled:]], scored.presumed[ham[misfiled:]]
 
-    plenty = max(len(odds) / ham_needed(budget), 1)
+    plenty = max((~presumed).sum() / ham_needed(budget), 1)
     margin = math.log(DOUBTFUL_SHARE / budget / math.sqrt(plenty))
-    margin = min(margin, MARGIN_OF_TYPICAL_SPAM * scored.typical_spam)
-    return Threshold(max(_by_tail(odds, budget), margin, 0.0) + TIE, len(odds), ham[:misfiled])
+    margin = min(
+        margin + PRESUMED_MARGIN * presumed.mean(), MARGIN_OF_TYPICAL_SPAM * scored.typical_spam
+    )
+    tail = _by_tail(odds, budget)
+    if (~presumed).sum() > TAIL_HAM:
+        tail = max(tail, _by_tail(odds[~presumed], budget))
+    return Threshold(max(tail, margin, 0.0) + TIE, len(odds), ham[:misfiled], overlooked)
 
 
 def _by_tail(odds: Floats, budget: float) -> float:
@@ -91,7 +108,7 @@ def _by_tail(odds: Floats, budget: float) -> float:
         return float(odds[0])
     start, spread = odds[size], np.mean(odds[:size] - odds[size])
     fitted = start + spread * math.log(size / (SPENT * expected))
-    return float(max(fitted, odds[min(int(expected + math.sqrt(expected)), size)]))
+    return float(np.clip(fitted, odds[min(int(expected + math.sqrt(expected)), size)], odds[0]))
 
 
 def reject_threshold(scored: Scored, budget: float) -> float | None:
