@@ -94,7 +94,7 @@ def tag_threshold(scored: Scored, budget: float) -> Threshold:
     tail = _by_tail(odds, budget)
     if (~presumed).sum() > TAIL_HAM:
         tail = max(tail, _by_tail(odds[~presumed], budget))
-    return Threshold(max(tail, margin, 0.0) + TIE, len(odds), ham[:misfiled], overlooked)
+    return Threshold(float(max(tail, margin, 0.0)) + TIE, len(odds), ham[:misfiled], overlooked)
 
 
 def _by_tail(odds: Floats, budget: float) -> float:
