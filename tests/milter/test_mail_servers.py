@@ -10,6 +10,7 @@ from baleen_core.message.header import split
 from baleen_core.model import Model
 from rigs.daemon import Daemon
 from rigs.mta import RECIPIENT, SENDER, on_the_wire, transact
+from rigs.server import free_port
 from tests.milter.dial import BLATANT, FORGED, HAM, SPAM, scoring
 from tests.milter.driving import MAIL_SERVERS, NO_AUDIT, values, verdict_names
 
@@ -176,8 +177,33 @@ def test_a_stop_finishes_the_message_in_flight_and_later_mail_flows(start_server
         assert verdict_names(deliver(server, SPAM)) == []
 
 
-def test_tcp_works_too(start_server, dial):
-    with Daemon(dial, tcp=True) as daemon:
+def send_exactly(server, raw):
+    """smtplib would add a line to an empty message."""
+    with server.session() as session:
+        session.docmd("MAIL", f"FROM:<{SENDER}>")
+        session.docmd("RCPT", f"TO:<{RECIPIENT}>")
+        session.docmd("DATA")
+        session.send(on_the_wire(raw) + b"." + smtplib.bCRLF)
+        assert session.getreply()[0] == 250
+    return server.take()
+
+
+@pytest.mark.parametrize("tcp", [False, True], ids=["unix", "inet"])
+def test_mail_without_fields_or_body_gets_a_verdict_on_any_socket(start_server, dial, tcp):
+    with Daemon(dial, tcp=tcp) as daemon:
         postfix = start_server is MAIL_SERVERS["postfix"]
         with start_server([daemon.postfix_socket if postfix else daemon.socket]) as server:
             assert verdict_names(deliver(server, SPAM)) == SPAM_FIELDS
+            for raw in (b"", b"\n", b"\nbody\n", b"no field\n", b"Bcc: a\n\nb\n", b"Subject: a\n"):
+                assert verdict_names(send_exactly(server, raw)) == HAM_FIELDS, raw
+
+
+@pytest.mark.parametrize("version", ["2", "4", "6"])
+@pytest.mark.parametrize("tcp", [False, True], ids=["unix", "inet"])
+def test_mail_without_fields_passes_the_gate_and_an_older_protocol(dial, tcp, version):
+    port = free_port()
+    gate = f'authserv_id = "mx"\ngate_socket = "inet:{port}@127.0.0.1"' if tcp else ""
+    with Daemon(dial, gate, tcp=tcp) as daemon:
+        milters = [f"inet:127.0.0.1:{port}"] * tcp + [daemon.postfix_socket]
+        with MAIL_SERVERS["postfix"](milters, {"milter_protocol": version}) as postfix:
+            assert verdict_names(send_exactly(postfix, b"\nbody\n")) == HAM_FIELDS

@@ -28,7 +28,11 @@ ACTIONS = milter.ADDHDRS | milter.CHGHDRS | milter.QUARANTINE | milter.SETSYMLIS
 NO_REPLIES = (
     milter.P_NR_CONN | milter.P_NR_HELO | milter.P_NR_RCPT | milter.P_NR_HDR | milter.P_NR_BODY
 )
-UNUSED = milter.P_NOEOH | milter.P_NOUNKNOWN
+# Over TCP, the first write without a reply delays the next by an ACK, unless DATA is answered.
+# After DATA, libmilter ignores a message until a field or the end of the header comes. So to
+# answer one that has no fields, we take both events or neither.
+UNIX_STEPS = milter.P_NOUNKNOWN | milter.P_NODATA | milter.P_NOEOH
+TCP_STEPS = milter.P_NOUNKNOWN | milter.P_NR_EOH
 # Asking for the macros means that no setting of the mail server can withhold them.
 # Postfix has no queue id at MAIL, and Sendmail heeds no request for the end of the message.
 MACROS = {
@@ -86,15 +90,13 @@ class Engine:
     def __init__(self, converse: Callable[[], Conversation], *, wants_body: bool) -> None:
         self.conversations: set[Conversation] = set()
         self._converse = converse
-        self._steps = NO_REPLIES | UNUSED | (0 if wants_body else milter.P_NOBODY)
+        self._steps = NO_REPLIES | (0 if wants_body else milter.P_NOBODY)
         self._current = threading.local()  # pymilter makes this one for each connection.
         self._thread = threading.Thread(target=milter.main, daemon=True)
 
     def start(self, listener: socket.socket, descriptor: int) -> None:
         """Accept connections from `listener`, which is ours to close."""
-        # Over TCP, the first write without a reply delays the next by an ACK, unless DATA answers.
-        if listener.family == socket.AF_UNIX:
-            self._steps |= milter.P_NODATA
+        self._steps |= UNIX_STEPS if listener.family == socket.AF_UNIX else TCP_STEPS
         os.dup2(listener.fileno(), descriptor, inheritable=False)
         listener.close()
         milter.set_flags(ACTIONS)
@@ -103,6 +105,7 @@ class Engine:
         milter.set_envfrom_callback(_mail)
         milter.set_envrcpt_callback(_recipient)
         milter.set_header_callback(_header)
+        milter.set_eoh_callback(lambda _context: NOREPLY)
         milter.set_body_callback(_body)
         milter.set_eom_callback(_end)
         milter.set_abort_callback(_abort)
