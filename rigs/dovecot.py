@@ -7,11 +7,12 @@ import imaplib
 import os
 import shutil
 import smtplib
+import socket
 import subprocess
+from collections.abc import Iterable
 from pathlib import Path
 
 from rigs import ServerError, packages
-from rigs.accounts import install_programs
 from rigs.server import LOOPBACK, PATIENCE, Server, accepts, free_port
 
 SHIPPED = Path(__file__).parent.parent / "conf" / "dovecot"
@@ -63,11 +64,18 @@ namespace inbox {{
 
 
 class Dovecot(Server):
-    """Moves into and out of Junk are reported to the Baleen whose state is in `state_dir`."""
+    """Moves into and out of Junk are reported to the Baleen whose state is in `state_dir`.
 
-    def __init__(self, state_dir: Path) -> None:
+    `conf` stands in for conf/dovecot, and `programs` goes on its hook's PATH.
+    """
+
+    def __init__(
+        self, state_dir: Path, conf: Path = SHIPPED, programs: Path = Path("/bin")
+    ) -> None:
         self.tree = packages.find("dovecot", root=True)
         self.state_dir = state_dir
+        self.conf = conf
+        self.programs = programs
         self.port = free_port()
 
     @property
@@ -100,12 +108,21 @@ class Dovecot(Server):
             if status != "OK":
                 raise ServerError(f"MOVE failed: {text}\n{self.log()}")
 
+    def upload(self, user: str, folder: str, messages: Iterable[bytes]) -> None:
+        """APPEND messages to a folder, which is created if need be."""
+        with self.client(user) as client:
+            client.sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+            client.create(folder)
+            for raw in messages:
+                status, text = client.append(folder, "", "", raw)
+                if status != "OK":
+                    raise ServerError(f"APPEND failed: {text}\n{self.log()}")
+
     def _start(self) -> None:
         self.store.mkdir()
         os.chown(self.store, MAIL_USER, MAIL_USER)
-        install_programs(self.directory, MAIL_USER)
-        scripts = shutil.copytree(SHIPPED / "baleen", self.directory / "sieve")
-        self._relocate(SHIPPED / "baleen-2.3.conf", self.directory / "baleen.conf")
+        scripts = shutil.copytree(self.conf / "baleen", self.directory / "sieve")
+        self._relocate(self.conf / "baleen-2.3.conf", self.directory / "baleen.conf")
         self._relocate(scripts / "baleen-report", scripts / "baleen-report")
         config = self.directory / "dovecot.conf"
         config.write_text(
@@ -122,4 +139,4 @@ class Dovecot(Server):
     def _relocate(self, shipped: Path, copy: Path) -> None:
         text = shipped.read_text().replace("/etc/dovecot/baleen", f"{self.directory}/sieve")
         text = text.replace("/var/lib/baleen", str(self.state_dir))
-        copy.write_text(text.replace("\nPATH=", f"\nPATH={self.directory}:"))
+        copy.write_text(text.replace("\nPATH=", f"\nPATH={self.programs}:"))

@@ -16,7 +16,7 @@ import numpy as np
 from baleen_core import columns
 from baleen_core.classifiers.linear import Linear
 from baleen_core.facts import Facts
-from baleen_core.ledger import verdicts
+from baleen_core.ledger import reports, verdicts
 from baleen_core.ledger.database import Database
 from baleen_core.ledger.digest import text_digest
 from baleen_core.ledger.queue import Verdict, VerdictQueue, new_id
@@ -147,6 +147,17 @@ class Scene:
     def learned(self):
         with self.site() as site:
             return site.reported_mail()
+
+    def prune(self):
+        """Take in the reports, and prune as the daemon does."""
+        with self.database() as database:
+            reports.take_in(database)
+            verdicts.prune(database)
+            reports.prune(database)
+
+    def rows(self, table):
+        with self.database() as database, database.reading() as connection:
+            return connection.execute(table.select()).all()
 
     @contextlib.contextmanager
     def serving(self):

@@ -15,7 +15,7 @@ from baleen_core.ledger import verdicts
 from baleen_core.ledger.backlog import Backlog
 from baleen_core.ledger.queue import VerdictQueue
 from baleen_core.state.model_store import ModelStore
-from tests.feedback.scene import letter, record
+from tests.feedback.scene import DAY, letter, record
 
 VERSION_1 = Path(__file__).with_name("version1")
 WRITTEN = 1_798_000_000.0
@@ -70,3 +70,12 @@ def test_stored_state_reads_back(either, request, written_by):
     }
     store = ModelStore(either.state_dir)
     assert store.pinned == store.entries()[0].id
+
+
+def test_an_upgrade_under_a_wrong_clock_keeps_everything(either, request, monkeypatch):
+    restore(either, lambda: request.getfixturevalue("postgresql"))
+    monkeypatch.setattr("time.time", lambda: WRITTEN + 365 * DAY)
+    either.prune()
+    monkeypatch.setattr("time.time", lambda: WRITTEN)
+    total = either.status()["total"]
+    assert (total["passed"], total["rescued"], len(either.learned())) == (8, 1, 3)

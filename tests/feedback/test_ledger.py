@@ -13,10 +13,11 @@ from baleen_core.ledger import backlog, database, schema, verdicts
 from baleen_core.ledger.digest import text_digest
 from baleen_core.ledger.queue import Verdict, VerdictQueue, new_id
 from baleen_core.ledger.snapshot import Snapshot
+from baleen_core.state.model_store import ModelStore
 from baleen_core.state.spool import Spool
 from baleen_milter.process import ledger_metrics, ledger_service
 from baleen_milter.process.ledger_metrics import LedgerCollector
-from tests.feedback.scene import DAY, eventually, letter, record, tiny_model, with_id
+from tests.feedback.scene import DAY, Scene, eventually, letter, record, tiny_model, with_id
 
 RATIO = "baleen_false_positive_ratio"
 
@@ -168,8 +169,9 @@ def test_a_report_that_comes_before_its_verdict_is_matched_later(either):
 
 def test_verdicts_expire(either, monkeypatch):
     monkeypatch.setattr(verdicts, "PRUNED_AT_ONCE", 4)
-    either.let_pass(10, age=46 * DAY)
-    either.let_pass(3, age=44 * DAY)
+    either.configure(retention_days=2)
+    either.let_pass(10, age=3 * DAY)
+    either.let_pass(3, age=DAY)
     with either.serving():
         eventually(lambda: count_verdicts(either) == 3)
 
@@ -195,6 +197,22 @@ def test_junk_in_the_spool_is_discarded_and_holds_nothing_up(either, tmp_path):
     (spool / "3.report").mkdir()
     slip = rb'{"version": 1, "spam": true, "reporter": "a\u0000b", "time": 1e300}'
     (spool / "4.report").write_bytes(slip + b"\n" + letter("pills"))
+    for name, text in {"x": b"--ham\n\n", "5": b"--ham\n" * 99, "9" * 200: b"\xff\n\n"}.items():
+        (spool / f"{name}.move").write_bytes(text + letter("tea"))
+        (spool / f"{name}.move").chmod(0o440)
     assert [mail.raw for mail in either.learned()] == [letter("pills")]
     assert [path.name for path in spool.iterdir()] == ["3.report"]
     assert elsewhere.exists()
+
+
+@pytest.mark.parametrize(("encoding", "name"), [("SQL_ASCII", "иван"), ("LATIN1", r"\u0438")])
+def test_a_database_in_another_encoding_works(postgresql, tmp_path, encoding, name):
+    postgresql.sql(f"CREATE DATABASE {encoding} ENCODING '{encoding}' TEMPLATE template0")
+    scene = Scene(tmp_path, postgresql.url().removesuffix("postgres") + encoding.lower())
+    ModelStore(scene.state_dir).promote(tiny_model(1), "обучена")
+    with scene.serving() as queue:
+        scene.report(record(queue, letter("обед"), spam=True), "ham", "иван")
+        eventually(lambda: metric(scene, RATIO, source="reported") == 1)
+    (mail,) = scene.learned()
+    assert mail.raw.endswith(letter("обед")) and mail.reporter.startswith(name)
+    assert metric(scene, "baleen_ledger_errors_total") == 0

@@ -60,10 +60,11 @@ def test_another_account_cannot_report_in_others_names(site):
     assert [mail.reporter for mail in site.learned()] == [f"uid {STRANGER}"] * 2
 
 
-def test_a_spool_that_would_lose_the_report_is_refused(site):
+def test_a_spool_without_the_daemons_group_loses_no_report(site):
     (site.state_dir / "spool").chmod(0o1733)
-    assert b"chmod 3733" in baleen(site, MAIL, "report", "--ham", stdin=site.flagged).stderr
-    assert list((site.state_dir / "spool").iterdir()) == []
+    assert baleen(site, MAIL, "report", "--ham", stdin=site.flagged).returncode == 0
+    assert run_as(STRANGER, "ls", site.state_dir / "spool").returncode != 0
+    assert b"(1 of 1" in baleen(site, DAEMON, "status").stdout
 
 
 @pytest.mark.parametrize("shared", [False, True], ids=["sqlite", "postgresql"])

@@ -162,6 +162,7 @@ def test_reported_text_expires_before_its_label(either, monkeypatch):
     with monkeypatch.context() as past:
         past.setattr("time.time", lambda: then)
         either.report(flagged, "ham")
+    either.prune()
     assert either.learned() == []
     assert either.status()["total"]["rescued"] == 1
 

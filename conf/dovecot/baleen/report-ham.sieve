@@ -1,4 +1,4 @@
-# Runs when a user moves or copies a message out of Junk.
+# Runs when a user moves or copies a message out of Junk, or uploads one to any folder.
 require ["copy", "environment", "imapsieve", "special-use", "variables", "vnd.dovecot.pipe"];
 
 if environment :matches "imap.mailbox" "*" {
@@ -10,11 +10,20 @@ if environment :matches "imap.mailbox" "*" {
 if anyof (
   string :matches "${folder}" ["Trash", "Junk", "Junk.*", "Junk/*"],
   specialuse_exists "${folder}" "\\Trash",
-  specialuse_exists "${folder}" "\\Junk"
+  specialuse_exists "${folder}" "\\Junk",
+  specialuse_exists "${folder}" "\\Drafts",
+  specialuse_exists "${folder}" "\\Sent"
 ) {
   stop;
 }
 
 if environment :matches "imap.user" "*" {
-  pipe :copy "baleen-report" ["--ham", "--reporter=${1}", "--moved-to=${folder}"];
+  set "user" "${1}";
+}
+
+# Some clients move mail by uploading it. Baleen tells that from other uploads by its verdict.
+if not environment :is "imap.cause" "APPEND" {
+  pipe :copy "baleen-report" ["--ham", "--reporter=${user}", "--moved-to=${folder}"];
+} elsif exists "X-Baleen-Id" {
+  pipe :copy "baleen-report" ["--ham", "--reporter=${user}", "--moved-to=${folder}", "--uploaded"];
 }

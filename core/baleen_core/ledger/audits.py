@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import sqlalchemy as sql
 
-from baleen_core.ledger import reports, schema
+from baleen_core.ledger import quota, reports, schema
 from baleen_core.ledger.database import Database
 from baleen_core.ledger.digest import keyed, text_digest
 from baleen_core.ledger.schema import audits, verdicts
@@ -64,6 +64,7 @@ def record_review(database: Database, drawn: Drawn, raw: bytes, *, wanted: bool)
     with database.writing() as connection:
         _record(database, connection, drawn, wanted)
         reports.store(database, connection, label)
+        quota.enforce(database, connection, AUDITOR)
 
 
 def record_unreviewed(database: Database, drawn: Drawn) -> None:

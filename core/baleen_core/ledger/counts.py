@@ -26,6 +26,10 @@ class Estimate(NamedTuple):
     def of(cls, rate: Rate) -> "Estimate":
         return cls(rate.value, *rate.interval)
 
+    def is_over(self, budget: float) -> bool:
+        """Only if chance can't explain it."""
+        return self.lower > budget
+
 
 class Stratum(msgspec.Struct):
     """Flagged mail of one kind, and the random sample of it that was audited."""

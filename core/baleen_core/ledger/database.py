@@ -19,7 +19,7 @@ from baleen_core.errors import BaleenError
 from baleen_core.files import write_atomically
 from baleen_core.ledger import schema
 from baleen_core.ledger.settings import LedgerSettings
-from baleen_core.state.directory import locked
+from baleen_core.state.directory import locked, sandbox_advice
 
 FILE_NAME = "ledger.sqlite"
 KEY_BYTES = 32
@@ -27,6 +27,7 @@ WAIT_SECONDS = 5
 _SCHEMA_LOCK = 0xBA1EE2  # any number that other users of the PostgreSQL database don't lock
 _POSTGRESQL_DEFAULTS = {
     "application_name": "baleen",
+    "client_encoding": "utf8",  # In SQL_ASCII the driver would give bytes for text.
     "connect_timeout": str(WAIT_SECONDS),
     "keepalives_idle": "10",
     "keepalives_interval": "5",
@@ -49,6 +50,7 @@ class Database:
         self.id = ""
         self.host = ""
         self.key = b""
+        self._holds_unicode = True
         self._path = state_dir / FILE_NAME
         self._inode = 0
         self._engine = _postgresql(settings.url) if settings.url else _sqlite(self._path)
@@ -71,6 +73,10 @@ class Database:
     def insert(self, table: sql.Table) -> postgresql.Insert | sqlite.Insert:
         """An INSERT that takes an ON CONFLICT clause."""
         return postgresql.insert(table) if self.shared else sqlite.insert(table)
+
+    def storable(self, text: str) -> str:
+        """A database in an encoding such as LATIN1 refuses the characters that it lacks."""
+        return text if self._holds_unicode else text.encode("ascii", "backslashreplace").decode()
 
     def close(self) -> None:
         self._engine.dispose()
@@ -105,7 +111,10 @@ class Database:
 
     def _open(self, connection: sql.Connection) -> None:
         own_key = _own_key(self.state_dir)
-        if not self.shared:
+        if self.shared:
+            encoding = connection.exec_driver_sql("SHOW server_encoding").scalar()
+            self._holds_unicode = encoding in ("UTF8", "SQL_ASCII")
+        else:
             with locked(self.state_dir / "ledger.lock"):  # Two switches to WAL would collide.
                 connection.exec_driver_sql("PRAGMA journal_mode = WAL")
             connection.exec_driver_sql("PRAGMA synchronous = NORMAL")
@@ -147,7 +156,7 @@ class Database:
         for password in (url.password, *url.normalized_query.get("password", ())):
             cause = cause.replace(password, "***") if password else cause
         where = "in PostgreSQL" if self.shared else str(self._path)
-        return f"cannot use the ledger {where}: {cause}"
+        return f"cannot use the ledger {where}: {cause}{sandbox_advice(error, self.state_dir)}"
 
 
 def _sqlite(path: Path) -> sql.Engine:

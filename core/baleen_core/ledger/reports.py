@@ -12,21 +12,23 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import sqlalchemy as sql
 
-from baleen_core.ledger import schema
+from baleen_core.ledger import expiry, quota, schema, uploads
 from baleen_core.ledger.database import Database
 from baleen_core.ledger.digest import keyed, text_digest
+from baleen_core.ledger.excerpt import excerpt
 from baleen_core.ledger.queue import SETTLE_SECONDS, claimed_id, id_time
 from baleen_core.ledger.schema import mail, reports, verdicts
 from baleen_core.message.header import Fields, split
 from baleen_core.state.directory import locked
-from baleen_core.state.spool import DamagedReport, Report, Spool, read_report
+from baleen_core.state.spool import DamagedReport, Report, Spool, is_for_wanted_mail, read_report
 from baleen_core.terminal import printable
 
 TAKEN_AT_ONCE = 200
+CLOCK_SKEW_SECONDS = 60  # between the hosts of a fleet
 
 log = logging.getLogger(__name__)
 
@@ -51,6 +53,7 @@ class Label:
     reporter: str
     time: float
     audited: bool = False
+    uploaded: bool = False
 
 
 class Intake(NamedTuple):
@@ -83,21 +86,30 @@ def _take_batch(
 ) -> list[Path]:
     done: list[Path] = []
     changes = {}
+    reporters = set()
     for path in waiting:
         if len(done) == TAKEN_AT_ONCE:
             break
         try:
-            label = _label(database, read_report(path))
+            report = read_report(path)
         except (DamagedReport, FileNotFoundError) as error:
             log.warning("discarding %s: %s", printable(str(path)), printable(str(error)))
             done.append(path)
             continue
+        label = _label(database, report)
         if _is_early(connection, label, patient):
             continue
+        done.append(path)
+        if not label.spam and not is_for_wanted_mail(report.slip.moved_to):
+            continue
+        if label.uploaded and not _is_a_move(database, connection, label):
+            continue
         outcome = store(database, connection, label)
+        reporters.add(label.reporter)
         if outcome.changed:
             changes[outcome.about] = (outcome.verdict, "spam" if label.spam else "ham")
-        done.append(path)
+    for reporter in sorted(reporters):
+        quota.enforce(database, connection, reporter)
     _count(database, connection, Counter(changes.values()))
     return done
 
@@ -113,7 +125,9 @@ def _label(database: Database, report: Report) -> Label:
     if reporter != account and trusted.isdisjoint({account, report.uid}):
         log.warning("%s is not in ledger.mail_users, so its report counts as its own", account)
         reporter = account
-    return Label(report.raw, report.slip.spam, reporter, min(report.slip.time, time.time()))
+    slip = report.slip
+    reporter = database.storable(reporter)
+    return Label(report.raw, slip.spam, reporter, slip.time, uploaded=slip.uploaded)
 
 
 def _is_early(connection: sql.Connection, label: Label, patient: bool) -> bool:
@@ -123,20 +137,38 @@ def _is_early(connection: sql.Connection, label: Label, patient: bool) -> bool:
     return connection.scalar(sql.select(verdicts.c.id).where(verdicts.c.id == verdict_id)) is None
 
 
+def _is_a_move(database: Database, connection: sql.Connection, label: Label) -> bool:
+    fields, body = split(label.raw)
+    verdict = _verdict(connection, claimed_id(fields), keyed(database.key, text_digest(body)))
+    if verdict is None:
+        return False
+    corrects = uploads.corrects(connection, verdict, label.reporter, spam=label.spam)
+    kind = ("misses" if label.spam else "rescues") if corrects else "unchanged"
+    migrating = uploads.is_migration(database, connection, label.reporter, label.time, kind)
+    return corrects and not migrating
+
+
+def _verdict(connection: sql.Connection, verdict_id: str, digest: bytes) -> sql.Row[Any] | None:
+    same = (verdicts.c.id == verdict_id, verdicts.c.digest == digest)
+    return connection.execute(verdicts.select().where(*same)).first()
+
+
 def store(database: Database, connection: sql.Connection, label: Label) -> _Outcome:
     """Keep a label and its message, unless the reporter has since said otherwise."""
     fields, body = split(label.raw)
     verdict_id, body_digest = claimed_id(fields), text_digest(body)
     message = keyed(database.key, _fingerprint(fields, body_digest))
     digest = keyed(database.key, body_digest) if verdict_id else message
-    same = sql.and_(verdicts.c.id == verdict_id, verdicts.c.digest == digest)
-    verdict = connection.execute(verdicts.select().where(same)).first()
+    verdict, text = _verdict(connection, verdict_id, digest), excerpt(label.raw)
     row = {"reporter": label.reporter, "claimed_id": verdict_id, "digest": digest}
     row_values = {**row, "message": message, "spam": label.spam, "time": label.time}
     if verdict is not None:
         row_values |= _joined(verdict.spam, verdict.model, verdict.time)
-    changed = _keep_label(database, connection, {**row_values, "audited": label.audited})
-    _keep_mail(database, connection, message, label)
+    row_values |= {"audited": label.audited, "uploaded": label.uploaded}
+    row_values["size"] = max(len(text), schema.MIN_REPORT_SIZE)
+    changed = _keep_label(database, connection, row_values, label.time)
+    _keep_mail(database, connection, message, text, label.time)
+    expiry.note_days(database, connection, [label.time])
     outcome = "unmatched" if verdict is None else "spam" if verdict.spam else "ham"
     return _Outcome((label.reporter, verdict_id, digest), outcome, changed)
 
@@ -152,24 +184,33 @@ def _joined(spam: bool, model: str, scanned: float) -> dict[str, object]:
     return {"flagged": spam, "model": model, "hour": schema.hour_of(scanned)}
 
 
-def _keep_label(database: Database, connection: sql.Connection, row: dict[str, object]) -> bool:
+def _is_superseded(stamp: sql.Column[float], moment: float) -> sql.ColumnElement[bool]:
+    """A stamp in the future is a wrong clock's, and must not outrank all that comes after it."""
+    return sql.or_(stamp <= moment, stamp > time.time() + CLOCK_SKEW_SECONDS)
+
+
+def _keep_label(
+    database: Database, connection: sql.Connection, row: dict[str, object], moment: float
+) -> bool:
     """Return whether this is the reporter's first label for the message, or a change of mind."""
     insert = database.insert(reports).values(row).on_conflict_do_nothing()
     if connection.execute(insert.returning(reports.c.spam)).first():
         return True
     same = [column == row[column.name] for column in reports.primary_key]
-    older = reports.update().where(*same, reports.c.time <= row["time"]).values(row)
+    older = reports.update().where(*same, _is_superseded(reports.c.time, moment)).values(row)
     changed = connection.execute(older.where(reports.c.spam != row["spam"])).rowcount
     connection.execute(older)
     return changed > 0
 
 
 def _keep_mail(
-    database: Database, connection: sql.Connection, message: bytes, label: Label
+    database: Database, connection: sql.Connection, message: bytes, text: bytes, moment: float
 ) -> None:
-    insert = database.insert(mail).values(message=message, time=label.time, raw=label.raw)
+    insert = database.insert(mail).values(message=message, time=moment, raw=text)
     renew = insert.on_conflict_do_update(
-        index_elements=mail.primary_key, set_={"time": label.time}, where=mail.c.time < label.time
+        index_elements=mail.primary_key,
+        set_={"time": moment},
+        where=_is_superseded(mail.c.time, moment),
     )
     connection.execute(renew)
 
@@ -203,12 +244,16 @@ def match_late(database: Database) -> None:
 
 def prune(database: Database) -> None:
     """Delete expired text, and the labels that no rate needs any more."""
-    settings, now = database.settings, time.time()
-    text_cutoff = now - settings.report_days * schema.DAY_SECONDS
-    label_cutoff = min(text_cutoff, now - (settings.window_days + 1) * schema.DAY_SECONDS)
+    settings = database.settings
+    lifetimes = (
+        (mail.c.time, settings.report_days),
+        (reports.c.time, max(settings.report_days, settings.window_days + 1)),
+        (schema.uploads.c.last, 1),
+    )
     with database.writing() as connection:
-        connection.execute(mail.delete().where(mail.c.time < text_cutoff))
-        connection.execute(reports.delete().where(reports.c.time < label_cutoff))
+        for stamp, days in lifetimes:
+            for start, end in expiry.expired(connection, days):
+                connection.execute(stamp.table.delete().where(stamp >= start, stamp < end))
     Spool(database.state_dir).sweep()
 
 
@@ -221,9 +266,11 @@ def reported_mail(database: Database) -> list[ReportedMail]:
         by_precedence = sorted(last.values(), key=lambda row: (not row.spam, -row.time))
         chosen = {row.message: row for row in by_precedence}
         matched = {row.message for row in rows if row.hour is not None}
+        # Release 0.1.0 kept messages whole, so they come one at a time, and are cut here.
+        texts = sql.select(mail.c.message, mail.c.raw).execution_options(yield_per=1)
         found = [
-            ReportedMail(raw, row.spam, row.reporter, row.time, message in matched)
-            for message, raw in connection.execute(sql.select(mail.c.message, mail.c.raw))
+            ReportedMail(excerpt(raw), row.spam, row.reporter, row.time, message in matched)
+            for message, raw in connection.execute(texts)
             if (row := chosen.get(message)) is not None
         ]
     return sorted(found, key=lambda reported: (reported.time, reported.raw))

@@ -18,13 +18,20 @@ from sqlalchemy import (
     MetaData,
     Table,
     Text,
+    false,
+    func,
+    select,
 )
+from sqlalchemy.schema import CreateColumn
+
+from baleen_core.ledger.settings import MAX_DAYS
 
 VERSION = 2
 HOUR_SECONDS = 3600
 DAY_SECONDS = 24 * HOUR_SECONDS
 # Only the front of the audit's queue is indexed. At any large site the audit never gets further.
 INDEXED_AUDIT_RANK = 0.001
+MIN_REPORT_SIZE = 4096  # So that a quota in bytes bounds the rows too.
 
 _ID = Text().with_variant(Text(collation="C"), "postgresql")
 
@@ -72,20 +79,43 @@ tallies = Table(
     Column("messages", BigInteger, nullable=False),
 )
 
-# Each reporter's last label for a message. The last three columns come from its verdict, if any.
+# Each reporter's last label for a message. `flagged`, `model` and `hour` are its verdict's, if any.
 reports = Table(
     "reports",
     metadata,
     Column("reporter", Text, primary_key=True),
     Column("claimed_id", _ID, primary_key=True),  # empty when the message has none
     Column("digest", LargeBinary, primary_key=True),
-    Column("message", LargeBinary, nullable=False),
+    Column("message", LargeBinary, nullable=False, index=True),
     Column("spam", Boolean, nullable=False),
     Column("time", Double, nullable=False, index=True),
     Column("audited", Boolean, nullable=False),
     Column("flagged", Boolean),
     Column("model", Text),
     Column("hour", Integer, index=True),
+    # What it takes of the reporter's quota: 0 once it no longer holds the message's text.
+    Column("size", Integer, nullable=False, server_default=str(MIN_REPORT_SIZE)),
+    Column("uploaded", Boolean, nullable=False, server_default=false()),
+)
+
+# Each reporter's latest run of uploads by IMAP.
+uploads = Table(
+    "uploads",
+    metadata,
+    Column("reporter", Text, primary_key=True),
+    Column("first", Double, nullable=False),
+    Column("last", Double, nullable=False),
+    Column("unchanged", Integer, nullable=False),
+    Column("rescues", Integer, nullable=False),
+    Column("misses", Integer, nullable=False),
+)
+
+# The days since 1970 on which the ledger was used. The highest turn is the latest use.
+days = Table(
+    "days",
+    metadata,
+    Column("day", Integer, primary_key=True, autoincrement=False),
+    Column("turn", Integer, nullable=False),
 )
 
 mail = Table(
@@ -132,9 +162,19 @@ def hour_of(moment: float) -> int:
     return int(moment // HOUR_SECONDS)
 
 
-def _add_facts(connection: Connection) -> None:
-    kind = verdicts.c.facts.type.compile(connection.dialect)
-    connection.exec_driver_sql(f"ALTER TABLE verdicts ADD COLUMN facts {kind}")
+def _from_version_1(connection: Connection) -> None:
+    for column in (verdicts.c.facts, reports.c.size, reports.c.uploaded):
+        definition = CreateColumn(column).compile(connection)
+        connection.exec_driver_sql(f"ALTER TABLE {column.table.name} ADD COLUMN {definition}")
+    for index in reports.indexes:
+        index.create(connection, checkfirst=True)
+    metadata.create_all(connection)
+    # Version 1 pruned by the clock alone, so every day up to its newest row counts as used.
+    hour = connection.scalar(select(func.max(tallies.c.hour))) or 0
+    reported = connection.scalar(select(func.max(reports.c.time))) or 0
+    if last := int(max(hour * HOUR_SECONDS, reported) // DAY_SECONDS):
+        rows = [{"day": last - age, "turn": -age} for age in range(MAX_DAYS)]
+        connection.execute(days.insert(), rows)
 
 
-UPGRADES: dict[int, Callable[[Connection], None]] = {1: _add_facts}
+UPGRADES: dict[int, Callable[[Connection], None]] = {1: _from_version_1}

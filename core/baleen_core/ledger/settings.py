@@ -42,6 +42,14 @@ class LedgerSettings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_f
             description="Days for which the text of a reported message is kept for training.",
         ),
     ] = 180
+    reporter_megabytes: Annotated[
+        int,
+        Meta(
+            ge=4,
+            description="Megabytes of reported mail that are kept for each reporter. Past that, "
+            "the reporter's oldest mail makes room. The rates are not affected.",
+        ),
+    ] = 32
     audit_share: Annotated[
         float,
         Meta(

@@ -11,7 +11,7 @@ import msgspec
 import sqlalchemy as sql
 
 from baleen_core.facts import Facts
-from baleen_core.ledger import schema
+from baleen_core.ledger import expiry, schema
 from baleen_core.ledger.database import Database
 from baleen_core.ledger.digest import digest_and_secret, keyed, seal
 from baleen_core.ledger.queue import POLICY, Verdict, first_id, id_chance
@@ -28,6 +28,7 @@ def write(database: Database, batch: Sequence[Verdict]) -> None:
         if new:
             connection.execute(schema.verdicts.insert(), [_row(v, database.key) for v in new])
             _tally(database, connection, new)
+            expiry.note_days(database, connection, (verdict.time for verdict in new))
 
 
 def _not_yet_written(connection: sql.Connection, batch: Sequence[Verdict]) -> Sequence[Verdict]:
@@ -95,15 +96,16 @@ def recorded_facts(database: Database, claims: Sequence[tuple[str, bytes]]) -> l
 
 def prune(database: Database) -> bool:
     """Delete expired verdicts and counts. Return whether more are left to delete."""
-    settings, now = database.settings, time.time()
-    ids = schema.verdicts.c.id
-    cutoff = first_id(now - settings.retention_days * schema.DAY_SECONDS)
-    expired = sql.select(ids).where(ids < cutoff).order_by(ids).limit(PRUNED_AT_ONCE)
-    counted_days = max(settings.retention_days, settings.window_days)
-    first_hour = schema.hour_of(now - counted_days * schema.DAY_SECONDS)
+    settings, ids, room = database.settings, schema.verdicts.c.id, PRUNED_AT_ONCE
     with database.writing() as connection:
-        delete = schema.verdicts.delete().where(ids.in_(expired.with_for_update(skip_locked=True)))
-        deleted = connection.execute(delete).rowcount
-        for table in (schema.tallies, schema.audits):
-            connection.execute(table.delete().where(table.c.hour < first_hour))
-    return deleted == PRUNED_AT_ONCE
+        expiry.note_days(database, connection, [time.time()])
+    with database.writing() as connection:
+        for start, end in expiry.expired(connection, settings.retention_days):
+            old = sql.select(ids).where(ids >= first_id(start), ids < first_id(end))
+            old = old.order_by(ids).limit(room).with_for_update(skip_locked=True)
+            room -= connection.execute(schema.verdicts.delete().where(ids.in_(old))).rowcount
+        for span in expiry.expired(connection, max(settings.retention_days, settings.window_days)):
+            first, last = map(schema.hour_of, span)
+            for table in (schema.tallies, schema.audits):
+                connection.execute(table.delete().where(table.c.hour >= first, table.c.hour < last))
+    return not room

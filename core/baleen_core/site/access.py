@@ -18,7 +18,7 @@ from baleen_core.ledger.queue import SETTLE_SECONDS
 from baleen_core.ledger.reports import ReportedMail
 from baleen_core.ledger.settings import LedgerSettings
 from baleen_core.site.fleet import Fleet
-from baleen_core.state.directory import as_owner, prepare
+from baleen_core.state.directory import as_owner, prepare, sandbox_advice
 from baleen_core.state.model_store import ModelStore
 from baleen_core.terminal import printable
 
@@ -33,7 +33,7 @@ class Site:
         self._database = Database(state_dir, settings)
 
     def catch_up(self) -> None:
-        """Take in the waiting reports and forget what has expired, as the daemon would."""
+        """Take in the waiting reports, as the daemon would. Only the daemon prunes."""
         with self._access() as database:
             prepare(database.state_dir)
             deadline = time.monotonic() + SETTLE_SECONDS + 1
@@ -43,8 +43,6 @@ class Site:
                         break
                     time.sleep(_POLL_SECONDS)
             reports.match_late(database)
-            reports.prune(database)
-            verdicts.prune(database)
 
     def sync_model(self) -> None:
         """Bring this host and its fleet, if it has one, to the same model."""
@@ -103,7 +101,8 @@ class Site:
         except PermissionError as error:
             raise BaleenError(f"{error}; run this as root or as the daemon's user") from error
         except OSError as error:
-            raise BaleenError(f"cannot use {state_dir}: {error}") from error
+            advice = sandbox_advice(error, state_dir)
+            raise BaleenError(f"cannot use {state_dir}: {error}{advice}") from error
 
 
 def has_ledger(state_dir: Path, settings: LedgerSettings) -> bool:

@@ -84,7 +84,7 @@ class Fleet:
             "model": entry.id,
             "pinned": self._store.pinned is not None,
             "trained": entry.trained,
-            "reason": entry.reason,
+            "reason": self._database.storable(entry.reason),
             "data": model.to_bytes(),
         }
         # If another host got there first, this changes nothing and the next sync follows that one.

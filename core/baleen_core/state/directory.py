@@ -6,9 +6,11 @@ to use, and a link planted there leads nowhere that the daemon couldn't go anywa
 """
 
 import contextlib
+import errno
 import fcntl
 import os
 import pwd
+import stat
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -17,19 +19,36 @@ PRIVATE_MODE = 0o700
 # Anyone may add a file, nobody may list or remove another's, and each gets the daemon's group.
 SPOOL_MODE = 0o3733
 SPOOL = "spool"
+_HOMES = ("/home", "/root", "/run/user")  # What systemd's ProtectHome hides.
 
 
 def prepare(state_dir: Path) -> None:
-    """Make the directory and its spool where they are missing. Modes already set are kept."""
+    """Make the directory and its spool where they are missing. A closed spool is opened."""
     state_dir.parent.mkdir(parents=True, exist_ok=True)
     make_directory(state_dir, STATE_MODE)
     with as_owner(state_dir):
         spool = state_dir / SPOOL
-        make_directory(spool, SPOOL_MODE)
+        make_directory(spool)
         found = spool.lstat()
+        if found.st_uid == os.geteuid() and found.st_mode & 0o777 == PRIVATE_MODE:
+            spool.chmod(SPOOL_MODE & ~stat.S_ISGID)
+            # systemd's RestrictSUIDSGID forbids this bit, and the spool can do without.
+            with contextlib.suppress(PermissionError):
+                spool.chmod(SPOOL_MODE)
         if found.st_uid == os.geteuid() and found.st_gid not in (os.getegid(), *os.getgroups()):
             # After a plain `chown -R USER`, reports would get a group that the daemon isn't in.
             os.lchown(spool, -1, os.getegid())
+
+
+def sandbox_advice(error: Exception, folder: Path) -> str:
+    """What to add to an error that the systemd units' sandbox would cause, or ""."""
+    code = getattr(error, "errno", None)
+    if code == errno.EROFS:
+        return f" (under systemd, make the folder and add ReadWritePaths={folder} to the unit)"
+    hidden = code == errno.EACCES and any(map(folder.is_relative_to, _HOMES))
+    if hidden and "INVOCATION_ID" in os.environ:
+        return f" (add ProtectHome=read-only and ReadWritePaths={folder} to the systemd unit)"
+    return ""
 
 
 def make_directory(path: Path, mode: int = PRIVATE_MODE) -> None:

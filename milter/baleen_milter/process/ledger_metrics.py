@@ -49,7 +49,7 @@ class LedgerCollector(Collector):
     def collect(self) -> Iterator[Metric]:
         snapshot = Snapshot.read(self._state_dir)
         # Figures outlast a short outage. After a long one they would mislead.
-        window = snapshot.window if time.time() - snapshot.reached < STALE_SECONDS else None
+        window = snapshot.window if _is_recent(snapshot.reached) else None
         yield from _site_rates(window or Window(days=0), self._holdout())
         if window:
             yield from _model_rates(window, snapshot.ledger)
@@ -60,7 +60,7 @@ class LedgerCollector(Collector):
     def _health(self, snapshot: Snapshot) -> Iterator[Metric]:
         self._errors = max(self._errors, snapshot.errors)
         self._dropped = max(self._dropped, snapshot.dropped)
-        up = snapshot.up and time.time() - snapshot.written < STALE_SECONDS
+        up = snapshot.up and _is_recent(snapshot.written)
         yield GaugeMetricFamily("baleen_ledger_up", "Whether the ledger is being written.", up)
         yield GaugeMetricFamily(
             "baleen_ledger_backlog_bytes", "Verdicts waiting on disk.", snapshot.backlog_bytes
@@ -69,6 +69,10 @@ class LedgerCollector(Collector):
         yield CounterMetricFamily(
             "baleen_ledger_dropped", "Verdicts given up on during an outage.", self._dropped
         )
+
+
+def _is_recent(moment: float) -> bool:
+    return abs(time.time() - moment) < STALE_SECONDS  # The clock may have been set back.
 
 
 def _site_rates(window: Window, holdout: Holdout | None) -> Iterator[Metric]:

@@ -23,7 +23,7 @@ from baleen_core.ledger.queue import VerdictQueue
 from baleen_core.ledger.settings import LedgerSettings
 from baleen_core.ledger.snapshot import Snapshot
 from baleen_core.site.fleet import Fleet
-from baleen_core.state.directory import prepare
+from baleen_core.state.directory import prepare, sandbox_advice
 from baleen_core.state.spool import Spool
 from baleen_core.terminal import printable
 
@@ -133,7 +133,8 @@ class Maintenance:
             # Without the file's name, which may be a new temporary one at each attempt.
             cause = getattr(error, "strerror", None) or str(error)
             if all(other.failure != cause for other in self._chores):
-                log.error("%s; mail is not affected", printable(str(error)))
+                advice = sandbox_advice(error, self._database.state_dir)
+                log.error("%s; mail is not affected", printable(f"{error}{advice}"))
             chore.failure = cause
         else:
             failed, chore.failure = chore.failure, ""
@@ -190,7 +191,7 @@ class Maintenance:
         )
         snapshot.dropped = self._dropped_before + self._backlog.dropped
         snapshot.backlog_bytes = self._backlog.disk_bytes
-        if snapshot != self._published or now - snapshot.written >= HEARTBEAT_SECONDS:
+        if snapshot != self._published or abs(now - snapshot.written) >= HEARTBEAT_SECONDS:
             snapshot.written = now
             snapshot.reached = snapshot.reached if self._counting.failure else now
             snapshot.write(self._database.state_dir)

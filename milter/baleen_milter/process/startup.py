@@ -11,7 +11,7 @@ from baleen_core.endpoints import parse_host_port, parse_milter_socket
 from baleen_core.errors import BaleenError
 from baleen_core.ledger.queue import VerdictQueue
 from baleen_core.settings import Settings
-from baleen_core.state.directory import prepare
+from baleen_core.state.directory import prepare, sandbox_advice
 from baleen_milter.process import allocator, models
 from baleen_milter.process.children import Child, Link
 from baleen_milter.process.reloading import Reloader, model_path
@@ -75,9 +75,10 @@ def _prepare_state(settings: Settings, counters: Counters) -> None:
     except OSError as error:
         counters.count("errors", "state")
         logger.error(
-            "cannot use the state directory %s: %s; mail is filtered, but no verdict is recorded",
+            "cannot use the state directory %s: %s%s; mail is filtered, but no verdict is recorded",
             settings.state_dir,
             error.strerror,
+            sandbox_advice(error, settings.state_dir),
         )
 
 

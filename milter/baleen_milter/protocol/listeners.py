@@ -11,6 +11,7 @@ from pathlib import Path
 
 from baleen_core.endpoints import HostPort
 from baleen_core.errors import BaleenError
+from baleen_core.state.directory import sandbox_advice
 
 BACKLOG = 1024
 SOCKET_MODE = 0o666  # As with Postfix's own sockets, the folder decides who may connect.
@@ -28,7 +29,9 @@ def listening(address: str | HostPort, setting: str) -> Iterator[socket.socket]:
                 listener = stack.enter_context(_unix(Path(address)))
         except OSError as error:
             where = address if isinstance(address, str) else f"{address.host}:{address.port}"
-            cause = error.strerror or error
+            cause = error.strerror or str(error)
+            if isinstance(address, str):
+                cause += sandbox_advice(error, Path(address).parent)
             raise BaleenError(f"cannot listen on {where} (setting `{setting}`): {cause}") from error
         # Several workers wake for each connection, and all but one find it gone.
         listener.setblocking(False)

@@ -6,6 +6,7 @@ still removed. Each message gets one line in the log.
 
 from collections.abc import Callable
 
+from baleen_core.ledger.queue import TEST_QUEUE_ID
 from baleen_milter import log
 from baleen_milter.protocol import headers
 from baleen_milter.protocol.conversation import Context, Conversation, macro
@@ -89,7 +90,8 @@ class Session(Conversation):
             return True
         scan = scanner.scan(inbound, queue_id)
         _carry_out(context, scan)
-        scanner.record(scan, queue_id)
+        if queue_id != TEST_QUEUE_ID:
+            scanner.record(scan, queue_id)
         self._log(queue_id, scan.summary())
         return scan.decision.action != "reject"
 

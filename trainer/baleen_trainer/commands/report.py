@@ -1,7 +1,7 @@
 """Report mail as wanted or as spam.
 
-Dovecot runs this inside a user's move, as the mail user. So it only leaves the report in the
-spool, and imports neither numpy nor the database library.
+Any account may run this, and a hook may run it for each message. So it only leaves the report in
+the spool, and imports neither numpy nor the database library.
 """
 
 import argparse
@@ -12,11 +12,10 @@ from pathlib import Path
 
 from baleen_core.errors import BaleenError
 from baleen_core.state.directory import prepare
-from baleen_core.state.spool import MAX_REPORT_BYTES, MAX_REPORTER, Spool
+from baleen_core.state.spool import MAX_REPORT_BYTES, MAX_REPORTER, Spool, is_for_wanted_mail
 from baleen_core.terminal import printable
 from baleen_trainer.feedback.options import add_site_arguments, site_settings
 from baleen_trainer.sources.mail import Mail, Skip, print_skipped, read_path, read_stream
-from baleen_trainer.sources.roles import Role, decode_name, role_of
 
 STANDARD_INPUT = "-"
 _MAY_ENCLOSE = re.compile(rb"message/|multipart/(?:mixed|digest)|\.eml", re.IGNORECASE)
@@ -50,7 +49,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     if len(args.reporter) > MAX_REPORTER:
         raise BaleenError(f"--reporter is longer than {MAX_REPORTER} characters")
-    if args.ham and args.moved_to and not _is_for_wanted_mail(args.moved_to):
+    if args.ham and args.moved_to and not is_for_wanted_mail(args.moved_to):
         if not args.paths:
             sys.stdin.buffer.read()  # Dovecot takes unread input for a failure.
         print(f"Nothing reported: a move to {printable(args.moved_to)} is no rescue.")
@@ -74,10 +73,6 @@ def run(args: argparse.Namespace) -> int:
     )
     print(f"{summary}, and skipped {len(skipped):,}." if skipped else f"{summary}.")
     return 0
-
-
-def _is_for_wanted_mail(folder: str) -> bool:
-    return role_of(re.split(r"[./]", decode_name(folder))) is Role.HAM
 
 
 def _messages(args: argparse.Namespace, skip: Skip) -> Iterator[bytes]:

@@ -76,7 +76,7 @@ def _audited(rate: Estimate, counts: Counts) -> str:
 
 
 def _warning(rate: Estimate, budget: float) -> str:
-    return "  OVER BUDGET" if rate.lower > budget else ""
+    return "  OVER BUDGET" if rate.is_over(budget) else ""
 
 
 def _figures(window: Window, model: Model, pinned: bool) -> dict[str, object]:

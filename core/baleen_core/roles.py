@@ -1,0 +1,117 @@
+"""What a mail folder is for, judged by its name in any of the languages that clients use.
+
+A folder is spam only if its name says so plainly. Where a name leaves doubt the folder is left
+out, because a wrong label costs more than a missing message.
+"""
+
+import re
+import unicodedata
+from collections.abc import Sequence
+from enum import Enum
+
+
+class Role(Enum):
+    HAM = "ham"
+    SPAM = "spam"
+    TRASH = "deleted mail"
+    OWN = "the user's own writing"
+    UNSURE = "it may or may not hold spam; name it with --ham or --spam"
+
+
+_JUNK = """
+    junk, junk mail, junk email, junk e-mail, spam, spams, bulk, bulk mail, spam mail, spambox,
+    caughtspam, spamverdacht, unerwünscht, junk-e-mail, indésirables, indésirable,
+    courrier indésirable, éléments indésirables, pourriel, pourriels, correo no deseado,
+    no deseado, correo basura, correu brossa, posta indesiderata, indesiderata, lixo eletrônico,
+    lixo electrónico, e-mail de lixo, correio não solicitado, ongewenst, ongewenste e-mail,
+    ongewenste mail, skräppost, skräp, søppelpost, uønsket e-post, uønsket mail, uønsket post,
+    roskaposti, ruslpóstur, wiadomości-śmieci, niechciane, nevyžádaná pošta, nevyžádaná,
+    nevyžiadaná pošta, levélszemét, kéretlen, e-mail nedorit, mesaje nesolicitate,
+    neželjena pošta, neželena pošta, rämpspost, mēstules, brukalas, gereksiz, gereksiz e-posta,
+    önemsiz, önemsiz e-posta, istenmeyen, istenmeyen e-posta, спам, нежелательная почта,
+    небажана пошта, нежелана поща, ανεπιθύμητα, ανεπιθύμητη αλληλογραφία, דואר זבל,
+    البريد غير الهام, البريد العشوائي, هرزنامه, 迷惑メール, 垃圾邮件, 垃圾郵件, 垃圾信件,
+    스팸, 스팸함, 스팸메일함, 스팸편지함, 정크 메일, thư rác, อีเมลขยะ, จดหมายขยะ
+"""
+_TRASH = """
+    trash, bin, deleted, deleted items, deleted messages, expunged, wastebasket, papierkorb,
+    gelöscht, gelöschte elemente, gelöschte objekte, corbeille, éléments supprimés, papelera,
+    elementos eliminados, paperera, cestino, posta eliminata, lixeira, lixo, reciclagem,
+    itens excluídos, itens eliminados, prullenbak, prullenmand, verwijderde items, papperskorg,
+    papperskorgen, borttaget, borttagna objekt, papirkurv, slettet post, slettede elementer,
+    roskakori, poistetut, kosz, elementy usunięte, koš, odstraněná pošta, kuka, lomtár,
+    törölt elemek, coș de gunoi, elemente șterse, smeće, çöp, çöp kutusu, silinmiş öğeler,
+    корзина, удаленные, кошик, видалені, кошче, κάδος, κάδος απορριμμάτων, διαγραμμένα, אשפה,
+    פריטים שנמחקו, المهملات, العناصر المحذوفة, ゴミ箱, ごみ箱, 削除済みアイテム, 已删除,
+    已删除邮件, 废件箱, 垃圾箱, 垃圾桶, 刪除的郵件, 휴지통, 지운 편지함, thùng rác, ถังขยะ
+"""
+_OWN = """
+    sent, sent items, sent mail, sent messages, drafts, draft, outbox, unsent messages, templates,
+    notes, postponed, calendar, contacts, tasks, gesendet, gesendete elemente, gesendete objekte,
+    entwürfe, postausgang, vorlagen, envoyés, éléments envoyés, messages envoyés, brouillons,
+    enviados, enviadas, enviats, elementos enviados, itens enviados, borradores, esborranys,
+    rascunhos, inviata, inviati, posta inviata, bozze, verzonden, verzonden items, concepten,
+    skickat, skickade, skickade objekt, utkast, sendt, sendt post, sendte elementer, kladder,
+    lähetetyt, luonnokset, wysłane, elementy wysłane, robocze, kopie robocze, wersje robocze,
+    szkice, odeslané, odeslaná pošta, odoslané, koncepty, elküldött, elküldött elemek,
+    piszkozatok, trimise, elemente trimise, ciorne, poslano, skice, gönderilmiş öğeler,
+    gönderilenler, taslaklar, отправленные, черновики, надіслані, чернетки, изпратени, чернови,
+    απεσταλμένα, πρόχειρα, נשלח, פריטים שנשלחו, טיוטות, العناصر المرسلة, المسودات, 送信済み,
+    送信済みアイテム, 送信済みトレイ, 送信済みメール, 下書き, 已发送, 已发送邮件, 寄件備份, 草稿,
+    草稿箱, 보낸 편지함, 임시 보관함, đã gửi, thư nháp
+"""
+_NAMESPACES = frozenset({"inbox", "gmail", "googlemail"})
+_HINT_OF_JUNK = re.compile(r"spam|junk|phish|quarant|virus")
+_HINT_OF_HAM = re.compile(r"\b(not|no|non|kein|ham|false|good)|ham\b|^fp$", re.IGNORECASE)
+_SHIFTED = re.compile(r"&([A-Za-z0-9+,]*)-")
+
+
+def _key(name: str) -> str:
+    """Keep only the letters: case, accents, punctuation and a year don't change a role."""
+    return "".join(filter(str.isalpha, unicodedata.normalize("NFKD", name.casefold())))
+
+
+_ROLES = {
+    _key(name): role
+    for names, role in ((_JUNK, Role.SPAM), (_TRASH, Role.TRASH), (_OWN, Role.OWN))
+    for name in names.split(",")
+}
+
+
+def decode_name(name: str) -> str:
+    """Decode IMAP's modified UTF-7 (RFC 3501, 5.1.3). Other names come back as they are."""
+
+    def decode(shifted: re.Match[str]) -> str:
+        if not shifted[1]:
+            return "&"
+        try:
+            return f"+{shifted[1].replace(',', '/')}-".encode().decode("utf-7")
+        except UnicodeDecodeError:
+            return shifted[0]
+
+    return _SHIFTED.sub(decode, name)
+
+
+def levels_of(steps: Sequence[str]) -> tuple[str, ...]:
+    """Turn the path of a folder below its mailbox into the levels that a mail client shows."""
+    levels = []
+    for step in steps:
+        step = re.sub(r"(\.(mbox|mbx|sbd|gz|bz2|xz|zst))+$", "", step)
+        dotted = step.startswith((".", "INBOX.", "[Gmail]."))
+        levels += step.split(".") if dotted else [step]
+    return tuple(decode_name(level) for level in levels if level)
+
+
+def role_of(levels: Sequence[str]) -> Role:
+    while levels and _key(levels[0]) in _NAMESPACES:
+        levels = levels[1:]
+    roles = [_ROLES.get(_key(level)) for level in levels]
+    if Role.TRASH in roles:
+        return Role.TRASH
+    if Role.OWN in roles or any(level.lower().startswith("sent-") for level in levels):
+        return Role.OWN
+    if roles[:1] == [Role.SPAM]:
+        return Role.UNSURE if any(map(_HINT_OF_HAM.search, levels[1:])) else Role.SPAM
+    if Role.SPAM in roles or any(_HINT_OF_JUNK.search(_key(level)) for level in levels):
+        return Role.UNSURE
+    return Role.HAM
