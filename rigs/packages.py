@@ -27,6 +27,7 @@ FOR_TESTS = {
     "sendmail": ["sendmail-bin", "sendmail-cf", "m4"],
     "opendkim": ["opendkim", "opendkim-tools"],
     "dovecot": ["dovecot-core", "dovecot-imapd", "dovecot-lmtpd", "dovecot-sieve"],
+    "amavis": ["amavisd-new"],
     "prometheus": ["prometheus"],
     "postgresql": ["postgresql"],
 }

@@ -137,6 +137,12 @@ class Postfix(Mta):
         (self.config / "main.cf").write_text("".join(lines))
         smtpd = f"{LOOPBACK}:{self.port} inet n - {'y' if self.chroot else 'n'} - - smtpd"
         (self.config / "master.cf").write_text("\n".join([smtpd, *self.services, SERVICES]))
+        self.restart()
+
+    def restart(self) -> None:
+        """Stop Postfix if it runs, and start it on the configuration as it is now."""
+        self.stop()
+        self.wait_for(lambda: not accepts(self.port), "its last smtpd had gone")
         self.backdate()
         self.spawn([self.tree.root / "usr/lib/postfix/sbin/master", "-d"], self.environment())
         self.wait_for(lambda: accepts(self.port), "it listened")

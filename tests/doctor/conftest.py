@@ -1,7 +1,7 @@
 import pytest
 
 from baleen_trainer import cli
-from baleen_trainer.doctor import host, sendmail
+from baleen_trainer.doctor import amavis, host, sendmail
 from rigs.daemon import Daemon
 
 
@@ -9,6 +9,7 @@ from rigs.daemon import Daemon
 def doctor(tmp_path, capsys, monkeypatch):
     """Runs `baleen doctor` on a daemon's settings, blind to the machine's own mail servers."""
     monkeypatch.setattr(sendmail, "DEFAULT_CONFIG", tmp_path / "no-sendmail.cf")
+    monkeypatch.setattr(amavis, "DEFAULT_CONFIG", ())
 
     def run(daemon: Daemon, *options, settings="", programs=None):
         monkeypatch.setattr(host, "find_program", (programs or {}).get)

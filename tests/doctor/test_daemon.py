@@ -5,9 +5,14 @@ import time
 
 import pytest
 
+from baleen_core.ledger.queue import TEST_QUEUE_ID
+from baleen_trainer.doctor.daemon import TEST_ENVELOPE, TEST_MESSAGE
 from rigs import Unavailable
 from rigs.daemon import Daemon
+from rigs.shipped import shipped_postfix
+from tests.feedback.scene import Scene, tiny_model
 from tests.milter.dial import dial_model
+from tests.milter.driving import recorded
 
 
 @pytest.fixture(scope="module")
@@ -20,13 +25,49 @@ def daemon(tmp_path_factory):
 
 
 def test_a_sound_daemon_has_no_problem(daemon, doctor):
-    before = daemon.metric("baleen_messages_total", verdict="spam")
     status, said = doctor(daemon)
     assert status == 0
     assert "X-Spam-Status: Yes" in said
     assert "is 0 days old" in said
     assert "Problems: 0. Warnings: 1." in said and "neither Postfix nor Sendmail" in said
-    assert daemon.metric("baleen_messages_total", verdict="spam") == before + 1
+
+
+def test_the_test_message_is_not_counted_but_a_copy_by_smtp_is(doctor):
+    with Daemon() as daemon, shipped_postfix([daemon.socket]) as postfix:
+        assert "X-Spam-Status: Yes" in doctor(daemon)[1]
+        postfix.send(TEST_MESSAGE, sender=TEST_ENVELOPE.sender.decode(), helo=TEST_QUEUE_ID)
+        assert b"X-Spam-Flag: YES" in postfix.take()
+        assert daemon.metric("baleen_messages_total") == 1
+        daemon.stop()
+        assert len(recorded(daemon, "id")) == 1
+
+
+@pytest.mark.parametrize("source", ["reported", "audited"])
+def test_a_site_over_its_budget_has_a_problem(tmp_path, doctor, source):
+    scene = Scene(tmp_path / "site")
+    scene.let_pass(20)
+    flagged = scene.flag("lunch")
+    with Daemon(state_dir=scene.state_dir) as daemon:
+        assert "no false-positive rate is over" in doctor(daemon)[1]
+        if source == "reported":
+            scene.report(flagged, "ham")
+        else:
+            with scene.site() as site:
+                site.record_review(*site.draw(1), flagged, wanted=True)
+        assert "OVER BUDGET" in scene.run("status").out
+        status, said = doctor(daemon)
+    assert status == 1
+    assert f"PROBLEM  rates: {source} false positives on all mail are 4.76%" in said
+
+
+def test_a_model_over_its_budget_is_not_hidden_by_an_earlier_one(tmp_path, doctor):
+    scene = Scene(tmp_path / "site")
+    scene.let_pass(2000)
+    scene.report(scene.flag("lunch", model=tiny_model().manifest.id), "ham")
+    with Daemon(state_dir=scene.state_dir) as daemon:
+        status, said = doctor(daemon)
+    assert (status, "on all mail" in said) == (1, False)
+    assert f"on model {tiny_model().manifest.id}'s mail" in said
 
 
 @pytest.mark.parametrize(

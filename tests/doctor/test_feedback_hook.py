@@ -58,7 +58,7 @@ def test_a_plugin_that_is_not_loaded(dovecot):
 def test_faults_of_the_scripts(dovecot, daemon):
     hook = dovecot.directory / "sieve/baleen-report"
     rewrite(hook, str(daemon.state_dir), "/var/lib/elsewhere")
-    rewrite(hook, "exec baleen", "exec no-baleen")
+    rewrite(hook, "|| exit 0", "|| exec no-baleen")
     (dovecot.directory / "sieve/report-ham.svbin").unlink()
     said = dovecot.examine()
     assert "leaves reports in /var/lib/elsewhere" in said
@@ -66,6 +66,11 @@ def test_faults_of_the_scripts(dovecot, daemon):
     assert "report-ham.sieve is not compiled" in said
     hook.chmod(0o644)
     assert "may not run" in dovecot.examine()
+
+
+def test_rules_that_miss_moves_by_append(dovecot):
+    rewrite(dovecot.directory / "baleen.conf", "APPEND", "COPY")
+    assert "miss moves by APPEND" in dovecot.examine()
 
 
 def test_a_closed_state_directory(dovecot, daemon):

@@ -1,6 +1,7 @@
 """Against real, chrooted Postfix and real Sendmail: each fault is found, and each cure cures."""
 
 import subprocess
+from functools import partial
 
 import pytest
 
@@ -44,7 +45,7 @@ def site(running, doctor, monkeypatch):
     monkeypatch.setenv("LD_LIBRARY_PATH", postfix.tree.library_path)
     monkeypatch.setenv("MAIL_CONFIG", str(postfix.config))
     programs = {"postconf": str(postfix.tree.program("postconf"))}
-    running.examine = lambda **options: doctor(running.daemon, programs=programs, **options)
+    running.examine = partial(doctor, running.daemon, programs=programs)
     files = {path: path.read_text() for path in postfix.config.iterdir()}
     yield running
     for path, text in files.items():

@@ -1,7 +1,7 @@
 """`baleen doctor`: check a live installation, and say how to mend what is wrong.
 
-It changes nothing, beyond one test message in the daemon's counts. It exits with 1 if it finds
-a problem, and with 0 if it finds only warnings.
+It changes no setting, and its test message counts in no rate. It exits with 1 if it finds a
+problem, and with 0 if it finds only warnings.
 """
 
 import argparse
@@ -12,7 +12,7 @@ from pathlib import Path
 from baleen_core.errors import BaleenError
 from baleen_core.settings import Settings
 from baleen_core.terminal import printable
-from baleen_trainer.doctor import daemon, dovecot, host, model, postfix, sendmail
+from baleen_trainer.doctor import budget, daemon, dovecot, host, model, postfix, sendmail
 from baleen_trainer.doctor.findings import AS_ROOT, Finding, ok, problem, skipped, warning
 from baleen_trainer.feedback.options import add_site_arguments, site_settings
 
@@ -26,6 +26,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     server("--sendmail", type=Path, metavar="FILE", help="sendmail.cf, if not in /etc/mail")
     add("--dovecot", type=Path, metavar="FILE", help="dovecot.conf, if not Dovecot's default")
+    add("--amavis", type=Path, metavar="PATH", help="Amavis's settings, if not in a usual place")
 
 
 def run(args: argparse.Namespace) -> int:
@@ -40,6 +41,7 @@ def run(args: argparse.Namespace) -> int:
         "model": model.check(settings),
         "daemon": daemon.check_scan(settings),
         "metrics": daemon.check_metrics(settings),
+        "rates": budget.check(settings),
         "mail server": _check_mail_server(settings, args),
         "feedback": _check_feedback(settings, args.dovecot),
     }
@@ -80,7 +82,7 @@ def _check_settings(settings: Settings) -> Iterator[Finding]:
 def _check_mail_server(settings: Settings, args: argparse.Namespace) -> Iterator[Finding]:
     postconf = host.find_program("postconf")
     if postconf and not args.sendmail:
-        yield from postfix.check(settings, postconf, args.postfix)
+        yield from postfix.check(settings, postconf, args.postfix, args.amavis)
     elif args.sendmail or sendmail.DEFAULT_CONFIG.exists():
         yield from sendmail.check(settings, args.sendmail or sendmail.DEFAULT_CONFIG)
     else:

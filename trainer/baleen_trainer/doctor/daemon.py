@@ -10,6 +10,7 @@ from prometheus_client.samples import Sample
 from baleen_core.endpoints import HostPort, parse_host_port
 from baleen_core.errors import BaleenError
 from baleen_core.gtube import GTUBE
+from baleen_core.ledger.queue import TEST_QUEUE_ID
 from baleen_core.model import Model
 from baleen_core.settings import Settings
 from baleen_core.verdict_fields import ID, OBSERVED_STATUS, STATUS
@@ -18,9 +19,11 @@ from baleen_trainer.doctor.host import PATIENCE
 from baleen_trainer.doctor.milter_client import Envelope, MilterClient, MilterError
 from baleen_trainer.doctor.model import model_path
 
-# GTUBE is spam to every model, and its verdict is not held against any.
+# GTUBE is spam to every model.
 TEST_MESSAGE = f"From: doctor@baleen.invalid\nSubject: A test\n\n{GTUBE}\n".encode()
-TEST_ENVELOPE = Envelope(b"doctor@baleen.invalid", [b"nobody@baleen.invalid"], queue_id="DOCTOR")
+TEST_ENVELOPE = Envelope(
+    b"doctor@baleen.invalid", [b"nobody@baleen.invalid"], queue_id=TEST_QUEUE_ID
+)
 READ_LOG = "read `journalctl -u baleen-milter`"
 RESTART = "after a change to the settings, `systemctl restart baleen-milter`"
 FAULTS = {

@@ -2,6 +2,7 @@
 
 import re
 import shlex
+import stat
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
@@ -14,7 +15,8 @@ SCRIPTS = ("report-ham.sieve", "report-spam.sieve")
 PLUGINS = ("imap_sieve", "sieve_imapsieve", "sieve_extprograms", "vnd.dovecot.pipe")
 HOOK = "baleen-report"
 HOOK_FOLDER = re.compile(r"sieve_pipe_bin_dir = (.+)")
-HOOK_STATE = re.compile(r"--state-dir[ =]['\"]?([^\s'\"]+)")
+HOOK_STATE = re.compile(r"state[-_]dir[ =]['\"]?([^\s'\"]+)")
+APPEND_CAUSE = re.compile(r"cause.*\bappend\b|\bappend = yes", re.IGNORECASE)
 MAIL_USER = re.compile(r"^(?:mail_uid = |\s*args = .*\buid=|\s*uid = )([\w-]+)", re.MULTILINE)
 INSTALL = "install conf/dovecot as docs/feedback.md says"
 ANY_USER = "65534"  # Stands for the users of a site where each logs in to an account of their own.
@@ -38,6 +40,10 @@ def check(settings: Settings, doveconf: str, config: Path | None) -> Iterator[Fi
     if absent := [str(path) for path in (*scripts, hook) if not path.is_file()]:
         yield problem(f"Dovecot needs {', '.join(absent)}", INSTALL)
         return
+    if not APPEND_CAUSE.search(text) or "--state-dir" in hook.read_text(errors="replace"):
+        yield warning(
+            "Dovecot has Baleen's earlier files, which are slow and miss moves by APPEND", INSTALL
+        )
     yield from _compiled(scripts)
     yield from _same_state(hook, settings.state_dir)
     if host.is_root():
@@ -62,7 +68,7 @@ def _same_state(hook: Path, state_dir: Path) -> Iterator[Finding]:
     if named and Path(named[1]).resolve() != state_dir.resolve():
         yield problem(
             f"{hook} leaves reports in {named[1]}, but the daemon looks in {state_dir}",
-            f"change --state-dir in {hook}",
+            f"change the state directory in {hook}",
         )
 
 
@@ -102,14 +108,14 @@ def _can_run(user: host.Account, hook: Path) -> Iterator[Finding]:
         complaint = done.stderr.strip().rpartition("\n")[2]
         yield problem(
             f"{hook} fails for user {user.name}: {complaint}",
-            "put `baleen` on the hook's PATH, installed where every user can read it",
+            INSTALL,
         )
 
 
 def _can_write(user: host.Account, spool: Path) -> Iterator[Finding]:
     if not spool.is_dir():
         yield problem(f"{spool} is missing", "systemd-tmpfiles --create baleen.conf")
-    elif spool.stat().st_mode & 0o7777 != SPOOL_MODE:
+    elif spool.stat().st_mode & 0o7777 | stat.S_ISGID != SPOOL_MODE:
         mend = f"chmod {SPOOL_MODE:o} {shlex.quote(str(spool))}"
         yield problem(f"the spool has the wrong mode: {host.described(spool)}", mend)
     elif obstacle := user.obstacle(spool, "w"):

@@ -18,6 +18,7 @@ PARAMETERS = (
     "queue_directory",
     "receive_override_options",
     "smtpd_milters",
+    "smtpd_proxy_filter",
 )
 MILTER = re.compile(r"\{\s*([^\s,}]+)([^}]*)\}|([^\s,]+)")
 DEFAULT_ACTION = re.compile(r"default_action\s*=\s*(\w+)")
@@ -35,6 +36,7 @@ class Service:
     """An smtpd in master.cf. Its `settings` are main.cf's, with its -o options on top."""
 
     name: str
+    kind: str
     chrooted: bool
     settings: dict[str, str]
 
@@ -67,7 +69,7 @@ def smtp_services(postconf: str, config: Path | None) -> list[Service]:
             own = {key.removeprefix(prefix): value for key, value in options.items()}
             chrooted = by_default if chroot == "-" else chroot == "y"
             settings = {key: own.get(key, value) for key, value in main.items()}
-            services.append(Service(name, chrooted, settings))
+            services.append(Service(name, kind, chrooted, settings))
     return services
 
 

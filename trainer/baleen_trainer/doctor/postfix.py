@@ -1,12 +1,13 @@
 """Postfix's side: Baleen is attached once, smtpd can reach its socket, and failure is harmless."""
 
+import re
 import shlex
 from collections.abc import Iterator
 from pathlib import Path
 
 from baleen_core.endpoints import HostPort, parse_milter_socket
 from baleen_core.settings import Settings
-from baleen_trainer.doctor import host
+from baleen_trainer.doctor import amavis, host
 from baleen_trainer.doctor.findings import Finding, ok, problem, skipped, warning
 from baleen_trainer.doctor.postconf import Milter, Service, smtp_services
 
@@ -16,22 +17,29 @@ MACROS = {
     "milter_end_of_data_macros": ("i", "the log and the ledger lack queue ids"),
 }
 THIS_HOST = {"localhost", "127.0.0.1", "::1", "0.0.0.0", "::"}
+ON_LOOPBACK = re.compile(r"(127\.[\d.]+|localhost|\[::1\]):")
 
 
-def check(settings: Settings, postconf: str, config: Path | None) -> Iterator[Finding]:
+def check(
+    settings: Settings, postconf: str, config: Path | None, amavis_config: Path | None
+) -> Iterator[Finding]:
     services = smtp_services(postconf, config)
     if not services:
         yield problem("Postfix has no SMTP service", "enable smtpd in master.cf")
         return
     attached = [service for service in services if _entries(service, settings.socket)]
     if not attached:
-        yield _detached(services[0], settings.socket)
+        yield next(_proxies(services, settings.socket), _detached(services[0], settings.socket))
         return
     yield ok(f"Baleen is attached to {', '.join(service.name for service in attached)}")
     # Services mostly share their settings, and so their faults: say each once.
     found = (finding for service in attached for finding in _check_service(service, settings))
     yield from dict.fromkeys(found)
+    yield from _proxies(services, settings.socket)
     yield from _reinjection(attached)
+    filters = [each.settings["content_filter"] for each in attached if _sees_mail(each)]
+    if any(filters) and settings.action != "observe":
+        yield from amavis.check(filters, amavis_config)
 
 
 def _check_service(service: Service, settings: Settings) -> Iterator[Finding]:
@@ -177,6 +185,39 @@ def _gate(service: Service, settings: Settings) -> Iterator[Finding]:
         "the milters' order leaves Baleen no Authentication-Results that it can trust",
         f"in smtpd_milters, put {gate} first, then the verifiers, then {milters[ours].address}",
     )
+
+
+def _sees_mail(service: Service) -> bool:
+    skips = "no_milters" in service.settings["receive_override_options"]
+    return not skips and not service.settings["smtpd_proxy_filter"]
+
+
+def _proxies(services: list[Service], socket: str) -> Iterator[Finding]:
+    """In front of a proxy filter, milters get no header or body (MILTER_README, "Limitations")."""
+    proxied = [each.name for each in services if each.settings["smtpd_proxy_filter"]]
+    direct = [each for each in services if each.name not in proxied]
+    returns = [each for each in direct if ON_LOOPBACK.match(each.name)]
+    if not proxied or any(_sees_mail(each) and _entries(each, socket) for each in returns):
+        return
+    mend = "name Baleen in smtpd_milters of the port where the filter hands mail back"
+    if len(returns) == 1 and (address := _address(returns[0], socket)):
+        mend = _attach(returns[0], address, socket)
+    yield problem(
+        f"smtpd_proxy_filter keeps all mail on {', '.join(proxied)} from being scanned", mend
+    )
+
+
+def _attach(service: Service, address: str, socket: str) -> str:
+    """The command that has this one service pass its mail to Baleen."""
+    options = {}
+    if not _entries(service, socket):
+        options["smtpd_milters"] = ",".join([*(m.address for m in service.milters()), address])
+    overrides = service.settings["receive_override_options"].replace(",", " ").split()
+    if "no_milters" in overrides:
+        overrides.remove("no_milters")
+        options["receive_override_options"] = ",".join(overrides)
+    words = (f"{service.name}/{service.kind}/{name}={value}" for name, value in options.items())
+    return f"postconf -P {shlex.join(words)} && postfix reload"
 
 
 def _reinjection(attached: list[Service]) -> Iterator[Finding]:
