@@ -100,7 +100,7 @@ def measure_report(state_dir: Path) -> None:
     report = [str(Path(sys.executable).with_name("baleen")), "report", "--ham"]
     report += ["--state-dir", str(state_dir)]
     for name, command in (
-        ("baleen report --whole, as from Dovecot", [*report, "--whole"]),
+        ("baleen report --whole", [*report, "--whole"]),
         ("baleen report", report),
         ("starting Python", [sys.executable, "-c", "pass"]),
     ):

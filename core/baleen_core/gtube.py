@@ -6,6 +6,7 @@ from baleen_core.message import Message, text
 
 GTUBE = "XJS*C4JDBQADN1.NSBN3*2IDNEN*GTUBE-STANDARD-ANTI-UBE-TEST-EMAIL*C.34X"
 GTUBE_SCORE = 1000.0
+MAX_TEST_BYTES = 100_000
 
 _ON_ITS_OWN = re.compile(rf"^{re.escape(GTUBE)}\s*?$", re.MULTILINE)
 _ABOUT_A_TEST = re.compile(r"^(?:From: |diff -|@@ -|-{2,} ?(?:Original|Forwarded))", re.MULTILINE)
@@ -16,6 +17,8 @@ def is_test(message: Message) -> bool:
     if GTUBE not in message.text or b"in-reply-to" in message.headers:
         return False
     first = [part for part in message.parts if part.shown][:1]
+    if sum(len(part.body) for part in first) > MAX_TEST_BYTES:
+        return False
     body = text.read([part for part in first if not (part.file_name or part.enclosed)], set())
     found = _ON_ITS_OWN.search(body.text)
     if not found or "<blockquote" in body.html.lower():

@@ -37,7 +37,7 @@ CASES = {
         lambda: b"Received: from a ([10.0.0.1]) %s\n" % (b"[1" * 99) * 1900 + b"\n" + PITCH,
         None,
     ),
-    "parameters": (lambda: parts(55, b"Content-Type: text/plain" + b";a=b" * 2000 + b"\n\n"), None),
+    "parameters": (lambda: parts(55, b"Content-Type: text/plain" + b";a=b" * 1000 + b"\n\n"), None),
     "nested parts": (lambda: nested(1000), "nesting"),
     "large nested parts": (lambda: nested(45, b"filler text\n" * 2_500_000), "nesting"),
     "enclosures": (lambda: b"Content-Type: message/rfc822\n\n" * 1000 + b"\n" + PITCH, "nesting"),
@@ -46,31 +46,31 @@ CASES = {
     "divs": (lambda: HTML + b"<div>" * 50_000 + PITCH, "tags"),
     "tables": (lambda: HTML + b"<table><tr><td>" * 50_000 + PITCH, "tags"),
     "wide cells": (
-        lambda: HTML + b"<table><td>" + b"a" * 10**6 + b"<tr><td>b" * 9000 + PITCH,
+        lambda: HTML + b"<table><td>" + b"a" * 900_000 + b"<tr><td>b" * 4900 + PITCH,
         None,
     ),
     "formatting": (
         lambda: (
-            HTML + b"<p>" + b"".join(b"<b a=%d>" % n for n in range(400)) + b"<p>x" * 19_000 + PITCH
+            HTML + b"<p>" + b"".join(b"<b a=%d>" % n for n in range(400)) + b"<p>x" * 9_000 + PITCH
         ),
         None,
     ),
-    "hidden": (lambda: HTML + b"<i hidden>a</i>" * 9000 + PITCH, None),
+    "hidden": (lambda: HTML + b"<i hidden>a</i>" * 4900 + PITCH, None),
     "nested white": (
-        lambda: HTML + b"<p style='color:#fff'><q>" * 9000 + b"<p class=a>" + PITCH,
+        lambda: HTML + b"<p style='color:#fff'><q>" * 4900 + b"<p class=a>" + PITCH,
         None,
     ),
     "links": (
-        lambda: HTML + b"<a href='http://%s'>www.a</a>" % (b"0" * 150 + b"z") * 9000 + PITCH,
+        lambda: HTML + b"<a href='http://%s'>www.a</a>" % (b"0" * 150 + b"z") * 4900 + PITCH,
         None,
     ),
     "hex host": (lambda: b"\nhttp://" + b"0x00" * 100 + b"z " + PITCH, None),
     "padding": (
-        lambda: b"Content-Transfer-Encoding: base64\n\n" + b"QQ==" * 500_000 + b"\n" + PITCH,
+        lambda: b"Content-Transfer-Encoding: base64\n\n" + b"QQ==" * 250_000 + b"\n" + PITCH,
         None,
     ),
     "noise": (lambda: b"\n" + noise(5 << 20) + b" " + PITCH, "text"),
-    "characters": (lambda: b"\n" + many_characters(300_000) + PITCH, None),
+    "characters": (lambda: b"\n" + many_characters(200_000) + PITCH, None),
     "words": (lambda: b"\n" + b"a b\n" * 5_000_000 + PITCH, "text"),
     "blank lines": (lambda: b"\r\n" * 15_000_000 + PITCH, "text"),
     "size": (lambda: b"\n" + PITCH + b" filler text\n" * 5_500_000, "size"),

@@ -13,6 +13,7 @@ from baleen_core.model import Model
 from baleen_trainer.explanation import explain
 from baleen_trainer.sources.mail import Mail
 from baleen_trainer.training.extraction import Plan, extract
+from bench import fuzz
 from tests.message.hostile import CASES, PITCH
 
 PLAN = Plan.of_groups(GROUPS, 94)
@@ -57,6 +58,12 @@ def test_costly_messages(model, name):
     message = parse(raw)
     assert PITCH.decode() in message.text
     assert limit in message.limits if limit else not message.limits
+
+
+@pytest.mark.parametrize("number", range(len(fuzz.found())))
+def test_what_the_fuzzer_found_is_judged_within_the_caps(model, number):
+    cost = fuzz.cost(model, fuzz.built(fuzz.found()[number]))
+    assert cost.megabytes < fuzz.AIM_MEGABYTES
 
 
 @pytest.mark.parametrize(

@@ -1,8 +1,12 @@
 """The text of a message is read wherever a mail client would show it."""
 
 import base64
+import binascii
+from urllib.parse import quote
 
 import pytest
+from hypothesis import assume, given
+from hypothesis import strategies as st
 
 from baleen_core.message import parse
 
@@ -127,6 +131,20 @@ def test_a_plain_part_after_harmless_html_is_read():
         '<font color="white">agenda</font>',
         "<p hidden>agenda</p>",
         '<style>.x { display: none }</style><p class="x">agenda</p>',
+        '<span style="color:#fdfdfd">agenda</span>',
+        '<span style="background:rgb(0 0 0);color:#111">agenda</span>',
+        '<span style="background:black">agenda</span>',
+        '<span style="color:rgba(0,0,0,.02)">agenda</span>',
+        '<span style="font:0/0 a">agenda<b style="font-size:12px"></b></span>',
+        '<span style="display:none!important;display:inline">agenda</span>',
+        '<span style="display:n\\6f ne">agenda</span>',
+        '<span style="max-height:0;overflow:hidden">agenda</span>',
+        '<span style="clip:rect(0,0,0,0)">agenda</span>',
+        '<span style="position:absolute;top:-100em">agenda</span>',
+        '<span style="transform:scale(0)">agenda</span>',
+        "<style>@media screen{body i.x,#y{opacity:0}}</style><i class=x>agenda</i>",
+        "<details>agenda</details>",
+        "<i hidden></i>" * 300 + "<i hidden>agenda</i>",
         "<!-- agenda -->",
         "<script>agenda</script>",
     ],
@@ -146,11 +164,51 @@ def test_hidden_text_is_not_read(hidden):
         '<p style="display:none; display:block">prize</p>',
         '<style>.x{display:none}</style><p class="x" style="display:block">prize</p>',
         "<p>p<b>ri</b>&#122;e</p>",
+        "<frameset>prize",
+        '<span style="direction:rtl;unicode-bidi:bidi-override">ez<b>ir</b>p</span>',
+        "&#x202e;ezirp",
+        '<td bgcolor="navy"><font color="white">prize</font>'.join(("<table>", "</table>")),
         "<table><tr><td>" * 1000 + "prize",
     ],
 )
 def test_shown_text_is_read(shown):
     assert html(shown).text == "prize"
+
+
+def test_a_wrong_guess_leaves_the_text_in_a_reading_without_the_filler():
+    message = html(
+        f"<style>.s{{display:none}}.s:not(b){{display:block}}</style><p class=s>{PITCH}</p>"
+        f"<p hidden>{'agenda ' * 100}</p>"
+    )
+    assert PITCH in map(str.strip, message.readings)
+
+
+@pytest.mark.parametrize(
+    "raw",
+    [
+        multipart("digest", b"\n" + part("text/plain", ENCODED, "base64")),
+        part(
+            'application/x; name="a.eml"', base64.b64encode(b"A: b\n\n" + PITCH.encode()), "base64"
+        ),
+        part('application/x; name*1="t"; name*0="a.tx"', PITCH.encode()),
+        part("text/plain; format=flowed; delsp=yes", b"Cla \nim your prize today"),
+        part(
+            "text/plain", b"begin 644 a\n" + binascii.b2a_uu(PITCH.encode()) + b"end", "x-uuencode"
+        ),
+        part("text (a (nested) comment) / html", b"<b>" + PITCH.encode()),
+    ],
+)
+def test_text_that_a_client_opens(raw):
+    assert parse(raw).text == PITCH
+
+
+@given(st.text(min_size=1, max_size=20).filter(str.isprintable), st.randoms(use_true_random=False))
+def test_a_file_name_in_pieces_in_any_order(name, chance):
+    pieces = [f"; name*{n}*={quote(letter, '')}" for n, letter in enumerate(f"é{name}.exe")]
+    chance.shuffle(pieces)
+    header = "".join(pieces).replace("name*0*=", "name*0*=utf-8''")
+    assume("=?" not in name)
+    assert parse(part(f"application/x{header}", b"")).parts[0].file_name == f"é{name}.exe"
 
 
 def test_encoded_words_of_two_charsets_among_plain_text():

@@ -115,7 +115,7 @@ def test_the_most_specific_list_entry_wins_and_allow_wins_a_tie(allow, block, ve
         return {"networks": networks, "senders": [e for e in entries if e not in networks]}
 
     listed = policy(allow=listing(allow), block=listing(block))
-    findings = Findings(7, "ann@mail.example.org", verified)
+    findings = Findings(7, ["ann@mail.example.org"], "ann@mail.example.org" * verified)
     decision = listed.decide(envelope(sender="x@bounces.example.net"), findings)
     assert (decision.reason, decision.spam) == (reason, not reason.startswith("allowed"))
 
@@ -123,7 +123,7 @@ def test_the_most_specific_list_entry_wins_and_allow_wins_a_tie(allow, block, ve
 @pytest.mark.parametrize("domain", ["bücher.example", "xn--bcher-kva.example"])
 def test_an_international_domain_matches_in_either_spelling(domain):
     listed = policy(block={"senders": ["Bücher.example"]})
-    assert listed.decide(envelope(), Findings(0, f"ann@{domain}")).reason == "blocked-sender"
+    assert listed.decide(envelope(), Findings(0, [f"ann@{domain}"])).reason == "blocked-sender"
 
 
 def test_gtube_beats_the_allow_list_and_is_never_spared_for_audit():

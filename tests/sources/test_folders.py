@@ -5,8 +5,8 @@ import os
 import pytest
 
 from baleen_core.errors import BaleenError
+from baleen_core.roles import Role, levels_of, role_of
 from baleen_trainer.sources.mail import read_path
-from baleen_trainer.sources.roles import Role, levels_of, role_of
 from tests.sources.stores import letter, maildir, mbox, put, read, tar
 
 READ = "Status: RO\n"

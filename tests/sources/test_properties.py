@@ -10,11 +10,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from baleen_core.errors import BaleenError
+from baleen_core.roles import Role, levels_of, role_of
 from baleen_trainer.sources import mbox as mboxes
 from baleen_trainer.sources import streams
 from baleen_trainer.sources.arrival import arrival_time
 from baleen_trainer.sources.mail import read_stream
-from baleen_trainer.sources.roles import Role, levels_of, role_of
 from baleen_trainer.sources.tables import read_table
 from tests.sources.stores import ENVELOPE, letter, mbox, put, tar, zipped
 

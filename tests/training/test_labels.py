@@ -41,6 +41,12 @@ def test_our_own_verdict_is_a_weak_label(score, days, learned):
     assert [example.trusted for example in choose(junk, [], NOW)] == [False] * learned
 
 
+@pytest.mark.parametrize(("score", "learned"), [(-3, True), (3, False)])
+def test_so_is_our_own_pass(score, learned):
+    raw = filed_by_baleen(samples.spam(1), score).replace(b"Yes", b"No", 1)
+    assert [e.presumed for e in choose(examples([raw], False), [], NOW)] == [True] * learned
+
+
 def test_flagged_mail_left_in_inboxes_is_capped():
     inbox = examples([filed_by_baleen(samples.spam(n), 12) for n in range(100)], False)
     chosen = choose(inbox, [], NOW)
@@ -56,7 +62,7 @@ def test_another_filters_verdict_is_not_ours():
 def test_a_report_overrides_the_folder(spam):
     raw = filed_by_baleen(samples.spam(1), 6)
     (chosen,) = choose(examples([raw], not spam, [NOW]), examples([raw], spam, [NOW], "ann"), NOW)
-    assert (chosen.spam, chosen.trusted) == (spam, True)
+    assert (chosen.spam, chosen.trusted) == (spam, not spam)
 
 
 @pytest.mark.parametrize("spam", [False, True])
@@ -65,4 +71,4 @@ def test_one_reporter_is_capped_even_through_the_folders(spam):
     others = examples([samples.ham(999)], spam, reporter="bob")
     chosen = choose(examples(moved, spam), others + examples(moved, spam, reporter="ann"), NOW)
     assert len(chosen) == REPORTS_EACH + 1
-    assert sum(e.trusted for e in chosen) == (REPORTS_EACH if spam else TRUSTED_RESCUES_EACH) + 1
+    assert sum(e.trusted for e in chosen) == (0 if spam else TRUSTED_RESCUES_EACH + 1)

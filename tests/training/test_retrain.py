@@ -8,8 +8,9 @@ import pytest
 
 from baleen_core.message import parse
 from baleen_core.model import SPAM_SCORE, Model
-from baleen_core.model.manifest import Holdout
-from baleen_trainer.training.retraining import compare
+from baleen_core.model.manifest import Lineage
+from baleen_trainer.sources.index import list_index
+from baleen_trainer.training.promotion import Comparison, Count, decide
 from tests import samples
 
 NEW = range(5000, 5100)
@@ -125,13 +126,70 @@ def test_the_starter_has_nothing_to_retrain(baleen, tmp_path):
     assert result.status == 2 and "baleen train" in result.err
 
 
+def comparison(ham=(1, 1), rescued=(0, 0), live=(500, 500), sorted_spam=(800, 800), careless=0):
+    def count(title, spam, pair):
+        return Count(title, spam, 1000, *pair)
+
+    return Comparison(
+        *(count("ham", False, ham), count("ham", False, (ham[0], 0))),
+        *(count("rescued", False, rescued), count("reported", True, (0, 40))),
+        *(count("live", True, live), count("sorted", True, sorted_spam)),
+        arrived=1000,
+        careless=careless,
+    )
+
+
 @pytest.mark.parametrize(
-    ("false_positives", "misses", "promoted"),
-    [(10, 100, True), (12, 0, False), (10, 200, False), (2, 200, True), (0, 900, False)],
+    ("counts", "promoted"),
+    [
+        ({}, True),
+        ({"ham": (1, 4), "live": (500, 900)}, False),
+        ({"live": (500, 480)}, False),
+        ({"sorted_spam": (800, 700)}, False),
+        ({"rescued": (20, 0), "live": (500, 400)}, True),
+        ({"rescued": (20, 0), "live": (500, 400), "careless": 19}, False),
+        ({"rescued": (20, 0), "sorted_spam": (800, 100)}, False),
+    ],
 )
-def test_false_positives_count_before_misses(false_positives, misses, promoted):
-    successor = Holdout(ham=1000, false_positives=false_positives, spam=1000, caught=1000 - misses)
-    assert compare(successor, false_positives=10, misses=100, budget=0.002).promote == promoted
+def test_false_positives_count_first_and_reports_alone_decide_nothing(counts, promoted):
+    assert isinstance(decide(comparison(**counts), Lineage(0, 0.8), 0.002), Lineage) == promoted
+
+
+def test_small_losses_do_not_add_up():
+    lineage, promotions = Lineage(0, 0.8), 0
+    while isinstance(lineage := decide(comparison(live=(500, 498)), lineage, 0.002), Lineage):
+        promotions += 1
+        assert promotions < 3
+    assert lineage == "it catches less spam"
+
+
+def test_the_outcome_says_what_is_better_and_what_is_worse():
+    said = str(comparison(live=(500, 498)))
+    assert "Better: reported, 40 of 1,000 (was 0). Worse: live, 498 of 1,000 (was 500)." in said
+
+
+@pytest.mark.parametrize("unreported", ["missed", "any"])
+def test_a_small_site_with_careless_users_keeps_its_catch(baleen, corpora, tmp_path, unreported):
+    stream = list_index(corpora / "spamassassin/index")
+    half, state = len(stream) // 2, ["--state-dir", tmp_path / "state"]
+
+    def mail(entries, label):
+        return [path.read_bytes() for path, spam in entries if spam == label]
+
+    inbox = samples.write_folder(tmp_path / "inbox", mail(stream[half - 1000 : half], False))
+    junk = samples.write_folder(tmp_path / "junk", mail(stream[half - 1000 : half], True))
+    baleen("train", "--ham", inbox, "--spam", junk, *state)
+    before = Model.load(tmp_path / "state/current.model")
+    spam, ham = mail(stream[half:], True), mail(stream[half:], False)[-500:]
+    missed = [raw for raw in spam[:250] if not flagged(before, [raw])]
+    for user in range(5):
+        folder = samples.write_folder(tmp_path / str(user), missed[user:45:5])
+        baleen("report", "--spam", "--whole", "--reporter", f"user{user}", folder, *state)
+    samples.write_folder(inbox, missed[45:65] if unreported == "missed" else spam[230:250])
+    assert "Worse: " in baleen("retrain", *state).out
+    after = Model.load(tmp_path / "state/current.model")
+    assert flagged(after, spam[250:]) >= flagged(before, spam[250:]) - 2
+    assert flagged(after, ham) <= flagged(before, ham) + 1
 
 
 def test_replay_learns_a_new_campaign_only_from_reports(baleen, tmp_path):

@@ -8,10 +8,12 @@ from baleen_trainer.folds import BLOCKS, time_blocks
 from baleen_trainer.training.thresholds import DAY, Scored, reject_threshold, tag_threshold
 
 
-def scored(odds, outside=True, arrivals=np.nan, rescued=False):
+def scored(odds, outside=True, arrivals=np.nan, rescued=False, presumed=False, **more):
     odds = np.asarray(odds, dtype=float)
     facts = (np.broadcast_to(fact, odds.shape) for fact in (outside, arrivals, rescued))
-    return Scored(odds, *facts, spam=np.linspace(10, 30, 101))
+    return Scored(
+        odds, *facts, np.linspace(10, 30, 101), np.broadcast_to(presumed, odds.shape), **more
+    )
 
 
 @given(st.integers(5, 5000), st.sampled_from([0.0005, 0.002, 0.01]), st.integers(0, 2))
@@ -61,6 +63,22 @@ def test_rescues_raise_the_threshold_unless_they_score_like_spam():
         return tag_threshold(rescues, 0.002).value
 
     assert threshold(18) < 5 < 9 < threshold(9)
+
+
+def test_careless_rescues_and_overlooked_spam_are_excused_within_their_allowance():
+    odds, first = [9] * 20 + [-4] * 1000, np.arange(1020) < 20
+    for mark, allowance in (("rescued", "careless"), ("presumed", "overlooked")):
+        low, high = (
+            tag_threshold(scored(odds, **{mark: first, allowance: count}), 0.002).value
+            for count in (20, 5)
+        )
+        assert low < 5 < 9 < high
+
+
+def test_ham_that_was_only_presumed_never_lowers_the_threshold():
+    vouched = np.random.default_rng(0).normal(0, 2, 1000)
+    more = scored([*vouched, *[-9] * 50_000], presumed=np.arange(51_000) >= 1000)
+    assert tag_threshold(more, 0.002).value >= tag_threshold(scored(vouched), 0.002).value
 
 
 def test_rejecting_takes_thirty_thousand_ham_and_excuses_none():

@@ -9,7 +9,7 @@ from baleen_core.columns.folding import fold
 from baleen_core.columns.word_counts import WordCounts
 from baleen_core.facts import Facts, at_border, from_header
 from baleen_core.lazy import lazy
-from baleen_core.message import Message, links, route
+from baleen_core.message import Message, header, links, route
 from baleen_core.message.links import MAX_LINKS
 
 # Of a longer text, columns read the start and the end.
@@ -76,6 +76,14 @@ class Analysis:
     @lazy
     def hosts(self) -> list[str]:
         return list(filter(None, map(links.host_of, self.links)))
+
+    @property
+    def between_colleagues(self) -> bool:
+        """Whether it goes from one domain to the same, and shows no sign of being forged."""
+        recipients = self.facts.recipients or header.addresses(self.message.headers.get(b"to", b""))
+        domains = {address.rpartition("@")[2] for address in recipients}
+        credible = not self.border.client or self.border.authenticated or bool(self.proofs)
+        return credible and self.sender.rpartition("@")[2] in domains
 
     @lazy
     def proofs(self) -> frozenset[str]:

@@ -58,6 +58,9 @@ class Message:
         values = [value for name, value in self.fields if name == b"from"][:MAX_FROM_FIELDS]
         return [address for value in values for address in header.shown_addresses(value)]
 
+    def header_alone(self) -> "Message":
+        return replace(self, subject="", parts=[], **text.read([], set())._asdict())
+
     def without_enclosures(self) -> "Message":
         """What the sender wrote round the messages that are attached."""
         parts = [part for part in self.parts if not part.enclosed]

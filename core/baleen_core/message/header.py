@@ -14,7 +14,7 @@ Fields = list[tuple[bytes, bytes]]
 _FIELD_START = re.compile(rb"[!-9;-~]++[ \t]*+:")
 _HEADER_END = re.compile(rb"\n(?![ \t]|[!-9;-~]++[ \t]*+:)")
 _LONGEST_LINE = 1000
-_MAX_RUNS = 8  # in different charsets, each of which may have to be guessed
+_MAX_RUNS = 4  # in different charsets, each of which may have to be guessed
 _MBOX_SEPARATOR = re.compile(rb"(?:\xef\xbb\xbf)?(?:>?From (?![ \t]*:).*\n?)?")
 _ENCODED_WORD = re.compile(rb"=\?([^?\s*]*)[^?\s]*+\?([bBqQ])\?([^?]*+)\?=")
 _PARAMETER = re.compile(rb'[;\s]([\w-]++)(\*\d+)?(\*?)\s*+=\s*+(?:"([^"]*+)"?|([^;\s]*+))')

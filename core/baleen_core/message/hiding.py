@@ -18,7 +18,8 @@ WHITE, BLACK = (1.0, 1.0, 1.0, 1.0), (0.0, 0.0, 0.0, 1.0)
 LEAST_CONTRAST = 0.15
 MAX_COLOURS = 40  # With more, each element is looked at.
 
-_INHERITED = {"visibility": False, "font-size": False, "color": BLACK, "background": WHITE}
+_INHERITED = ("visibility", "font-size", "color", "background")
+_PAGE: tuple[Any, ...] = (False, False, BLACK, WHITE)
 # Clients don't show these, or only at a click.
 _FOLDED_AWAY = """[hidden],iframe,video,audio,canvas,object,desc,metadata,defs,datalist,select,
     textarea,noscript,dialog:not([open]),details:not([open])"""
@@ -42,7 +43,7 @@ class Looks:
 
     def __init__(self, document: Document, limits: set[str]) -> None:
         self.of: dict[Element, Look] = {}
-        self._inherited: dict[str, dict[Node, Any]] = {name: {} for name in _INHERITED}
+        self._inks: dict[Node, tuple[Any, ...]] = {}  # each element's values of _INHERITED
         if document.select_one(_STYLED) is None:
             return
         for selector, (attribute, name) in _ATTRIBUTES.items():
@@ -109,21 +110,18 @@ class Looks:
                         waiting.append(child)
 
     def _unreadable(self, element: Element) -> bool:
-        invisible, tiny, ink, paper = (self._inherit(element, name) for name in _INHERITED)
-        return bool(invisible or tiny or _blends(ink, paper))
-
-    def _inherit(self, element: Element, name: str) -> Any:
-        known, passed = self._inherited[name], []
+        below: list[Element] = []
         node: Node | None = element
-        while isinstance(node, Element) and node not in known:
-            if name in self.of.get(node, ()):
-                known[node] = self.of[node][name]
-            else:
-                passed.append(node)
-                node = node.parent
-        value = known.get(node, _INHERITED[name]) if node else _INHERITED[name]
-        known.update(dict.fromkeys(passed, value))
-        return value
+        while isinstance(node, Element) and node not in self._inks:
+            below.append(node)
+            node = node.parent
+        ink = self._inks[node] if isinstance(node, Element) else _PAGE
+        for node in reversed(below):
+            if look := self.of.get(node):
+                ink = tuple(map(look.get, _INHERITED, ink))
+            self._inks[node] = ink
+        invisible, tiny, colour, background = ink
+        return bool(invisible or tiny or _blends(colour, background))
 
 
 def _sheet_rules(document: Document, limits: set[str]) -> list[tuple[str, Look]]:

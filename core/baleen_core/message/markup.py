@@ -28,7 +28,7 @@ _CONTENT = re.compile(r"""content\s*+:\s*+(?:"([^"]++)|'([^']++))""")
 
 class Page(NamedTuple):
     text: str
-    whole: str  # with what seems hidden, in its place
+    whole: str  # with what seems hidden in its place, if anything does
     hidden: list[str]  # one text for each way in which some is hidden
     stand_ins: str  # shown in place of pictures, on buttons, or by a style sheet
     links: list[str]
@@ -57,7 +57,7 @@ def render(html: str, max_tags: int, limits: set[str]) -> Page:
         element.set_text(" ".join(line[::-1] for line in element.to_text(_LAYOUT).split("\n")))
     if hidden or backwards:
         text = document.to_text(_LAYOUT) + rest
-    return Page(text, whole, texts, stand_ins, links, document)
+    return Page(text, whole if texts or backwards else "", texts, stand_ins, links, document)
 
 
 def without_tags(html: str) -> str:

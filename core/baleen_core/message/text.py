@@ -47,7 +47,7 @@ def text_of(part: Part, max_bytes: int) -> str:
 
 def read(all_parts: list[Part], limits: set[str]) -> Content:
     parts = [part for part in all_parts if part.is_text and part.shown]
-    max_bytes = _share([len(part.body) for part in parts], limits)
+    max_bytes = share_of_each(parts, limits)
     texts, sources, pages = [], [], []
     tags_left = MAX_TAGS
     for part in parts:
@@ -70,9 +70,9 @@ def read(all_parts: list[Part], limits: set[str]) -> Content:
     return Content(text, readings, "\n".join(sources), pages)
 
 
-def _share(sizes: list[int], limits: set[str]) -> int:
+def share_of_each(parts: list[Part], limits: set[str]) -> int:
     """How much of each part may be read. What small parts don't need goes to the large ones."""
-    left = MAX_TEXT_BYTES
+    left, sizes = MAX_TEXT_BYTES, [len(part.body) for part in parts]
     for done, size in enumerate(sorted(sizes)):
         if size * (len(sizes) - done) > left:
             limits.add("text")
@@ -92,7 +92,7 @@ def _readings(texts: list[str], pages: list[markup.Page]) -> list[str]:
 
 
 def _if_wrongly_hidden(page: markup.Page) -> list[str]:
-    whole = [page.whole] if page.whole.split() != page.text.split() else []
+    whole = [page.whole] if page.whole else []
     large = [text for text in page.hidden if len(text) >= min(MIN_PIECE, len(page.text))]
     pieces = sorted(large, key=len)[-3:] if len(page.hidden) > 1 else []
     if len(page.stand_ins) > len(page.text):

@@ -28,6 +28,7 @@ __all__ = ["SPAM_SCORE", "STARTER", "Model", "ModelError"]
 
 STARTER = Path(__file__).with_name("starter.model")
 MAX_FILE_BYTES = 1 << 30
+FAMILIAR_SCORE = 1.0  # A header that scores less by itself is like that of the site's wanted mail.
 
 _CLASSIFIER = "classifier/"
 
@@ -135,7 +136,17 @@ class Model:
 
         Without `facts`, they are those that the stored header shows.
         """
-        decision = self._decide(self.row(Analysis(message, facts)))
+        analysis = Analysis(message, facts)
+        score = self._score(analysis)
+        if score >= SPAM_SCORE and any(part.enclosed for part in message.parts):
+            # People pass spam on, to warn or to ask. A stranger's wrapper is only a disguise.
+            bare = Analysis(message.header_alone(), facts)
+            if analysis.between_colleagues or self._score(bare) < FAMILIAR_SCORE:
+                return min(score, self._score(Analysis(message.without_enclosures(), facts)))
+        return score
+
+    def _score(self, analysis: Analysis) -> float:
+        decision = self._decide(self.row(analysis))
         score = SPAM_SCORE + self.manifest.slope * (decision - self.manifest.threshold)
         if not math.isfinite(score):
             raise ModelError(f"the model {self.manifest.id} gave a score that is not a number")

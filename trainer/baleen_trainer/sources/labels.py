@@ -7,8 +7,8 @@ import json
 import re
 from collections.abc import Sequence
 
+from baleen_core.roles import Role, key_of, role_of
 from baleen_trainer.sources.arrival import header_of
-from baleen_trainer.sources.roles import Role, key_of, role_of
 
 PROTON_SUFFIX = ".metadata.json"
 _PROTON_FOLDERS = {

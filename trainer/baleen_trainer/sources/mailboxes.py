@@ -12,6 +12,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from baleen_core.errors import BaleenError
+from baleen_core.roles import Role, SpecialUse, levels_of, role_of
 from baleen_trainer.sources import labels, mbox, streams
 from baleen_trainer.sources.arrival import header_of
 from baleen_trainer.sources.containers import Mail, Skip, reason_for
@@ -25,8 +26,6 @@ from baleen_trainer.sources.folders import (
 )
 from baleen_trainer.sources.mail import is_folder
 from baleen_trainer.sources.preamble import HEAD_BYTES, without_preamble
-from baleen_trainer.sources.roles import Role, levels_of, role_of
-from baleen_trainer.sources.special_use import SpecialUse
 
 MAX_HAM_LINES = 20
 _MAILDIR_FLAGS = re.compile(r"[:;!_]2,([A-Za-z]*)$")

@@ -7,14 +7,14 @@ from pathlib import Path, PurePosixPath
 from typing import TYPE_CHECKING
 
 from baleen_core.errors import BaleenError
+from baleen_core.roles import Role, SpecialUse, levels_of, role_of
 from baleen_core.terminal import printable
 from baleen_trainer.sources import strays
 from baleen_trainer.sources.index import read_index
 from baleen_trainer.sources.labels import filed_under
 from baleen_trainer.sources.mail import Mail, Skip, is_folder, read_path
 from baleen_trainer.sources.mailboxes import read_mailboxes
-from baleen_trainer.sources.roles import Role, levels_of, role_of
-from baleen_trainer.sources.special_use import SpecialUse, ask_dovecot
+from baleen_trainer.sources.special_use import ask_dovecot
 from baleen_trainer.sources.wrappers import unwrapped
 
 if TYPE_CHECKING:

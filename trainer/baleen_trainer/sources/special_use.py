@@ -7,13 +7,13 @@ import re
 import shutil
 import subprocess
 
+from baleen_core.roles import SpecialUse
+
 PATIENCE = 20  # Seconds.
 _FLAGGED = re.compile(
     r'^\s*mailbox "?(.+?)"? \{\n[^{}]*?special_use = [^\n]*?\\(Junk|Trash|Sent|Drafts)\b',
     re.MULTILINE | re.IGNORECASE,
 )
-
-SpecialUse = tuple[tuple[str, str], ...]  # each folder's name, with its flag
 
 
 def ask_dovecot() -> SpecialUse:

@@ -131,7 +131,7 @@ def _sender_hash(address: str) -> int:
 def _identity(message: Message) -> bytes:
     fields = [message.headers.get(name, b"") for name in (b"from", b"message-id", b"date")]
     words = (message.subject + "\n" + message.text).encode(errors="replace")
-    files = [b"%d" % len(part.body) for part in message.parts if not part.is_text]
+    files = [bytes(part.body[:1024]) for part in message.parts if not part.is_text]
     return hashlib.sha256(b"\0".join([*fields, words, *files])).digest()[:16]
 
 

@@ -88,7 +88,7 @@ def _misleading_links(analysis: Analysis) -> float:
     anchors = [a for page in analysis.message.pages for a in page.document.select("a[href]")]
     count = 0
     for anchor in anchors[:MAX_LINKS]:
-        if shown := _SHOWN_HOST.match(anchor.text[:200].lower()):
+        if not anchor.select_one("a") and (shown := _SHOWN_HOST.match(anchor.text[:200].lower())):
             count += _site(shown[1]) != _site(host_of(anchor.attr("href") or ""))
     return count
 

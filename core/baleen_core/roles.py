@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from enum import Enum
 from itertools import dropwhile
 
-from baleen_trainer.sources.special_use import SpecialUse
+SpecialUse = tuple[tuple[str, str], ...]  # each folder's name, with its flag
 
 
 class Role(Enum):
