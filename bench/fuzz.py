@@ -36,9 +36,8 @@ PIECES = [
 |<i style="color:#fff">|<i style="color:#¤;left:¤px">x</i>|<font color=white>x|<bdo dir=rtl>ab
 |<style>|</style>|.a¤{display:none}|p p p{color:#¤}|*{font-size:0}|@media x{|{|}|content:"|/*|<!--
 |<p class="a¤" id=b¤>x| a¤=b|color:red;|<img alt="x¤" height=9999>|<p style=height:9999px>|&amp;|&#
-|<br>|<template>|<nobr>|</b>|<form>|<h1>|<caption>|<body a¤=b>|<option>|<dd>|<rt>|<button>|</p>""".replace(
-        "\n", ""
-    ).split("|"),
+|<br>|<template>|<nobr>|</b>|<form>|<h1>|<caption>|<body a¤=b>
+|<option>|<dd>|<rt>|<button>|</p>|.a *{color:#¤}|[a¤] p{opacity:0}""".replace("\n", "").split("|"),
     *["\n", "\n\n", " ", "\n ", "\r", "x", "w¤ ", "-", "=", "= \n", "(", ")", '"', "\\", "@", "."],
     *["é", "\u4e00", "\u202e", "\xa0\n", "\udcff", "\x1b$B", "http://h¤.example/ ", "www.é¤.a "],
     *[

@@ -165,6 +165,7 @@ def test_hidden_text_is_not_read(hidden):
         '<style>.x{display:none}</style><p class="x" style="display:block">prize</p>',
         "<p>p<b>ri</b>&#122;e</p>",
         "<frameset>prize",
+        "<style>@media screen and (max-width:596px){p{display:none}}</style><p>prize",
         '<span style="direction:rtl;unicode-bidi:bidi-override">ez<b>ir</b>p</span>',
         "&#x202e;ezirp",
         '<td bgcolor="navy"><font color="white">prize</font>'.join(("<table>", "</table>")),

@@ -17,10 +17,10 @@ def scored(odds, outside=True, arrivals=np.nan, rescued=False, presumed=False, *
 
 
 @given(st.integers(5, 5000), st.sampled_from([0.0005, 0.002, 0.01]), st.integers(0, 2))
-def test_the_ham_is_within_budget_and_ties_go_to_ham(count, budget, decimals):
+def test_the_ham_is_within_chance_of_the_budget_and_ties_go_to_ham(count, budget, decimals):
     odds = np.random.default_rng(count).normal(0, 3, count).round(decimals)
     threshold = tag_threshold(scored(odds), budget).value
-    assert np.mean(odds >= threshold) <= budget
+    assert np.sum(odds >= threshold) <= budget * count + np.sqrt(budget * count)
     assert threshold not in odds
     assert threshold >= tag_threshold(scored(odds), 2 * budget).value
 

@@ -11,7 +11,12 @@ from typing import Any
 from turbohtml import Document, Element, Node, Text
 
 from baleen_core.message import styles
-from baleen_core.message.limits import MAX_RULES, MAX_SHEET_CHARACTERS, MAX_STYLE_CHARACTERS
+from baleen_core.message.limits import (
+    MAX_MATCHES,
+    MAX_RULES,
+    MAX_SHEET_CHARACTERS,
+    MAX_STYLE_CHARACTERS,
+)
 from baleen_core.message.styles import IMPORTANT, PICTURE, Colour, Look
 
 WHITE, BLACK = (1.0, 1.0, 1.0, 1.0), (0.0, 0.0, 0.0, 1.0)
@@ -50,8 +55,13 @@ class Looks:
             for element in document.select(selector):
                 if found := styles.colour((element.attr(attribute) or "")[:30]):
                     self._add(element, {name: found})
+        matches_left = MAX_MATCHES
         for selector, look in [*_ALIKE.items(), *_sheet_rules(document, limits)]:
-            for element in _matching(document, selector):
+            elements = _matching(document, selector)
+            if (matches_left := matches_left - len(elements)) < 0:
+                limits.add("tags")
+                break
+            for element in elements:
                 self._add(element, look)
         self._add_inline(document, limits)
 

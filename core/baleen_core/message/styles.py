@@ -27,7 +27,7 @@ _NUMBER = re.compile(r"(?<![\w#.])(-?\d*\.?\d{1,20}(?:e[-+]?\d\d?)?)(%|[a-z]*)")
 _COLOUR = re.compile(r"(?:rgb|hsl)a?\([^()]{0,60}\)|#?\w{3,20}")
 _ESCAPE = re.compile(r"\\(?:0{0,4}([2-7][0-9a-f])\s?)?")
 _AT_RULE = re.compile(r"@(media|supports|layer)([^{}@]{0,200})\{((?:[^{}]*+\{[^{}]*+\})*)\s*+\}")
-_OTHER_SCREEN = re.compile(r"print|dark|max-(?:device-)?width\s*:\s*\d{1,3}\b(?!\d)|\dpx\s*\) and")
+_OTHER_SCREEN = re.compile(r"print|dark|max-(?:device-)?width\s*:\s*\d{1,3}(?!\d)")
 _LEGACY_COLOUR = re.compile(r"[0-9a-f]{6}")
 
 
