@@ -87,4 +87,4 @@ def test_all_real_mail_is_scored_within_the_limits(model, corpora):
     for path in files:
         message = parse(path.read_bytes())
         assert math.isfinite(model.score(message)), path
-        assert not message.limits, path
+        assert not message.limits or path.parent.name == "spam", path

@@ -5,6 +5,7 @@ harmless filler wherever we look and the recipient doesn't, so each likely readi
 """
 
 import re
+from itertools import accumulate
 from typing import NamedTuple
 
 from baleen_core.message import markup
@@ -14,7 +15,7 @@ from baleen_core.message.mime import Part
 
 MAX_READINGS = 8
 MIN_PIECE = 250  # Fewer characters, such as a list's footer, say too little to be judged alone.
-PAGE_TAGS = 200  # what starting a page costs, in tags
+PAGE_TAGS = 20  # what starting a page costs, in tags
 
 # Where Postfix, passing a message on, has broken a line that was too long for SMTP.
 _BROKEN_LINE = re.compile(rb"\n (?<=\n[^\n]{998}\n )")
@@ -88,7 +89,12 @@ def _readings(texts: list[str], pages: list[markup.Page]) -> list[str]:
     readings = pieces[:1] + [piece for piece in pieces[1:] if len(piece) >= MIN_PIECE]
     for page in pages:
         readings[1:1] = _if_wrongly_hidden(page)
-    return readings[:MAX_READINGS]
+    sizes = accumulate(map(len, readings), initial=0)
+    return [
+        text
+        for text, size in zip(readings[:MAX_READINGS], sizes, strict=False)
+        if size < MAX_TEXT_BYTES // 2
+    ]
 
 
 def _if_wrongly_hidden(page: markup.Page) -> list[str]:

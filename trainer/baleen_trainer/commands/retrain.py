@@ -29,7 +29,7 @@ from baleen_trainer.sources.wrappers import unwrapped
 from baleen_trainer.training import retraining
 from baleen_trainer.training.cache import FeatureCache
 from baleen_trainer.training.cluster import add_scheduler_argument, workers
-from baleen_trainer.training.examples import Example, sort_out
+from baleen_trainer.training.examples import Example, choose, sort_out
 from baleen_trainer.training.extraction import Plan
 from baleen_trainer.training.gathering import SourceReader, gather, tell
 from baleen_trainer.training.marks import warn_of_marks
@@ -97,9 +97,9 @@ def _retrain(
         cache.save()
     tell(f"Read {len(filed):,} messages and {len(reported):,} reports, {cache.hits:,} from cache")
 
+    refuse_junk_as_ham(choose(filed, reported, time.time()), plan, reader)
     filed = retraining.as_if_scanned(filed, current, plan)
     examples, unsure = sort_out(filed, reported, time.time())
-    refuse_junk_as_ham(examples, plan, reader)
     options = retraining.options_for(manifest, search=search)
     successor = train(examples, plan, replace(options, source_sizes=tuple(reader.sizes), tell=tell))
     print("\n".join(map(printable, [*summarize(successor), *warn_of_marks(reader.samples)])))
