@@ -20,7 +20,7 @@ _FORMATTING_TAG = re.compile(rf"(</?(?i:{'|'.join(_FORMATTING)}))(?=[\s/>])")
 _RENAMED = ",".join(f"{name}-" for name in _FORMATTING)
 _MAX_REOPENING = 2_000_000
 # Laying these out copies or indents their text once for each level, and drops captions.
-_BLOCKS = "table,caption,tr,td,th,blockquote,ul,ol,dl,dd,menu,dir"
+_BLOCKS = "table,caption,tr,td,th,blockquote,ul,ol,dl,dd,menu,dir,center"
 _LINKS = "//a/@href|//area/@href|//*[local-name()='svg']//*[local-name()='a']/@*"
 _STAND_INS = "//@alt|//input[not(@type='hidden')]/@value"
 _CONTENT = re.compile(r"""content\s*+:\s*+(?:"([^"]++)|'([^']++))""")

@@ -28,7 +28,7 @@ PRESUMED_MARGIN = 1.5
 MARGIN_OF_TYPICAL_SPAM = 0.6
 # The tail is this many ham, or so many times as many as the budget allows.
 TAIL_HAM, TAIL_BUDGETS = 30, 5
-SPENT = 0.7  # of the budget; the rest is for mail that changes
+SPENT = 0.8  # of the budget; the rest is for mail that changes
 REJECT_CONFIDENCE = 0.95
 # Far more than rounding can move a score, and far less than anything in a message does.
 TIE = 1e-6
