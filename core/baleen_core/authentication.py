@@ -8,6 +8,7 @@ from the verifier can't be seen here: the daemon's gate settles that before it c
 import re
 from collections.abc import Iterable, Iterator
 
+from baleen_core.domains import domain_of, owner_of
 from baleen_core.facts import Facts
 from baleen_core.message import Message
 
@@ -33,13 +34,14 @@ def passes(results: Iterable[bytes], authserv_id: str) -> tuple[tuple[str, str],
 
 def proofs(message: Message, facts: Facts) -> frozenset[str]:
     """Name the methods that passed for the domain of the message's only From address."""
-    if not facts.passes or "@" not in message.sender:
+    if not facts.checks or "@" not in message.sender:
         return frozenset()
     # The verifier and the reader might each take a different From, and one may lie past the limit.
     if "headers" in message.limits or sum(name == b"from" for name, _ in message.fields) > 1:
         return frozenset()
-    author = message.sender.rpartition("@")[2]
-    return frozenset(method for method, domain in facts.passes if _aligned(method, domain, author))
+    author = domain_of(message.sender)
+    passed = (check for check in facts.checks if check.result == "pass")
+    return frozenset(method for method, domain, _ in passed if _aligned(method, domain, author))
 
 
 def mentions(value: bytes, authserv_id: str) -> bool:
@@ -101,9 +103,5 @@ def _words(statement: str) -> list[str]:
 
 
 def _aligned(method: str, domain: str, author: str) -> bool:
-    """DMARC names the author's domain itself; SPF and DKIM may name a parent or a child."""
-    if domain == author:
-        return True
-    if method == "dmarc" or "." not in domain or "." not in author:
-        return False
-    return author.endswith("." + domain) or domain.endswith("." + author)
+    """DMARC names the author's domain itself; SPF and DKIM may name another of the same owner."""
+    return domain == author or (method != "dmarc" and owner_of(domain) == owner_of(author))

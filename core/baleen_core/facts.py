@@ -5,21 +5,36 @@ The daemon gathers the facts and records them with its verdict. For mail without
 site's own Authentication-Results from a sender's once the message is stored.
 """
 
+from typing import Literal, NamedTuple
+
 import msgspec
 
 from baleen_core.message import Message, route
+
+# "range" is a network of end users, and "abused" an honest site that spammers use.
+Listing = Literal["client", "range", "trusted", "link", "abused"]
+UNKNOWN = "temperror"  # DNS gave no usable answer in time
+
+
+class Check(NamedTuple):
+    method: Literal["spf", "dkim", "dmarc"]
+    domain: str
+    result: str  # as RFC 8601 names it
 
 
 class Facts(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
     """The ledger stores these by name, so a field may be added but never changes its meaning."""
 
     client: str = ""  # its IP address, if it has one
+    client_name: str = ""  # its host name, where the mail server confirmed one
     helo: str = ""
     authenticated: bool = False  # the client logged in
     sender: str = ""
     recipients: tuple[str, ...] = ()
     received: int = 0  # how many Received fields the message came with; delivery adds more above
-    passes: tuple[tuple[str, str], ...] = ()  # each of spf, dkim or dmarc, with the domain
+    checks: tuple[Check, ...] = ()  # empty unless the daemon verified the sender
+    policy: str = ""  # what DMARC asks for a failure: "none", "quarantine", "reject", or no record
+    listings: tuple[Listing, ...] = ()  # what the site's DNS lists said, each kind once
 
     def earlier_hops(self, message: Message) -> list[bytes]:
         """The Received fields that the client handed over, newest first."""
@@ -30,7 +45,9 @@ def from_header(received: list[bytes]) -> Facts:
     """The facts that these Received fields give of the last client from outside."""
     for at, value in enumerate(received, start=1):
         if hop := route.outside_hop(value):
-            return Facts(hop.address, hop.helo, hop.authenticated, received=len(received) - at)
+            return Facts(
+                hop.address, hop.name, hop.helo, hop.authenticated, received=len(received) - at
+            )
     return Facts()
 
 

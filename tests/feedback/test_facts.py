@@ -12,7 +12,7 @@ import pytest
 
 from baleen_core import columns
 from baleen_core.classifiers.linear import Linear
-from baleen_core.facts import Facts
+from baleen_core.facts import Check, Facts
 from baleen_core.ledger import verdicts
 from baleen_core.ledger.backlog import Backlog
 from baleen_core.ledger.queue import Verdict, VerdictQueue, _lines, new_id
@@ -29,9 +29,9 @@ FACTS = Facts(
     helo="out.example.org",
     sender="bounces@example.org",
     recipients=tuple(f"reader{number}@example.test" for number in range(1000)),
-    passes=(("dkim", "example.org"),),
+    checks=(Check("dkim", "example.org", "pass"),),
 )
-PROVEN = Facts(passes=FACTS.passes)
+PROVEN = Facts(checks=FACTS.checks)
 FORGERY = b"Authentication-Results: mx.example.test; dkim=pass header.d=example.org\n"
 
 

@@ -8,7 +8,7 @@ from baleen_core.columns import hashing
 from baleen_core.columns.analysis import Analysis
 from baleen_core.columns.groups import spambase
 from baleen_core.columns.weights import Evidence
-from baleen_core.facts import Facts
+from baleen_core.facts import Check, Facts
 from baleen_core.message import parse
 from baleen_trainer.selectors.budget import BudgetSelector
 
@@ -57,7 +57,7 @@ def test_structure_columns():
 
 
 def test_only_the_facts_can_prove_a_sender():
-    signed = Facts(passes=(("dkim", "bank.example"),))
+    signed = Facts(checks=(Check("dkim", "bank.example", "pass"),))
     assert values(PHISH, ["structure:dkim_pass"], signed) == [1]
     assert values(PHISH, ["structure:dkim_pass"]) == [0]
 

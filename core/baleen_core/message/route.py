@@ -18,11 +18,13 @@ _LOCAL_ADDRESS = re.compile(
 _LOCAL_PROTOCOL = re.compile(rb" with (?:utf8)?(?:lmtp|imap|pop|local)")
 _AUTHENTICATED = re.compile(rb" with (?:e|utf8)smtps?a\b")
 _HOST_NAME = re.compile(rb"[a-z0-9.-]{0,100}")
+_CLIENT_NAME = re.compile(rb"\((?:\S{1,40}@)?([a-z0-9_-]++\.[a-z0-9_.-]{1,200}) \[")
 _QUEUE_ID_OR_RECIPIENT = re.compile(rb" (?:id|for) \S+")
 
 
 class Hop(NamedTuple):
     address: str
+    name: str
     helo: str
     authenticated: bool
 
@@ -41,7 +43,11 @@ def outside_hop(received: bytes) -> Hop | None:
     found = _ADDRESS.findall(client)
     if not found or _LOCAL_ADDRESS.match(found[-1]):
         return None
-    return Hop(found[-1].decode(), _host_name(client).decode(), bool(_AUTHENTICATED.search(server)))
+    names = [] if b"may be forged" in client else _CLIENT_NAME.findall(client)
+    name, helo = names[-1].rstrip(b".") if names else b"", _host_name(client)
+    return Hop(
+        found[-1].decode(), name.decode(), helo.decode(), bool(_AUTHENTICATED.search(server))
+    )
 
 
 def describe(address: str, helo: str, earlier: list[bytes]) -> bytes:

@@ -7,6 +7,7 @@ import ipaddress
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
+from baleen_core.domains import domain_of
 from baleen_core.settings import Listing
 
 MAX_DOMAIN_LABELS = 127  # RFC 1035. A longer name costs time and can match nothing more.
@@ -45,13 +46,8 @@ def spellings(entries: Iterable[str]) -> frozenset[str]:
     names = set()
     for entry in map(str.lower, entries):
         user, at, domain = entry.rpartition("@")
-        names |= {entry, user + at + ".".join(map(_ascii_label, domain.split(".")))}
+        names |= {entry, user + at + domain_of(domain)}
     return frozenset(names)
-
-
-def _ascii_label(label: str) -> str:
-    # Not the "idna" codec, which turns some names into other people's: straße into strasse.
-    return label if label.isascii() else "xn--" + label.encode("punycode").decode()
 
 
 def names_for(address: str) -> Iterator[str]:

@@ -9,7 +9,7 @@ import time
 from typing import NamedTuple
 
 from baleen_core import authentication, gtube
-from baleen_core.facts import Facts
+from baleen_core.facts import Check, Facts
 from baleen_core.ledger.digest import DIGESTED_BYTES
 from baleen_core.ledger.queue import POLICY, VerdictQueue, new_id
 from baleen_core.message import Message, parse
@@ -133,7 +133,7 @@ class Scanner:
             sender=envelope.sender,
             recipients=tuple(envelope.recipients),
             received=len(message.received),
-            passes=self._trusted_passes(inbound, queue_id),
+            checks=tuple(Check(m, d, "pass") for m, d in self._trusted_passes(inbound, queue_id)),  # type: ignore[arg-type]
         )
 
     def _trusted_passes(self, inbound: Inbound, queue_id: str) -> tuple[tuple[str, str], ...]:

@@ -1,0 +1,33 @@
+"""Whose a domain is, by the public suffix list. Every comparison of domains goes through here."""
+
+from functools import lru_cache
+
+from publicsuffixlist import PublicSuffixList
+
+MAX_NAME = 253  # RFC 1035
+
+_SUFFIXES = PublicSuffixList()
+
+
+def domain_of(address: str) -> str:
+    """An address's domain, or a host's own name, in lower case and in its xn-- form."""
+    name = address.rpartition("@")[2].strip(". <>").lower()[-MAX_NAME:]
+    return name if name.isascii() else ".".join(map(_ascii_label, name.split(".")))
+
+
+def _ascii_label(label: str) -> str:
+    # Not the "idna" codec, which turns some names into other people's: straße into strasse.
+    return label if label.isascii() else "xn--" + label.encode("punycode").decode()
+
+
+def owner_of(address: str) -> str:
+    """The registered domain of an address or a host: example.co.uk for mail.example.co.uk.
+
+    A name that is a public suffix itself, or an IP address, is its own.
+    """
+    return _owner(domain_of(address))
+
+
+@lru_cache(maxsize=4096)
+def _owner(name: str) -> str:
+    return name if name[-1:].isdigit() else _SUFFIXES.privatesuffix(name) or name
