@@ -31,3 +31,10 @@ def owner_of(address: str) -> str:
 @lru_cache(maxsize=4096)
 def _owner(name: str) -> str:
     return name if name[-1:].isdigit() else _SUFFIXES.privatesuffix(name) or name
+
+
+def network_of(client: str) -> str:
+    """What the addresses of one sender have in common: a /24, or in IPv6 a /48."""
+    if "." in client:
+        return client.rpartition(":")[2].rpartition(".")[0]
+    return ":".join(client.lower().partition("::")[0].split(":")[:3])

@@ -8,8 +8,9 @@ site's own Authentication-Results from a sender's once the message is stored.
 from typing import Literal, NamedTuple
 
 import msgspec
+from msgspec.structs import replace
 
-from baleen_core.message import Message, route
+from baleen_core.message import Message, header, route
 
 # "range" is a network of end users, and "abused" an honest site that spammers use.
 Listing = Literal["client", "range", "trusted", "link", "abused"]
@@ -36,6 +37,11 @@ class Facts(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
     policy: str = ""  # what DMARC asks for a failure: "none", "quarantine", "reject", or no record
     listings: tuple[Listing, ...] = ()  # what the site's DNS lists said, each kind once
 
+    @property
+    def looked_up(self) -> bool:
+        """Whether there is anything here that a stored message wouldn't show."""
+        return bool(self.checks or self.listings)
+
     def earlier_hops(self, message: Message) -> list[bytes]:
         """The Received fields that the client handed over, newest first."""
         return message.received[-self.received :] if self.received else []
@@ -49,6 +55,13 @@ def from_header(received: list[bytes]) -> Facts:
                 hop.address, hop.name, hop.helo, hop.authenticated, received=len(received) - at
             )
     return Facts()
+
+
+def as_stored(message: Message) -> Facts:
+    """The facts that a stored message shows, with the envelope sender that delivery wrote down."""
+    paths = (value for name, value in message.fields if name == b"return-path")
+    senders = header.addresses(next(paths, b""))
+    return replace(from_header(message.received), sender=senders[0] if senders else "")
 
 
 def at_border(facts: Facts, message: Message) -> Facts:

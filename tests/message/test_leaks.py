@@ -93,14 +93,15 @@ def test_the_milter_and_the_mailbox_see_one_route(helo, address, as_written):
         b"Received: from " + as_written + b"\n\tby mx.example.test (Postfix) with ESMTPS id 1\n"
     )
     delivered = LOCAL_HOPS + border + MESSAGE
-    facts = Facts(address, helo.decode(), received=1)
+    name = "out.example.net" * (b"(out." in as_written)
+    facts = Facts(address, name, helo.decode(), sender="bounce@example.net", received=1)
     assert columns(MESSAGE, facts) == columns(delivered) == columns(delivered, facts)
     assert features(delivered).from_outside == (address != "127.0.0.1")
 
 
 def test_the_record_names_the_border_though_a_relay_with_a_public_address_came_after():
     hops = b"Received: from mx ([198.51.100.9]) by store\nReceived: from a ([203.0.113.4]) by mx\n"
-    facts = Facts("203.0.113.4", "a", received=1)
+    facts = Facts("203.0.113.4", helo="a", received=1)
     assert columns(hops + MESSAGE, facts) == columns(MESSAGE, facts) != columns(hops + MESSAGE)
 
 

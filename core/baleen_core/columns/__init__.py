@@ -24,6 +24,9 @@ GROUPS = {group.name: group for group in _declared()}
 VIEWS = {name: view for group in GROUPS.values() for name, view in group.views.items()}
 UNDILUTED = [name for group in GROUPS.values() for name in group.undiluted]
 ACCUSING = [name for group in GROUPS.values() for name in group.accusing]
+EXCUSING = [name for group in GROUPS.values() for name in group.excusing]
+STRONG = [*VIEWS, *(name for group in GROUPS.values() for name in group.strong)]
+PRIORS = {name: points for group in GROUPS.values() for name, points in group.priors.items()}
 
 
 def group_of(name: str) -> str | None:

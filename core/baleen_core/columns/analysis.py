@@ -3,21 +3,30 @@
 Each piece is done when first asked for.
 """
 
+import re
+from collections.abc import Container
+
 from baleen_core import authentication
 from baleen_core.columns import hashing
 from baleen_core.columns.folding import fold
+from baleen_core.columns.names import LIST_FIELDS, REPLY_FIELDS, Names
+from baleen_core.columns.providers import MAILBOXES
 from baleen_core.columns.word_counts import WordCounts
-from baleen_core.facts import Facts, at_border, from_header
+from baleen_core.domains import owner_of
+from baleen_core.facts import Facts, as_stored, at_border
 from baleen_core.lazy import lazy
 from baleen_core.message import Message, header, links, route
 from baleen_core.message.links import MAX_LINKS
 
 # Of a longer text, columns read the start and the end.
 MAX_CHARACTERS = 100_000
+MAX_HOSTS = 50
 FIELD_BYTES = 200
 
 # Of these fields only the place counts: one is a time, and the others are long and random.
 _PLACE_ONLY = (b"date", b"references", b"thread-index")
+_UNBACKED = LIST_FIELDS | REPLY_FIELDS
+_REPLY = re.compile(r"^(?:re: ?)+", re.IGNORECASE)
 
 
 class Analysis:
@@ -25,7 +34,7 @@ class Analysis:
 
     def __init__(self, message: Message, facts: Facts | None = None) -> None:
         self.message = message
-        self.facts = from_header(message.received) if facts is None else facts
+        self.facts = as_stored(message) if facts is None else facts
         self.text = _with_subject(message, message.text)
 
     @lazy
@@ -41,12 +50,22 @@ class Analysis:
 
     @lazy
     def header_text(self) -> bytes:
+        return self._header_text(())
+
+    @lazy
+    def backed_header_text(self) -> bytes:
+        """Without the list and reply fields, unless the message did come from that list."""
+        return self._header_text(() if self.names.list_owner else _UNBACKED)
+
+    def _header_text(self, left_out: Container[bytes]) -> bytes:
         message = self.message
         fields = [
             name + b":" + (b"" if name in _PLACE_ONLY else b" ".join(value.split())[:FIELD_BYTES])
             for name, value in message.headers.items()
+            if name not in left_out
         ]
-        fields.append(message.subject[:FIELD_BYTES].encode(errors="replace"))
+        subject = _REPLY.sub("", message.subject) if left_out else message.subject
+        fields.append(subject[:FIELD_BYTES].encode(errors="replace"))
         text, border = b"\n".join(fields).translate(hashing.DIGITS_FOLDED), self.border
         if not border.client:
             return text
@@ -60,6 +79,28 @@ class Analysis:
     @lazy
     def sender(self) -> str:
         return self.message.sender
+
+    @lazy
+    def names(self) -> Names:
+        return Names(self.message, self.facts, self.border)
+
+    @lazy
+    def written_name(self) -> str:
+        """The name before the From address."""
+        return header.decode(self.message.headers.get(b"from", b"").rpartition(b"<")[0][:300])
+
+    @lazy
+    def display_name(self) -> str:
+        """The same, as a reader takes it."""
+        return fold(self.written_name).decode().replace("'", "")
+
+    @lazy
+    def link_hosts(self) -> list[str]:
+        return list(dict.fromkeys(self.hosts))[:MAX_HOSTS]
+
+    @lazy
+    def link_owners(self) -> set[str]:
+        return set(map(owner_of, self.link_hosts))
 
     @lazy
     def counted(self) -> WordCounts:
@@ -81,9 +122,9 @@ class Analysis:
     def between_colleagues(self) -> bool:
         """Whether it goes from one domain to the same, and shows no sign of being forged."""
         recipients = self.facts.recipients or header.addresses(self.message.headers.get(b"to", b""))
-        domains = {address.rpartition("@")[2] for address in recipients}
         credible = not self.border.client or self.border.authenticated or bool(self.proofs)
-        return credible and self.sender.rpartition("@")[2] in domains
+        author = self.names.author
+        return credible and author not in MAILBOXES and author in map(owner_of, recipients[:50])
 
     @lazy
     def proofs(self) -> frozenset[str]:

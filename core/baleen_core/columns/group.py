@@ -41,12 +41,18 @@ class Group:
     undiluted: Collection[str] = ()
     # A sender can raise these at will, so that classifier never counts them towards ham.
     accusing: Collection[str] = ()
+    excusing: Collection[str] = ()  # It never counts these towards spam.
+    strong: Collection[str] = ()  # It holds these back no more than it does the views.
+    # The points that each of these adds to the score of a model that hasn't learned it.
+    priors: Mapping[str, float] = field(default_factory=dict)
+    # Stored models have these, but new ones get better columns in their place.
+    retired: Collection[str] = ()
     # For columns that training invents, and whose name says all: the function, or None.
     by_name: Callable[[str], Column | None] = lambda name: None
 
     @property
     def names(self) -> list[str]:
-        return [*self.columns, *self.views]
+        return [name for name in (*self.columns, *self.views) if name not in self.retired]
 
     def column(self, name: str) -> Column | None:
         return self.columns.get(name) or self.by_name(name)

@@ -55,7 +55,7 @@ def single_spaced(bytes text not None):
         byte = target[size] = folded[source[at]]
         size += (byte != 32) | (last != 32)
         last = byte
-    return spaced[: size - (last == 32)]
+    return spaced[: max(size - (last == 32), 0)]
 
 
 def grams(bytes text not None):

@@ -22,7 +22,7 @@ from baleen_core.facts import Facts
 from baleen_core.files import write_atomically
 from baleen_core.message import Message
 from baleen_core.model import container
-from baleen_core.model.manifest import SPAM_SCORE, Manifest
+from baleen_core.model.manifest import SPAM_SCORE, VERDICT_LABELS, Manifest
 
 __all__ = ["SPAM_SCORE", "STARTER", "Model", "ModelError"]
 
@@ -52,6 +52,12 @@ class Model:
         self._columns = (
             [] if self.foreign_columns else columns.functions(manifest.columns, evidence)
         )
+        # Facts that training couldn't weigh, with the points that each adds to the score.
+        filters = manifest.labels == VERDICT_LABELS
+        self.priors = {
+            n: p for n, p in columns.PRIORS.items() if filters and n not in manifest.columns
+        }
+        self._priors = columns.functions(list(self.priors), {})
         self._decide = classifiers.one_row(classifier)
         if not manifest.id:
             content = container.pack(replace(manifest, sources=()), self._arrays())
@@ -126,6 +132,13 @@ class Model:
         """The values of the mask's columns, and of no others."""
         return [column(analysis) for column in self._columns]
 
+    def prior_points(self, analysis: Analysis) -> dict[str, float]:
+        """What each of `priors` adds for this message, if anything."""
+        if not analysis.facts.looked_up:
+            return {}
+        pairs = zip(self.priors.items(), self._priors, strict=True)
+        return {name: points * value for (name, points), f in pairs if (value := f(analysis))}
+
     def scores(self, rows: Floats) -> Floats:
         return SPAM_SCORE + self.manifest.slope * (
             self.classifier.decide(rows) - self.manifest.threshold
@@ -148,6 +161,7 @@ class Model:
     def _score(self, analysis: Analysis) -> float:
         decision = self._decide(self.row(analysis))
         score = SPAM_SCORE + self.manifest.slope * (decision - self.manifest.threshold)
+        score += sum(self.prior_points(analysis).values())
         if not math.isfinite(score):
             raise ModelError(f"the model {self.manifest.id} gave a score that is not a number")
         return score

@@ -15,7 +15,7 @@ import numpy as np
 from sklearn.linear_model import LogisticRegression
 
 from baleen_core.classifiers.bounded import BoundedLinear
-from baleen_core.columns import ACCUSING, UNDILUTED, VIEWS
+from baleen_core.columns import ACCUSING, EXCUSING, STRONG, UNDILUTED, VIEWS
 from baleen_core.columns.groups.evidence import PASSAGE
 from baleen_core.columns.weights import Floats
 from baleen_trainer.classifiers.binary import BinaryClassifier, Labels
@@ -44,7 +44,7 @@ class Standardizer:
         self.high = np.where(self.is_evidence, _UNBOUNDED, high)
         bounded = rows.clip(self.low, self.high)
         self.centre, spread = bounded.mean(axis=0), bounded.std(axis=0)
-        weight = np.where(self.is_evidence | ~self.is_evidence.any(), 1.0, OTHER_COLUMNS)
+        weight = np.where(np.isin(names, STRONG) | ~self.is_evidence.any(), 1.0, OTHER_COLUMNS)
         self.scale = np.where(spread > 1e-6, weight / np.maximum(spread, 1e-6), 0.0)
 
     def __call__(self, rows: Floats) -> Floats:
@@ -61,11 +61,11 @@ def regress(rows: Floats, labels: Flags) -> Any:
     return regression.fit(rows, labels, sample_weight=class_weights(labels))
 
 
-def _coefficients(rows: Floats, labels: Flags, accusing: Flags) -> Floats:
-    """The weights, and then the bias. An `accusing` column that would excuse gets no weight."""
+def _coefficients(rows: Floats, labels: Flags, signs: Floats) -> Floats:
+    """The weights, and then the bias. A column gets none that would go against its sign."""
     regression = regress(rows, labels)
-    while (excusing := accusing & (regression.coef_[0] < 0) & rows.any(axis=0)).any():
-        rows = rows * ~excusing
+    while (contrary := (signs * regression.coef_[0] < 0) & rows.any(axis=0)).any():
+        rows = rows * ~contrary
         regression = regress(rows, labels)
     return np.append(regression.coef_, regression.intercept_)
 
@@ -92,10 +92,11 @@ class Stacker(BinaryClassifier):
     def _learn(self, rows: Floats, positive: Labels) -> None:
         names = self.names or [""] * rows.shape[1]
         standardize = Standardizer(rows, names)
-        standard, accusing = standardize(rows), np.isin(names, ACCUSING)
-        sums = [_coefficients(standard * np.not_equal(names, PASSAGE), positive, accusing)]
+        standard = standardize(rows)
+        signs = np.isin(names, ACCUSING) * 1.0 - np.isin(names, EXCUSING)
+        sums = [_coefficients(standard * np.not_equal(names, PASSAGE), positive, signs)]
         if PASSAGE in names:
-            guard = _coefficients(standard * np.isin(names, UNDILUTED), positive, accusing)
+            guard = _coefficients(standard * np.isin(names, UNDILUTED), positive, signs)
             sums += _guarding(sums[0], guard, standard, positive)
         weights = np.array(sums)[:, :-1] * standardize.scale
         bias = np.array(sums)[:, -1] - weights @ standardize.centre

@@ -12,6 +12,7 @@ from sklearn.base import clone
 from sklearn.linear_model import LogisticRegression
 
 from baleen_core.classifiers import Classifier
+from baleen_core.columns import PRIORS
 from baleen_core.columns.weights import Floats
 from baleen_core.model.manifest import SPAM_SCORE, Holdout
 from baleen_trainer.classifiers import export
@@ -21,6 +22,7 @@ from baleen_trainer.training import thresholds
 
 # Even a classifier that has learned nothing gives a score that rises with its decision.
 MIN_GAIN = 0.1
+TAUGHT, TAUGHT_SHARE = 50, 0.02  # A fact's weight is learned once so many messages have it.
 
 
 @dataclass(frozen=True)
@@ -82,6 +84,7 @@ def fit(
         tell(f"Searching {len(data.names)} columns for the mask")
         _fit(selector, data.rows[past], data.labels[past], data.names)
         mask, history = selector.get_support(), list(getattr(selector, "history_", []))
+    mask, priors = _taught_or_prior(data, mask)
 
     tell("Fitting the classifier")
     rows = data.rows[:, mask]
@@ -101,13 +104,13 @@ def fit(
             scores[held] = learned_from(rows, chosen & ~held).decide(rows[held])
 
     score_out_of_fold(rows, past)
-    before_refit = _calibrate(data, scores, past, budget).scores(scores)
+    before_refit = _calibrate(data, scores, priors, past, budget).scores(scores) + priors
 
     if data.refit_rows is not None:
         # The newest mail and reports move every message's evidence, and the threshold must know.
         rows = data.refit_rows[:, mask]
         score_out_of_fold(rows, np.ones_like(past))
-    scale = _calibrate(data, scores, np.ones_like(past), budget)
+    scale = _calibrate(data, scores, priors, np.ones_like(past), budget)
     trusted = data.trusted.copy()
     trusted[scale.overlooked] = False
     judged = trusted & ~past
@@ -119,12 +122,23 @@ def fit(
         judged=judged,
         judged_scores=before_refit[judged],
         holdout=count_verdicts(data.labels[judged], before_refit[judged]),
-        trial=count_verdicts(data.labels[trusted], scale.scores(scores[trusted])),
+        trial=count_verdicts(data.labels[trusted], (scale.scores(scores) + priors)[trusted]),
     )
 
 
+def _taught_or_prior(data: Dataset, mask: Flags) -> tuple[Flags, Floats]:
+    """Keep a column with a prior just if it is common enough to learn. Give the others' points."""
+    points = np.array([PRIORS.get(name, 0.0) for name in data.names])
+    taught = np.count_nonzero(data.rows, axis=0) >= max(TAUGHT, TAUGHT_SHARE * len(data.rows))
+    return np.where(points != 0, taught, mask), data.rows @ np.where(taught, 0.0, points)
+
+
 def _calibrate(
-    data: Dataset, decisions: Floats, chosen: Flags, budget: thresholds.Budget | None
+    data: Dataset,
+    decisions: Floats,
+    priors: Floats,
+    chosen: Flags,
+    budget: thresholds.Budget | None,
 ) -> Scale:
     """Turn the chosen rows' out-of-fold decisions into log-odds, and set thresholds in those."""
     centre, spread = decisions[chosen].mean(), decisions[chosen].std() or 1.0
@@ -132,7 +146,7 @@ def _calibrate(
     regression = LogisticRegression(class_weight="balanced", solver="newton-cholesky")
     regression.fit(standard[chosen, np.newaxis], data.labels[chosen])
     gain, offset = max(regression.coef_[0, 0], MIN_GAIN), regression.intercept_[0]
-    odds = gain * standard + offset
+    odds = gain * standard + offset + priors
     even_odds, slope = float(centre - spread * offset / gain), float(gain / spread)
     if budget is None:
         return Scale(even_odds, slope, reject_score=None, ham=0, misfiled=[], overlooked=[])

@@ -27,7 +27,8 @@ def groups_for(manifest: Manifest) -> tuple[str, ...]:
 def plan_for(manifest: Manifest, *, search: bool) -> Plan:
     """The mask's columns, and for a new search every other column of the recipe too."""
     if not search:
-        return Plan(manifest.columns)
+        priors = (name for group in manifest.groups for name in GROUPS[group].priors)
+        return Plan(tuple(dict.fromkeys((*manifest.columns, *priors))))
     plan = Plan.of_groups(groups_for(manifest), compose(manifest.recipe).keywords)
     return replace(plan, columns=tuple(dict.fromkeys(plan.columns + manifest.columns)))
 
@@ -53,7 +54,8 @@ def score_examples(model: Model, examples: Sequence[Example], plan: Plan) -> Flo
         for name in model.evidence.keys() & shared:
             score, evidence = VIEWS[name].worst, model.evidence[name]
             values[name] = np.array([score(evidence, e.features.hashes[at]) for e in examples])
-    return model.scores(np.column_stack([values[name] for name in model.manifest.columns]))
+    scores = model.scores(np.column_stack([values[name] for name in model.manifest.columns]))
+    return scores + sum(points * values.get(name, 0.0) for name, points in model.priors.items())
 
 
 def lineage_of(manifest: Manifest) -> Lineage:

@@ -1,11 +1,14 @@
 """Scores of linear models over hashed views of a message: its text, its header and its markup."""
 
 import re
+from array import array
+from zlib import crc32
 
 from baleen_core.columns.analysis import Analysis, ends
 from baleen_core.columns.group import Group, View
 from baleen_core.columns.hashing import DIGITS_FOLDED, grams, single_spaced, words
 from baleen_core.columns.weights import Evidence
+from baleen_core.domains import network_of
 
 PASSAGE = "evidence:passage"
 
@@ -38,6 +41,33 @@ def _header_words(analysis: Analysis) -> list[bytes]:
     return [words(analysis.header_text.lower())]
 
 
+def _fields(analysis: Analysis) -> list[bytes]:
+    return [grams(analysis.backed_header_text)]
+
+
+def _field_words(analysis: Analysis) -> list[bytes]:
+    return [words(analysis.backed_header_text.lower())]
+
+
+def _names(analysis: Analysis) -> list[bytes]:
+    """A From that nothing backs up is known only together with where it came from."""
+    names, client = analysis.names, analysis.border.client
+    origin = "" if names.author in names.backed else names.client or network_of(client)
+    found = [
+        f"from {names.address} {origin}",
+        f"domain {names.domain} {origin}",
+        f"author {names.author} {origin}",
+        f"ending {names.author.partition('.')[2]}",
+        f"return {names.return_path}",
+        f"client {names.client}",
+        f"network {network_of(client)}",
+        f"list {names.list_owner}",
+        *(f"signer {owner}" for owner in names.signers),
+        *(f"link {owner}" for owner in sorted(analysis.link_owners)),
+    ]
+    return [array("I", [crc32(name.encode(errors="replace")) for name in found]).tobytes()]
+
+
 def _markup(analysis: Analysis) -> list[bytes]:
     message = analysis.message
     tags = _BETWEEN_TAGS.sub(">", ends(message.html, MARKUP_CHARACTERS))
@@ -54,13 +84,23 @@ GROUP = Group(
     name="evidence",
     place=80,
     price=0.0,
-    undiluted=(PASSAGE, "evidence:headers", "evidence:header_words", "evidence:markup"),
+    undiluted=(
+        PASSAGE,
+        "evidence:fields",
+        "evidence:field_words",
+        "evidence:names",
+        "evidence:markup",
+    ),
+    retired=("evidence:headers", "evidence:header_words"),
     views={
         "evidence:text": View(_text, "margin"),
         "evidence:words": View(_words, "balance"),
         PASSAGE: View(_words, "balance", Evidence.score_passage),
         "evidence:headers": View(_headers, "margin"),
         "evidence:header_words": View(_header_words, "balance"),
+        "evidence:fields": View(_fields, "margin"),
+        "evidence:field_words": View(_field_words, "balance"),
+        "evidence:names": View(_names, "balance"),
         "evidence:markup": View(_markup, "margin"),
     },
 )

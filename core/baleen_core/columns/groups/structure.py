@@ -6,6 +6,7 @@ from functools import partial
 
 from baleen_core.columns.analysis import MAX_CHARACTERS, Analysis
 from baleen_core.columns.group import Group
+from baleen_core.domains import owner_of
 from baleen_core.message import header, text_of
 from baleen_core.message.links import MAX_LINKS, host_of
 
@@ -25,13 +26,6 @@ _ATTACHMENT_KINDS = {
 }
 
 
-def _site(address_or_host: str) -> str:
-    """Roughly, the registered domain: the last two labels, or three as in example.co.uk."""
-    labels = address_or_host.rpartition("@")[2].rstrip(".").split(".")
-    short = len(labels) > 2 and len(labels[-1]) == 2 and len(labels[-2]) <= 3
-    return ".".join(labels[-3 if short else -2 :])
-
-
 def _addresses(analysis: Analysis, name: bytes) -> list[str]:
     return header.addresses(analysis.message.headers.get(name, b""))
 
@@ -42,7 +36,7 @@ def _has(name: bytes, analysis: Analysis) -> float:
 
 def _differs_from_sender(name: bytes, analysis: Analysis) -> float:
     found = _addresses(analysis, name)
-    return bool(found) and _site(found[0]) != _site(analysis.sender)
+    return bool(found) and owner_of(found[0]) != owner_of(analysis.sender)
 
 
 def _subject_capitals(analysis: Analysis) -> float:
@@ -89,13 +83,13 @@ def _misleading_links(analysis: Analysis) -> float:
     count = 0
     for anchor in anchors[:MAX_LINKS]:
         if not anchor.select_one("a") and (shown := _SHOWN_HOST.match(anchor.text[:200].lower())):
-            count += _site(shown[1]) != _site(host_of(anchor.attr("href") or ""))
+            count += owner_of(shown[1]) != owner_of(host_of(anchor.attr("href") or ""))
     return count
 
 
 def _foreign_links(analysis: Analysis) -> float:
-    own, hosts = _site(analysis.sender), set(analysis.hosts)
-    return sum(_site(host) != own for host in hosts) / max(len(hosts), 1)
+    own, hosts = owner_of(analysis.sender), set(analysis.hosts)
+    return sum(owner_of(host) != own for host in hosts) / max(len(hosts), 1)
 
 
 def _attachments(extensions: tuple[str, ...], analysis: Analysis) -> float:
@@ -148,7 +142,7 @@ _COLUMNS: dict[str, Callable[[Analysis], float]] = {
 }
 _DILUTED = ("quoted_lines", "html_share", "links", "link_hosts", "foreign_links")
 _TRICKS = """parts hidden_share plain_disagrees base64_text mixed_scripts invisible_in_words
-misleading_links attachments html_files""".split()
+misleading_links attachments html_files list_id list_unsubscribe in_reply_to""".split()
 
 GROUP = Group(
     name="structure",

@@ -1,0 +1,205 @@
+"""Whether the sender's names agree, and whether they are proven.
+
+Spam copies the words of wanted mail, and signs itself. What it can't copy is one name throughout:
+in From, on the signature, on the server and in the links. Each fact here has a reason to point one
+way on any site. So the two sums of them are of use before a site's mail can weigh them one by one.
+"""
+
+import re
+from collections.abc import Callable, Mapping
+from typing import TypeVar
+
+from baleen_core.columns import providers
+from baleen_core.columns.analysis import Analysis
+from baleen_core.columns.group import Column, Group
+from baleen_core.domains import owner_of
+from baleen_core.facts import UNKNOWN
+
+T = TypeVar("T")
+Fact = Callable[[Analysis], bool]
+
+TEXT_CHARACTERS = 3_000
+
+_WORD = re.compile(r"[a-z0-9]{3,}")
+_DOMAIN_IN_NAME = re.compile(r"@([a-z0-9.-]{4,100})")
+_MADE_UP = re.compile(r"[bcdfghjklmnpqrstvwxz]{6}|\d[a-z]{1,4}\d{1,4}[a-z]|\d{5}")
+_NUMBERED = re.compile(r"\d{1,3}[.-]\d{1,3}[.-]\d{1,3}")
+# Mathematical, enclosed and full-width letters; and marks or other scripts inside a Latin word.
+_STYLED = re.compile(
+    "[\U0001d400-\U0001d7ff\U0001f130-\U0001f189\u24b6-\u24e9]"
+    "|[A-Za-z][\u0370-\u052f\u200b-\u200d\u2060\ufeff\u0332-\u0338]|[\u0370-\u052f][A-Za-z]"
+)
+
+
+def _own_domain(a: Analysis) -> bool:
+    """Whether the From domain says who the sender is, as a provider's or a tenant's doesn't."""
+    return a.names.author not in providers.MAILBOXES and not _tenant(a)
+
+
+def _tenant(a: Analysis) -> bool:
+    return a.names.domain.endswith(providers.TENANTS)
+
+
+def _label(a: Analysis) -> str:
+    return a.names.author.partition(".")[0].replace("-", "")
+
+
+def _name_fits(a: Analysis, other: str) -> bool:
+    words = _WORD.findall(a.display_name)[:8]
+    initials = "".join(word[0] for word in words)
+    alike = len(other) > 1 and (other in "".join(words) or other == initials)
+    return alike or any(word in other for word in words)
+
+
+def _name_fits_nothing(a: Analysis) -> bool:
+    return bool(_WORD.search(a.display_name)) and not _name_fits(a, a.names.address)
+
+
+def _named_in_text(a: Analysis) -> bool:
+    label, text = _label(a).encode(), a.folded[0]
+    text = text[:TEXT_CHARACTERS] + text[-TEXT_CHARACTERS:]
+    return len(label) > 2 and label in text.translate(None, b" -'.&\n") and _own_domain(a)
+
+
+def _name_shows_another(a: Analysis) -> bool:
+    shown = _DOMAIN_IN_NAME.search(a.display_name)
+    return bool(shown and owner_of(shown[1]) != a.names.author and not a.names.list_owner)
+
+
+def _replies_go_to_a_mailbox(a: Analysis) -> bool:
+    if a.names.owner_in(b"reply-to") not in providers.MAILBOXES or a.names.list_owner:
+        return False
+    return a.names.address.encode(errors="replace") not in a.message.headers[b"reply-to"].lower()
+
+
+def _replies_go_elsewhere(a: Analysis) -> bool:
+    return a.names.owner_in(b"reply-to") not in ("", a.names.author, a.names.list_owner)
+
+
+def _unusual_ending(a: Analysis) -> bool:
+    ending = a.names.domain.rpartition(".")[2]
+    return ending in providers.CHEAP_ENDINGS or (
+        len(ending) > 2 and ending not in providers.ENDINGS
+    )
+
+
+def _styled(a: Analysis) -> bool:
+    text = a.message.subject[:200] + " " + a.written_name
+    return not text.isascii() and bool(_STYLED.search(text))
+
+
+def _nameless_client(a: Analysis) -> bool:
+    name = a.border.client_name
+    return bool(a.border.client) and (
+        not name or bool(_NUMBERED.search(name) and not a.names.signers)
+    )
+
+
+def _links_to(hosts: tuple[str, ...]) -> Fact:
+    return lambda a: any(f".{host}".endswith(hosts) for host in a.link_hosts)
+
+
+# Each of these is hard for a spammer, or costs a domain that can be traced and blocked.
+_AGREEING: dict[str, Fact] = {
+    "author_signed": lambda a: a.names.author in a.names.signers,
+    "client_agrees": lambda a: a.names.client == a.names.author != "",
+    "second_signer": lambda a: a.names.author in a.names.signers and len(a.names.signers) > 1,
+    "link_agrees": lambda a: a.names.author in a.link_owners and _own_domain(a),
+    "name_agrees": lambda a: _name_fits(a, _label(a)) and _own_domain(a),
+    "named_in_text": _named_in_text,
+    "list_backed": lambda a: bool(a.names.list_owner),
+    "one_click": lambda a: (
+        b"list-unsubscribe-post" in a.message.headers and a.names.author in a.names.signers
+    ),
+}
+# Each of these saves a spammer money, or misleads a reader.
+_ODD: dict[str, Fact] = {
+    "others_signed": lambda a: (
+        bool(a.names.signers) and {a.names.author, a.names.list_owner}.isdisjoint(a.names.signers)
+    ),
+    "tenant": _tenant,
+    "unusual_ending": _unusual_ending,
+    "made_up_domain": lambda a: bool(_MADE_UP.search(a.names.domain)),
+    "made_up_user": lambda a: bool(_MADE_UP.search(a.names.address.partition("@")[0][:64])),
+    "name_fits_nothing": _name_fits_nothing,
+    "name_shows_another": _name_shows_another,
+    "replies_go_elsewhere": _replies_go_elsewhere,
+    "replies_go_to_a_mailbox": _replies_go_to_a_mailbox,
+    "styled_letters": _styled,
+    "no_recipient": lambda a: (
+        bool(a.names.address) and b"@" not in a.message.headers.get(b"to", b"")
+    ),
+    "nameless_client": _nameless_client,
+    "links_all_foreign": lambda a: (
+        bool(a.link_owners)
+        and a.link_owners.isdisjoint({a.names.author, *a.names.backed})
+        and not a.names.list_owner
+    ),
+    "free_hosting": _links_to(providers.HOSTING),
+    "shortener": _links_to(providers.SHORTENERS),
+    "list_unbacked": lambda a: (
+        b"list-id" in a.message.headers
+        and not a.names.list_owner
+        and a.names.author not in a.names.signers
+    ),
+}
+_NEUTRAL: dict[str, Fact] = {
+    "return_path_agrees": lambda a: a.names.return_path == a.names.author != "",
+    "free_mailbox": lambda a: a.names.author in providers.MAILBOXES,
+}
+
+
+def _failed(a: Analysis, method: str) -> bool:
+    """Lists and forwarders break SPF and signatures, so their mail is excused."""
+    failed = any(c.method == method and c.result in ("fail", "softfail") for c in a.facts.checks)
+    return failed and not a.names.list_owner
+
+
+def _forged(a: Analysis) -> bool:
+    """It fails a policy that its domain enforces, or claims the recipient's domain unproven."""
+    if not a.facts.checks or a.proofs or not a.border.client or a.border.authenticated:
+        return False
+    ours = a.names.author in map(owner_of, a.facts.recipients[:50])
+    unproven = all(c.result != UNKNOWN for c in a.facts.checks) and not a.names.list_owner
+    enforced = a.facts.policy in ("quarantine", "reject")
+    return (enforced and _failed(a, "dmarc")) or (ours and unproven and _own_domain(a))
+
+
+def _listed(kind: str) -> Fact:
+    return lambda a: kind in a.facts.listings
+
+
+# What only the daemon can know, with the points that each adds until a site's mail can teach them.
+_LIVE: dict[str, tuple[Fact, float]] = {
+    "forged": (_forged, 2.0),
+    "spf_failed": (lambda a: _failed(a, "spf") and not a.names.signers and not _forged(a), 1.0),
+    "client_listed": (_listed("client"), 4.0),
+    "client_in_user_range": (_listed("range"), 2.0),
+    "client_trusted": (_listed("trusted"), -1.0),
+    "link_listed": (_listed("link"), 4.0),
+    "link_abused": (_listed("abused"), 1.0),
+}
+
+
+def _sum(facts: dict[str, Fact]) -> Column:
+    return lambda a: sum([fact(a) for fact in facts.values()])
+
+
+def _named(columns: Mapping[str, T]) -> dict[str, T]:
+    return {f"sender:{name}": value for name, value in columns.items()}
+
+
+_SUMS = _named({"agreement": _sum(_AGREEING), "oddity": _sum(_ODD)})
+_COLUMNS: dict[str, Column] = _named(_AGREEING | _ODD | _NEUTRAL) | _SUMS
+_COLUMNS |= _named({name: fact for name, (fact, _) in _LIVE.items()})
+
+GROUP = Group(
+    name="sender",
+    place=40,
+    columns=_COLUMNS,
+    strong=_SUMS,
+    undiluted=_COLUMNS,
+    accusing=[*_named(_ODD), "sender:oddity"],
+    excusing=[*_named(_AGREEING), "sender:agreement"],
+    priors=_named({name: points for name, (_, points) in _LIVE.items()}),
+)
