@@ -23,6 +23,26 @@ class Check(NamedTuple):
     result: str  # as RFC 8601 names it
 
 
+# What a user's own word decides, whatever the score.
+Ruling = Literal["", "rescued", "reply", "reported", "campaign"]
+
+
+class Recollection(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
+    """What memory held. History counts the days with mail that passed, or was clear spam."""
+
+    ruling: Ruling = ""
+    mature: bool = False  # it has seen enough mail for a stranger to stand out
+    address_good: int = 0
+    address_bad: int = 0
+    domain_good: int = 0
+    domain_bad: int = 0
+    network_good: int = 0
+    network_bad: int = 0
+    written_to: bool = False
+    proven: bool = False
+    thread: bool = False  # it answers a message from this site
+
+
 class Facts(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
     """The ledger stores these by name, so a field may be added but never changes its meaning."""
 
@@ -36,11 +56,12 @@ class Facts(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
     checks: tuple[Check, ...] = ()  # empty unless the daemon verified the sender
     policy: str = ""  # what DMARC asks for a failure: "none", "quarantine", "reject", or no record
     listings: tuple[Listing, ...] = ()  # what the site's DNS lists said, each kind once
+    memory: Recollection | None = None  # None where memory is off or away
 
     @property
     def looked_up(self) -> bool:
         """Whether there is anything here that a stored message wouldn't show."""
-        return bool(self.checks or self.listings)
+        return bool(self.checks or self.listings or self.memory)
 
     def earlier_hops(self, message: Message) -> list[bytes]:
         """The Received fields that the client handed over, newest first."""

@@ -45,14 +45,14 @@ class Group:
     strong: Collection[str] = ()  # It holds these back no more than it does the views.
     # The points that each of these adds to the score of a model that hasn't learned it.
     priors: Mapping[str, float] = field(default_factory=dict)
-    # Stored models have these, but new ones get better columns in their place.
-    retired: Collection[str] = ()
+    # No new mask is offered these.
+    unsearched: Collection[str] = ()
     # For columns that training invents, and whose name says all: the function, or None.
     by_name: Callable[[str], Column | None] = lambda name: None
 
     @property
     def names(self) -> list[str]:
-        return [name for name in (*self.columns, *self.views) if name not in self.retired]
+        return [name for name in (*self.columns, *self.views) if name not in self.unsearched]
 
     def column(self, name: str) -> Column | None:
         return self.columns.get(name) or self.by_name(name)

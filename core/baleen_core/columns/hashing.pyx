@@ -21,6 +21,7 @@ cdef uint64_t MIX_64 = 0x9E3779B97F4A7C15ULL
 cdef uint32_t MIX_PAIR = 0x85EBCA6BU
 # Finding repeats uses a secret of this process, so that no sender can make its hashes collide.
 cdef uint64_t SCATTER = int.from_bytes(os.urandom(8), "little") | 1
+cdef Py_ssize_t SKETCHED_PAIRS = 1000
 cdef int64_t HAM_FACTOR = 3  # ordinary words soon end a passage
 
 # Every digit reads as 0, so that no slot stands for a date, and amounts of one shape are alike.
@@ -139,6 +140,23 @@ def distinct(bytes hashes not None):
     """Each hash once, where it first stands."""
     cdef bytes once = _room(len(hashes))
     return once[: 4 * _distinct(_hashes(hashes), len(hashes) // 4, _hashes(once), NULL, 0)]
+
+
+def sketch(bytes hashes not None, Py_ssize_t size):
+    """Of what `words` gave, the least pair in each of `size` orders.
+
+    Two texts agree in each place about as often as they share a pair.
+    """
+    cdef Py_ssize_t at, order, count = len(hashes) // 4
+    cdef bytes found = _room(4 * size)
+    cdef uint32_t *pairs = _hashes(hashes) + (count + 1) // 2
+    cdef uint32_t least, mix = MIX_PAIR
+    for order in range(size):
+        least, mix = 0xFFFFFFFFU, mix * MIX_32
+        for at in range(min(count // 2, SKETCHED_PAIRS)):
+            least = min(least, (pairs[at] ^ pairs[at] >> 16) * mix)
+        _hashes(found)[order] = least
+    return found
 
 
 cdef class Table:

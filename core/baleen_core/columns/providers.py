@@ -1,5 +1,7 @@
 """Services under whose names anyone can send or publish, so that the name vouches for nobody."""
 
+from baleen_core.domains import owner_of
+
 MAILBOXES = frozenset(
     """gmail.com googlemail.com outlook.com outlook.de outlook.fr outlook.es hotmail.com
     hotmail.co.uk hotmail.de hotmail.es hotmail.fr hotmail.it live.com live.co.uk live.fr
@@ -37,3 +39,8 @@ SHORTENERS = _below(
     """bit.ly tinyurl.com t.co goo.gl ow.ly is.gd cutt.ly rb.gy t.ly rebrand.ly shorturl.at tiny.cc
     s.id qrco.de t.me wa.me"""
 )
+
+
+def is_own(domain: str) -> bool:
+    """Whether a domain says who the sender is, as a provider's or a tenant's doesn't."""
+    return owner_of(domain) not in MAILBOXES and not domain.endswith(TENANTS)

@@ -55,7 +55,9 @@ class Model:
         # Facts that training couldn't weigh, with the points that each adds to the score.
         filters = manifest.labels == VERDICT_LABELS
         self.priors = {
-            n: p for n, p in columns.PRIORS.items() if filters and n not in manifest.columns
+            n: p
+            for n, p in (columns.PRIORS | manifest.points).items()
+            if filters and n not in manifest.columns
         }
         self._priors = columns.functions(list(self.priors), {})
         self._decide = classifiers.one_row(classifier)

@@ -47,6 +47,7 @@ class Manifest(msgspec.Struct, frozen=True, kw_only=True):
     classifier: str
     threshold: float  # the classifier's output that is a score of SPAM_SCORE
     slope: float = 1.0  # turns that output into log-odds, which are the unit of the score
+    points: dict[str, float] = {}  # learned, in place of some columns' priors
     max_fp: float
     max_reject_fp: float
     reject_score: float | None = None

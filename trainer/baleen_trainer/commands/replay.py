@@ -9,11 +9,13 @@ from pathlib import Path
 import numpy as np
 
 from baleen_core.errors import BaleenError
+from baleen_core.model import SPAM_SCORE
 from baleen_core.model.manifest import Source
 from baleen_core.rates import Rate
 from baleen_trainer import arguments
 from baleen_trainer.feedback.options import site_settings
 from baleen_trainer.folds import Flags
+from baleen_trainer.measures import ranking_error
 from baleen_trainer.recipes.catalogue import RECIPES
 from baleen_trainer.training import retraining
 from baleen_trainer.training.examples import Example, choose, in_order
@@ -28,6 +30,8 @@ DEFAULTS = {
     "learned": 0,
     "reported": 1.0,
     "wrong": 0.0,
+    "users": Users.count,
+    "delay": Users.delay,
     "recipe": "default",
     "max_fp": Options.max_fp,
     "seed": 0,
@@ -57,6 +61,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="SHARE",
         help="the share of reports that are wrong (default: %(default)s)",
     )
+    add("--users", type=int, metavar="N", help="who share the mail (default: %(default)s)")
+    add(
+        "--delay",
+        type=int,
+        metavar="N",
+        help="a report comes N messages late (default: %(default)s)",
+    )
     add("--recipe", choices=RECIPES, metavar="NAME", help="as for train")
     arguments.add_training_arguments(group, Options.max_fp)
 
@@ -73,6 +84,8 @@ def run(args: argparse.Namespace, sources: Sequence[Source]) -> int:
         raise BaleenError("--replay trains its own models on mail; leave out --model and --table")
     if not (0 <= args.reported <= 1 and 0 <= args.wrong < 1):
         raise BaleenError("--reported and --wrong are shares, from 0 to 1")
+    if args.users < 1 or args.delay < 0 or args.learned < 0:
+        raise BaleenError("--users must be at least 1, and --delay and --learned at least 0")
     reader = SourceReader(sources, lambda: site_settings(args))
     recipe = RECIPES[args.recipe]
     plan = Plan.of_groups(recipe.groups, recipe.keywords)
@@ -83,7 +96,7 @@ def run(args: argparse.Namespace, sources: Sequence[Source]) -> int:
     model = train(choose(first, [], math.inf), plan, options).model
 
     plan = retraining.plan_for(model.manifest, search=False)
-    users = Users(args.reported, args.wrong)
+    users = Users(args.reported, args.wrong, args.users, args.delay)
     history = replay(
         model,
         *_halves(reader, plan, args.learned),
@@ -100,7 +113,7 @@ def run(args: argparse.Namespace, sources: Sequence[Source]) -> int:
 
 def _halves(reader: SourceReader, plan: Plan, learned: int) -> tuple[list[Example], list[Example]]:
     examples = in_order(gather(reader.mail(), plan))
-    return examples[: len(examples) // 2][-abs(learned) :], examples[len(examples) // 2 :]
+    return examples[: len(examples) // 2][-learned:], examples[len(examples) // 2 :]
 
 
 def _rates(history: History, count: int) -> dict[str, Rate]:
@@ -109,8 +122,8 @@ def _rates(history: History, count: int) -> dict[str, Rate]:
     def share(events: Flags, among: Flags) -> Rate:
         return Rate(int((events & among)[:count].sum()), int(among[:count].sum()))
 
-    spam, frozen = history.labels, history.flagged_when_frozen
-    flagged, reported = np.array(history.flagged), np.array(history.reported)
+    spam, frozen = history.labels, history.frozen_scores >= SPAM_SCORE
+    flagged, reported = np.array(history.scores) >= SPAM_SCORE, np.array(history.reported)
     return {
         "true_false_positives": share(flagged, ~spam),
         # To the site, ham is what passed and wasn't reported, and what was flagged and rescued.
@@ -123,13 +136,18 @@ def _rates(history: History, count: int) -> dict[str, Rate]:
 
 def _print(history: History, *, as_json: bool) -> None:
     rates = _rates(history, len(history.labels))
+    errors = {
+        "one_minus_auc": ranking_error(history.labels, np.array(history.scores)),
+        "frozen_one_minus_auc": ranking_error(history.labels, history.frozen_scores),
+    }
     if as_json:
         counts = {name: {"count": r.count, "total": r.total} for name, r in rates.items()}
-        print(json.dumps(counts | {"promotions": history.promotions}))
+        print(json.dumps(counts | errors | {"promotions": history.promotions}))
         return
     print(f"{history.promotions} of {len(history.retrains)} retrainings promoted a model.")
     for name, rate in rates.items():
         print(f"{name.replace('_', ' ').capitalize() + ':':26}{rate}")
+    print("1-AUC: {:.3%}, and frozen {:.3%}".format(*errors.values()))
 
 
 def _plot(history: History, path: Path, budget: float) -> None:

@@ -1,7 +1,7 @@
 """Labelled examples: which of them are learned, which are trusted, and in what order."""
 
 import math
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
@@ -21,6 +21,8 @@ REPORTS_EACH = 30
 REPORTS_SHARE = 0.02
 # Each rescued message can raise the threshold, so fewer of them may.
 TRUSTED_RESCUES_EACH = 3
+KEPT = 3  # messages from a sender, in ham folders, that show that somebody wants its mail
+DISLIKED_POSTS = 5
 
 
 @dataclass(slots=True)
@@ -31,6 +33,7 @@ class Example:
     features: Features
     trusted: bool = True  # only a trusted label sets a threshold or judges a model
     reporter: str | None = None
+    for_everyone: bool = False  # reported by the administrator, or by the site's only user
 
     @property
     def flagged(self) -> bool:
@@ -63,6 +66,7 @@ def sort_out(
         known = chosen.setdefault(example.features.identity, example)
         if known.spam and not example.spam:
             chosen[example.features.identity] = replace(example, arrival=known.arrival)
+    reported = _without_dislikes(chosen, reported)
     _apply_reports(chosen, [*_silent_rescues(chosen, reported), *reported])
     learned, unsure = [], []
     for example in in_order(list(chosen.values())):
@@ -72,6 +76,38 @@ def sort_out(
             weak = example.spam and example.features.verdict is not None
             learned.append(replace(example, trusted=False) if weak else example)
     return learned, unsure
+
+
+def _without_dislikes(chosen: dict[bytes, Example], reported: Sequence[Example]) -> list[Example]:
+    """Take out, of `chosen` too, what one user alone calls spam from a sender whom others keep."""
+    objectors: defaultdict[bytes, set[str | None]] = defaultdict(set)
+    junked = {report.features.identity for report in reported if report.spam}
+    for report in reported:
+        for source in _sources(report) if report.spam else ():
+            objectors[source].add(report.reporter)
+    kept = Counter(
+        source
+        for identity, e in chosen.items()
+        if not e.spam and identity not in junked
+        for source in _sources(e)
+    )
+    own = Counter((s, r.reporter) for r in reported if r.spam for s in _sources(r))
+
+    def is_a_dislike(report: Example) -> bool:
+        address, feed = report.features.traits.address, report.features.feed
+        # Spam comes through lists too, so it takes more reports to show that the list is meant.
+        sources = [address, feed] if own[feed, report.reporter] >= DISLIKED_POSTS else [address]
+        alone = any(len(objectors[s]) == 1 and kept[s] >= KEPT for s in sources)
+        return alone and report.spam and not report.for_everyone
+
+    dislikes = {report.features.identity for report in reported if is_a_dislike(report)}
+    for identity in dislikes:
+        chosen.pop(identity, None)
+    return [report for report in reported if report.features.identity not in dislikes]
+
+
+def _sources(example: Example) -> set[bytes]:
+    return {example.features.traits.address, example.features.feed} - {b""}
 
 
 def _silent_rescues(chosen: dict[bytes, Example], reported: Sequence[Example]) -> list[Example]:

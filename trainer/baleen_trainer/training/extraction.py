@@ -19,6 +19,7 @@ from baleen_core.columns.analysis import Analysis
 from baleen_core.columns.group import View
 from baleen_core.columns.hashing import distinct
 from baleen_core.columns.weights import Evidence
+from baleen_core.memory.traits import Traits, digest, traits_of
 from baleen_core.message import Message, parse
 from baleen_core.verdict_fields import ID, OBSERVED_STATUS, STATUS, value_of
 from baleen_trainer.sources.mail import Mail, batches, skipping
@@ -34,7 +35,8 @@ class Verdict(NamedTuple):
 
 class Features(msgspec.Struct, array_like=True, gc=False):
     identity: bytes  # the same for every stored copy of a message
-    sender: int  # a hash of the From address
+    traits: Traits
+    feed: bytes  # a digest of its mailing list, or else of its sender's own domain
     from_outside: bool
     verdict: Verdict | None  # Baleen's own, where that decided the folder
     observed: bool  # Baleen saw it, but left the filing to others
@@ -98,7 +100,8 @@ def extract(mails: list[Mail], plan: Plan) -> list[Features]:
         analysis = Analysis(message, mail.facts)
         features = Features(
             identity=_identity(message),
-            sender=_sender_hash(analysis.sender),
+            traits=(traits := traits_of(analysis, stored=mail.facts is None)),
+            feed=digest(message.headers.get(b"list-id", b"")) or traits.owner * traits.own_domain,
             from_outside=bool(analysis.border.client) and not analysis.border.authenticated,
             verdict=own_verdict(message),
             observed=value_of(OBSERVED_STATUS, message.fields) is not None,
@@ -122,10 +125,6 @@ def _hashes(views: list[View], analysis: Analysis) -> list[bytes]:
 def sorted_set(hashes: bytes) -> bytes:
     """Each hash once, in rising order, which is quicker to learn from and hides the text."""
     return np.sort(np.frombuffer(distinct(hashes), np.uint32)).tobytes()
-
-
-def _sender_hash(address: str) -> int:
-    return int.from_bytes(hashlib.sha256(address.encode()).digest()[:7]) if address else 0
 
 
 def _identity(message: Message) -> bytes:

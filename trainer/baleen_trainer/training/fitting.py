@@ -49,6 +49,7 @@ class Scale:
     threshold: float
     slope: float
     reject_score: float | None
+    odds: float  # the log-odds at the threshold
     ham: int  # how much ham the threshold rests on
     misfiled: list[int]  # rows of ham that were left out of it as probably spam
     overlooked: list[int]  # the same, of ham that Baleen had passed
@@ -66,6 +67,7 @@ class Fit:
     judged: Flags  # the trusted rows of the holdout
     judged_scores: Floats  # their scores before the refit
     holdout: Holdout
+    scores: Floats  # of every row, by the other blocks
     trial: Holdout  # on all the trusted rows, each scored by the other blocks
 
 
@@ -111,6 +113,7 @@ def fit(
         rows = data.refit_rows[:, mask]
         score_out_of_fold(rows, np.ones_like(past))
     scale = _calibrate(data, scores, priors, np.ones_like(past), budget)
+    scores = scale.scores(scores) + priors
     trusted = data.trusted.copy()
     trusted[scale.overlooked] = False
     judged = trusted & ~past
@@ -122,7 +125,8 @@ def fit(
         judged=judged,
         judged_scores=before_refit[judged],
         holdout=count_verdicts(data.labels[judged], before_refit[judged]),
-        trial=count_verdicts(data.labels[trusted], (scale.scores(scores) + priors)[trusted]),
+        scores=scores,
+        trial=count_verdicts(data.labels[trusted], scores[trusted]),
     )
 
 
@@ -149,10 +153,28 @@ def _calibrate(
     odds = gain * standard + offset + priors
     even_odds, slope = float(centre - spread * offset / gain), float(gain / spread)
     if budget is None:
-        return Scale(even_odds, slope, reject_score=None, ham=0, misfiled=[], overlooked=[])
+        return Scale(
+            even_odds, slope, reject_score=None, odds=0.0, ham=0, misfiled=[], overlooked=[]
+        )
 
+    ham, scored = scored_ham(data, odds, chosen)
+    tag = thresholds.tag_threshold(scored, budget.tag)
+    reject = thresholds.reject_threshold(scored, budget.reject)
+    return Scale(
+        threshold=even_odds + tag.value / slope,
+        slope=slope,
+        reject_score=None if reject is None else SPAM_SCORE + max(reject - tag.value, 0.0),
+        odds=tag.value,
+        ham=tag.ham,
+        misfiled=ham[tag.misfiled].tolist(),
+        overlooked=ham[tag.overlooked].tolist(),
+    )
+
+
+def scored_ham(data: Dataset, odds: Floats, chosen: Flags) -> tuple[Blocks, thresholds.Scored]:
+    """The chosen rows that may set a threshold, and what the rules need to know of them."""
     ham = np.flatnonzero(chosen & data.trusted & ~data.labels)
-    scored = thresholds.Scored(
+    return ham, thresholds.Scored(
         odds=odds[ham],
         from_outside=data.from_outside[ham],
         arrivals=data.arrivals[ham],
@@ -162,16 +184,6 @@ def _calibrate(
         careless=round(thresholds.CARELESS_SHARE * data.corrected[chosen].sum()),
         overlooked=thresholds.OVERLOOKED
         + int(thresholds.OVERLOOKED_SHARE * data.presumed[chosen].sum()),
-    )
-    tag = thresholds.tag_threshold(scored, budget.tag)
-    reject = thresholds.reject_threshold(scored, budget.reject)
-    return Scale(
-        threshold=even_odds + tag.value / slope,
-        slope=slope,
-        reject_score=None if reject is None else SPAM_SCORE + max(reject - tag.value, 0.0),
-        ham=tag.ham,
-        misfiled=ham[tag.misfiled].tolist(),
-        overlooked=ham[tag.overlooked].tolist(),
     )
 
 

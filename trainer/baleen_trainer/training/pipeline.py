@@ -20,6 +20,7 @@ from baleen_trainer.training import evidence, thresholds
 from baleen_trainer.training.examples import Example
 from baleen_trainer.training.extraction import Plan
 from baleen_trainer.training.fitting import Dataset, Fit, fit
+from baleen_trainer.training.history import learn_points
 from baleen_trainer.training.vocabulary import choose_keywords
 
 # With more hashes than this, views are learned one at a time to bound the memory.
@@ -66,6 +67,8 @@ def train(examples: Sequence[Example], plan: Plan, options: Options) -> Trained:
     labels = np.array([example.spam for example in examples], dtype=bool)
     trusted = np.array([example.trusted for example in examples], dtype=bool)
     check_classes(labels, options.labels)
+    if not plan.columns:
+        raise BaleenError("`memory` only adjusts a score; name another group of columns too")
     blocks = time_blocks(labels, trusted=trusted | labels)
 
     names, parts = plan.measured, [measured_rows(examples, plan)]
@@ -100,7 +103,9 @@ def train(examples: Sequence[Example], plan: Plan, options: Options) -> Trained:
         arrivals=np.array([example.arrival for example in examples], dtype=np.float64),
     )
     result = fit_dataset(data, options)
-    model = assemble(data, result, tables, options)
+    remembers = "memory" in options.recipe.groups and options.labels == VERDICT_LABELS
+    points = learn_points(examples, data, result, options.max_fp) if remembers else {}
+    model = assemble(data, result, tables, options, points)
     return Trained(model, data, result, [example.source for example in examples])
 
 
@@ -150,6 +155,7 @@ def assemble(
     result: Fit,
     tables: Mapping[str, Evidence],
     options: Options,
+    points: dict[str, float] | None = None,
 ) -> Model:
     kept = tuple(name for name, on in zip(data.names, result.mask, strict=True) if on)
     known_times = data.arrivals[~np.isnan(data.arrivals)]
@@ -164,6 +170,7 @@ def assemble(
         classifier=result.classifier.kind,
         threshold=result.scale.threshold,
         slope=result.scale.slope,
+        points=points or {},
         max_fp=options.max_fp,
         max_reject_fp=options.max_reject_fp,
         holdout=result.holdout if options.origin == "site" else None,

@@ -1,43 +1,98 @@
-"""Living through a stream of mail: verdicts, folders, users' reports and periodic retraining.
+"""Living through a stream of mail: verdicts, folders, users' reports, memory and retraining.
 
 A mistake that nobody reports stays in the wrong folder, and retraining sees only folders and
 reports, by the same code as `baleen retrain`. The true labels serve only to keep the score.
 """
 
 import random
+from collections import deque
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from baleen_core.columns.groups.memory import COLUMNS
+from baleen_core.columns.weights import Floats
+from baleen_core.memory import rules
+from baleen_core.memory.traits import person
 from baleen_core.model import SPAM_SCORE, Model
 from baleen_trainer.folds import Flags
-from baleen_trainer.training import retraining
+from baleen_trainer.training import history, retraining
 from baleen_trainer.training.examples import DAY, Example, sort_out
 from baleen_trainer.training.extraction import Plan
 from baleen_trainer.training.pipeline import train
 from baleen_trainer.training.promotion import judge
 
-PERIOD = 7 * DAY  # between retrainings; the stream's own dates only give its order
-REPORTERS = 20
+WEEKS = 11  # that the mail is taken to span; its own dates only give its order
 
 
 @dataclass(frozen=True)
 class Users:
     reported: float  # the share of mistakes that they report
     wrong: float  # the share of their reports that are about a right verdict
+    count: int = 20  # each message goes to one of them
+    delay: int = 50  # messages that arrive before a report is made
 
 
 @dataclass
 class History:
-    """For each replayed message: its true label, the two verdicts, and whether it was reported."""
+    """For each replayed message: its true label, two scores, and whether it was reported."""
 
     labels: Flags
-    flagged_when_frozen: Flags
-    flagged: list[bool] = field(default_factory=list)
+    frozen_scores: Floats  # from the first model alone
+    scores: list[float] = field(default_factory=list)
     reported: list[bool] = field(default_factory=list)
     retrains: list[int] = field(default_factory=list)
     promotions: int = 0
+
+
+class _Site:
+    """The folders, the reports and the memory, as the mail arrives."""
+
+    def __init__(self, learned: Sequence[Example], users: Users, seed: int, today: int) -> None:
+        self.filed: list[Example] = list(learned)
+        self.reports: list[Example] = []
+        self._users, self._chance = users, random.Random(seed)
+        self._on_their_way: deque[tuple[int, Example]] = deque()
+        self._mistakes = self._delivered = 0
+        self._memory = rules.Scratch()
+        days = history.days_of(learned)
+        history.seed(self._memory, learned, (day + today - 1 - days[-1] for day in days))
+
+    def deliver(self, example: Example, score: float, points: Floats) -> tuple[float, bool]:
+        """File a message. Give its final score, and whether it is going to be reported."""
+        day, traits = int((example.arrival or 0) // DAY), example.features.traits
+        self._take_reports(day)
+        user = f"{self._chance.randrange(self._users.count)}@site"
+        recollection = rules.recall(self._memory, traits, [person(user)], day)
+        rules.note_scanned(self._memory, traits, score, day)
+        score += float(points @ history.values(recollection))
+        score = rules.ruled(score, recollection.ruling, SPAM_SCORE)
+        flagged = score >= SPAM_SCORE
+        self.filed.append(replace(retraining.with_verdict(example, score), spam=flagged))
+        if reported := self._is_reported(mistaken=flagged != example.spam):
+            report = replace(
+                self.filed[-1], spam=not flagged, reporter=user, for_everyone=self._users.count == 1
+            )
+            self._on_their_way.append((len(self.filed) - 1, report))
+        return score, reported
+
+    def _is_reported(self, *, mistaken: bool) -> bool:
+        self._mistakes += mistaken
+        self._delivered += 1
+        users = self._users
+        wrong = users.reported * self._mistakes * users.wrong / (1 - users.wrong)
+        share = users.reported if mistaken else wrong / max(self._delivered - self._mistakes, 1)
+        return self._chance.random() < share
+
+    def _take_reports(self, day: int) -> None:
+        while self._on_their_way and self._on_their_way[0][0] + self._users.delay < len(self.filed):
+            row, report = self._on_their_way.popleft()
+            self.filed[row] = replace(report, reporter=None)
+            self.reports.append(report)
+            user = person(report.reporter or "")
+            word = rules.Report(report.spam, user[1], [user], report.for_everyone)
+            rules.note_report(self._memory, report.features.traits, word, day)
 
 
 def replay(
@@ -52,46 +107,27 @@ def replay(
 ) -> History:
     """`model` was trained on `learned`, and `plan` has the columns of its mask."""
     labels = np.array([example.spam for example in stream])
-    history = History(labels, retraining.score_examples(model, stream, plan) >= SPAM_SCORE)
+    record = History(labels, retraining.score_examples(model, stream, plan))
     options = retraining.options_for(model.manifest, search=False)
-    chance = random.Random(model.manifest.seed)
-    start = model.manifest.newest or 0.0
-    filed, reports = list(learned), []
+    start = model.manifest.newest or DAY * (max(history.days_of(learned)) + 1)
+    site = _Site(learned, users, model.manifest.seed, today=int(start // DAY))
 
     for number, rows in enumerate(np.array_split(np.arange(len(stream)), retrains + 1)):
-        times = start + PERIOD * (number + np.linspace(0, 1, len(rows) + 1)[1:])
+        times = start + (rows + 1) * WEEKS * 7 * DAY / len(stream)
         mail = [replace(stream[row], arrival=float(t)) for row, t in zip(rows, times, strict=True)]
-        scores = retraining.score_examples(model, mail, plan)
-        delivered = [_deliver(e, float(score)) for e, score in zip(mail, scores, strict=True)]
-        reported = _reported(mail, delivered, users, chance)
-        for example, is_reported in zip(delivered, reported, strict=True):
-            history.flagged.append(example.spam)
-            history.reported.append(is_reported)
-            filed.append(replace(example, spam=example.spam != is_reported))
-            if is_reported:
-                reports.append(replace(filed[-1], reporter=str(chance.randrange(REPORTERS))))
+        points = np.array([model.priors.get(name, 0.0) for name in COLUMNS])
+        for example, alone in zip(mail, retraining.score_examples(model, mail, plan), strict=True):
+            score, reported = site.deliver(example, float(alone), points)
+            record.scores.append(score)
+            record.reported.append(reported)
         if number == retrains:
             break
-        examples, unsure = sort_out(filed, reports, now=start + PERIOD * (number + 1))
+        examples, unsure = sort_out(site.filed, site.reports, now=times[-1])
         decision = judge(model, train(examples, plan, options), examples, unsure, plan)
-        history.retrains.append(len(history.flagged))
+        record.retrains.append(len(record.scores))
         outcome = "promoted" if decision.model else "not promoted"
-        tell(f"After {len(history.flagged):,} messages, {outcome}: {decision.reason}")
+        tell(f"After {len(record.scores):,} messages, {outcome}: {decision.reason}")
         if decision.model:
             model = decision.model
-            history.promotions += 1
-    return history
-
-
-def _deliver(example: Example, score: float) -> Example:
-    """The message as it is found in the folder that its verdict sent it to."""
-    return replace(retraining.with_verdict(example, score), spam=score >= SPAM_SCORE)
-
-
-def _reported(
-    mail: list[Example], delivered: list[Example], users: Users, chance: random.Random
-) -> list[bool]:
-    mistaken = [true.spam != filed.spam for true, filed in zip(mail, delivered, strict=True)]
-    expected_wrong = users.reported * sum(mistaken) * users.wrong / (1 - users.wrong)
-    wrongly = expected_wrong / max(mistaken.count(False), 1)
-    return [chance.random() < (users.reported if mistake else wrongly) for mistake in mistaken]
+            record.promotions += 1
+    return record

@@ -7,7 +7,7 @@ from dataclasses import replace
 import msgspec
 import numpy as np
 
-from baleen_core.columns import GROUPS, VIEWS
+from baleen_core.columns import GROUPS, PRIORS, VIEWS
 from baleen_core.columns.weights import Floats
 from baleen_core.model import SPAM_SCORE, Model
 from baleen_core.model.manifest import Lineage, Manifest
@@ -27,7 +27,7 @@ def groups_for(manifest: Manifest) -> tuple[str, ...]:
 def plan_for(manifest: Manifest, *, search: bool) -> Plan:
     """The mask's columns, and for a new search every other column of the recipe too."""
     if not search:
-        priors = (name for group in manifest.groups for name in GROUPS[group].priors)
+        priors = (name for g in manifest.groups for name in GROUPS[g].names if name in PRIORS)
         return Plan(tuple(dict.fromkeys((*manifest.columns, *priors))))
     plan = Plan.of_groups(groups_for(manifest), compose(manifest.recipe).keywords)
     return replace(plan, columns=tuple(dict.fromkeys(plan.columns + manifest.columns)))

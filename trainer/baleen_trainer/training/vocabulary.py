@@ -19,16 +19,16 @@ def choose_keywords(examples: Sequence[Example], count: int) -> list[str]:
     """The names of the columns whose presence differs most between ham and spam."""
     shares: dict[bool, Counter[bytes]] = {}
     sizes: dict[bool, int] = {}
-    senders: defaultdict[bytes, set[int]] = defaultdict(set)
+    senders: defaultdict[bytes, set[bytes | int]] = defaultdict(set)
     for label in (False, True):
         newest = [e.features for e in examples if e.spam == label][-MAX_MESSAGES_EACH:]
         shares[label], sizes[label] = Counter(), len(newest)
-        by_sender: defaultdict[int, set[bytes]] = defaultdict(set)
+        by_sender: defaultdict[bytes | int, set[bytes]] = defaultdict(set)
         for number, features in enumerate(newest):
             terms = _terms(features.text)
             shares[label].update(terms)
             # Mail with no From, as in some corpora, has no correspondent to protect.
-            by_sender[features.sender or -1 - number] |= terms
+            by_sender[features.traits.address or -1 - number] |= terms
         for sender, terms in by_sender.items():
             for term in terms:
                 if len(senders[term]) < MIN_SENDERS:

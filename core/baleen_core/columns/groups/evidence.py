@@ -91,7 +91,8 @@ GROUP = Group(
         "evidence:names",
         "evidence:markup",
     ),
-    retired=("evidence:headers", "evidence:header_words"),
+    # Stored models have these, and new ones get `fields` and `field_words` in their place.
+    unsearched=("evidence:headers", "evidence:header_words"),
     views={
         "evidence:text": View(_text, "margin"),
         "evidence:words": View(_words, "balance"),

@@ -32,12 +32,7 @@ _STYLED = re.compile(
 
 
 def _own_domain(a: Analysis) -> bool:
-    """Whether the From domain says who the sender is, as a provider's or a tenant's doesn't."""
-    return a.names.author not in providers.MAILBOXES and not _tenant(a)
-
-
-def _tenant(a: Analysis) -> bool:
-    return a.names.domain.endswith(providers.TENANTS)
+    return providers.is_own(a.names.domain)
 
 
 def _label(a: Analysis) -> str:
@@ -117,7 +112,7 @@ _ODD: dict[str, Fact] = {
     "others_signed": lambda a: (
         bool(a.names.signers) and {a.names.author, a.names.list_owner}.isdisjoint(a.names.signers)
     ),
-    "tenant": _tenant,
+    "tenant": lambda a: a.names.domain.endswith(providers.TENANTS),
     "unusual_ending": _unusual_ending,
     "made_up_domain": lambda a: bool(_MADE_UP.search(a.names.domain)),
     "made_up_user": lambda a: bool(_MADE_UP.search(a.names.address.partition("@")[0][:64])),

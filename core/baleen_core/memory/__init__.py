@@ -1,0 +1,1 @@
+"""What the site remembers of senders, correspondents and reported mail."""

@@ -1,0 +1,181 @@
+"""What is remembered of each event, and what is recalled for a message.
+
+The daemon, training and replays all go through these rules. Only the store differs.
+"""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple, Protocol
+
+from baleen_core.facts import Recollection, Ruling
+from baleen_core.memory.traits import PROVEN, Traits
+
+# The domain and the address that an entry is about, by which it can be forgotten; then its kind.
+Key = tuple[bytes, bytes, bytes]
+Person = tuple[bytes, bytes]  # as `traits.person` gives
+
+MOST = 255  # of a count
+ADMINISTRATOR = 100  # reporters
+AGREEMENT = 2  # reporters who make a sender or a text spam for everyone
+# A sender whose mail has passed on so many days is established. It takes more reporters to junk its
+# mail for everyone, and spam that copies its text doesn't count against it.
+ESTABLISHED_DAYS, ESTABLISHED_AGREEMENT = 3, 4
+NEAR_COPY = 2  # bands in common
+PASSED_BELOW, CLEAR_SPAM = 5.0, 8.0
+MATURE = 200  # times that a sender's mail has passed
+MAX_RECIPIENTS = 50
+
+_SITE: Key = (b"", b"", b"site")
+
+
+class Entry(NamedTuple):
+    good: int = 0
+    bad: int = 0
+    day: int = 0  # since 1970, of the last change
+
+
+NOTHING = Entry()
+
+
+class Store(Protocol):
+    """An entry that is unknown, or has expired, is NOTHING."""
+
+    def __getitem__(self, key: Key, /) -> Entry: ...
+    def __setitem__(self, key: Key, entry: Entry, /) -> None: ...
+
+
+class Scratch(dict[Key, Entry]):
+    """A store that lasts as long as one training or replay."""
+
+    def __missing__(self, key: Key) -> Entry:
+        return NOTHING
+
+
+def _sender(traits: Traits, kind: bytes) -> Key:
+    return traits.owner, traits.address, kind + b" " + traits.origin
+
+
+def _histories(traits: Traits) -> tuple[Key | None, Key | None, Key | None]:
+    """The keys of the address, its domain and its network, where it has them."""
+    has_domain = traits.address and traits.own_domain
+    return (
+        _sender(traits, b"seen") if traits.address else None,
+        (traits.owner, b"", b"seen " + traits.origin) if has_domain else None,
+        (b"", traits.network, b"network") if traits.network else None,
+    )
+
+
+def _subjects(traits: Traits, kind: bytes) -> Iterator[Key]:
+    """What a report is about: the sender, and each band of the text."""
+    if traits.address:
+        yield _sender(traits, kind)
+    yield from ((b"", band, kind) for band in traits.bands)
+
+
+def note_scanned(store: Store, traits: Traits, score: float, day: int) -> None:
+    """`score` is the model's alone, so that memory never feeds on itself. A day counts once."""
+    if PASSED_BELOW <= score < CLEAR_SPAM:
+        return
+    passed = score < PASSED_BELOW
+    for key in filter(None, _histories(traits)):
+        good, bad, last = store[key]
+        if last != day or not (passed or bad):
+            store[key] = Entry(min(good + passed, MOST), min(bad + (not passed), MOST), day)
+            if passed and key[1] == traits.address and (site := store[_SITE])[::2] != (MATURE, day):
+                store[_SITE] = Entry(min(site.good + 1, MATURE), 0, day)
+
+
+def note_sent(store: Store, message_id: bytes, recipients: Sequence[Person], day: int) -> None:
+    """A user wrote to these people. Never call it for a bounce or an automatic reply."""
+    for owner, address in recipients[:MAX_RECIPIENTS]:
+        store[owner, address, b"written to"] = Entry(1, 0, day)
+        if message_id:
+            store[owner, address, b"sent " + message_id] = Entry(1, 0, day)
+    if message_id:
+        store[b"", message_id, b"sent"] = Entry(1, 0, day)
+
+
+class Report(NamedTuple):
+    spam: bool
+    reporter: bytes  # a digest of the name
+    recipients: Sequence[Person]  # the addresses at which the reporter got the message
+    for_everyone: bool = False  # it is the administrator's, or the site has one user
+
+
+def note_report(store: Store, traits: Traits, report: Report, day: int) -> None:
+    """A reporter's last word stands, and counts once."""
+    word = Entry(int(not report.spam), int(report.spam), day)
+    for _, recipient in report.recipients[:MAX_RECIPIENTS]:
+        for key in _subjects(traits, b"for " + recipient):
+            store[key] = word
+    weight = ADMINISTRATOR if report.for_everyone else 1
+    own = _subjects(traits, b"by " + report.reporter)
+    for said, key in zip(own, _subjects(traits, b"reports"), strict=True):
+        before, total = store[said], store[key]
+        store[said] = now = Entry(word.good * weight, word.bad * weight, day)
+        good, bad = (min(max(total[n] + now[n] - before[n], 0), MOST) for n in (0, 1))
+        store[key] = Entry(good, bad, day)
+    if not report.spam:
+        for key in filter(None, _histories(traits)[:2]):
+            store[key] = store[key]._replace(bad=0)
+
+
+def recall(store: Store, traits: Traits, recipients: Sequence[Person], day: int) -> Recollection:
+    address, domain, network = (
+        _before(store[k], day) if k else NOTHING for k in _histories(traits)
+    )
+    knows = bool(traits.address) and not traits.refuted
+    thread = [parent for parent in traits.parents if store[b"", parent, b"sent"].good]
+    reply = knows and any(store[traits.owner, traits.address, b"sent " + p].good for p in thread)
+    written_to = knows and bool(store[traits.owner, traits.address, b"written to"].good)
+    known = address.good >= ESTABLISHED_DAYS or (written_to and traits.origin == PROVEN)
+    return Recollection(
+        ruling=_ruling(store, traits, recipients[:MAX_RECIPIENTS], reply=reply, known=known),
+        mature=store[_SITE].good >= MATURE and bool(traits.address),
+        address_good=address.good,
+        address_bad=address.bad,
+        domain_good=domain.good,
+        domain_bad=domain.bad,
+        network_good=network.good,
+        network_bad=network.bad,
+        written_to=written_to,
+        proven=traits.origin == PROVEN,
+        thread=bool(thread),
+    )
+
+
+def _before(entry: Entry, day: int) -> Entry:
+    """Mail that passed today earns nothing yet, so a burst of harmless mail buys no trust."""
+    return entry._replace(good=entry.good - 1) if entry.good and entry.day == day else entry
+
+
+def _ruling(
+    store: Store, traits: Traits, recipients: Sequence[Person], *, reply: bool, known: bool
+) -> Ruling:
+    """A message has one verdict. One recipient's rescue passes it, and junking takes them all."""
+    sender = store[_sender(traits, b"reports")] if traits.address else NOTHING
+    bands = [] if known else [(band, store[b"", band, b"reports"]) for band in traits.bands]
+    copied = [(band, entry) for band, entry in bands if entry.bad]
+    if (sender is not NOTHING or len(copied) >= NEAR_COPY) and recipients:
+        kinds = [b"for " + address for _, address in recipients]
+        words = [store[_sender(traits, kind)] if traits.address else NOTHING for kind in kinds]
+        if any(word.good for word in words) and not traits.refuted:
+            return "rescued"
+        copies = (sum(store[b"", band, kind].bad for band, _ in copied) for kind in kinds)
+        if all(w.bad or (n >= NEAR_COPY and not reply) for w, n in zip(words, copies, strict=True)):
+            return "reported"
+    if reply:
+        return "reply"
+    needed = ESTABLISHED_AGREEMENT if known else AGREEMENT
+    agreed = sum(_agreed(entry, AGREEMENT) for _, entry in copied) >= NEAR_COPY
+    return "campaign" if agreed or _agreed(sender, needed) else ""
+
+
+def _agreed(reports: Entry, needed: int) -> bool:
+    return reports.bad >= needed and reports.bad > reports.good
+
+
+def ruled(score: float, ruling: Ruling, required: float) -> float:
+    """The score, moved just across the threshold if a ruling needs it there."""
+    if ruling in ("rescued", "reply"):
+        return min(score, required - 0.1)
+    return max(score, required) if ruling else score

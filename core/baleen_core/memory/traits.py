@@ -1,0 +1,66 @@
+"""What memory knows a message by. Every name is a digest, which the store then keys."""
+
+import re
+from hashlib import blake2b
+
+import msgspec
+
+from baleen_core.columns import hashing, providers
+from baleen_core.columns.analysis import Analysis
+from baleen_core.domains import domain_of, network_of, owner_of
+
+PROVEN = b"proven"
+BANDS, BAND_BYTES = 8, 20  # A band is five places of the text's sketch.
+MIN_WORDS = 12  # Shorter texts are alike by chance.
+MAX_PARENTS = 3
+
+_MESSAGE_ID = re.compile(rb"<([^<>\s]{1,300})>")
+
+
+class Traits(msgspec.Struct, frozen=True, array_like=True, gc=False):
+    owner: bytes  # the From address's registered domain
+    address: bytes  # empty unless From has exactly one
+    origin: bytes  # PROVEN, or else the client's network, so that a forger is somebody else
+    network: bytes
+    own_domain: bool  # not a provider's, whose name says nothing of its customers
+    refuted: bool  # it fails a DMARC policy that its domain enforces
+    bands: tuple[bytes, ...]  # near copies of the text share some
+    parents: tuple[bytes, ...]  # the Message-IDs that it answers
+
+
+def digest(name: str | bytes) -> bytes:
+    data = name.encode(errors="replace") if isinstance(name, str) else name
+    return blake2b(data, digest_size=8).digest() if data else b""
+
+
+def person(address: str) -> tuple[bytes, bytes]:
+    """The digests of an address's registered domain, and of the address without any +detail."""
+    user = address.rpartition("@")[0].lower().partition("+")[0]
+    return digest(owner_of(address)), digest(f"{user}@{domain_of(address)}")
+
+
+def message_ids(field: bytes) -> tuple[bytes, ...]:
+    return tuple(map(digest, _MESSAGE_ID.findall(field)[-MAX_PARENTS:]))
+
+
+def traits_of(analysis: Analysis, *, stored: bool = False) -> Traits:
+    """A `stored` message, which the daemon never verified, is proven by the signature it shows."""
+    names, facts, headers = analysis.names, analysis.facts, analysis.message.headers
+    network = digest(network_of(analysis.border.client))
+    proven = names.author in names.signers if stored else bool(analysis.proofs)
+    failed = any(check.method == "dmarc" and check.result == "fail" for check in facts.checks)
+    words = analysis.word_hashes[0]
+    sketch = hashing.sketch(words, BANDS * BAND_BYTES // 4) if len(words) > 8 * MIN_WORDS else b""
+    owner, address = person(analysis.sender) if analysis.sender else (b"", b"")
+    return Traits(
+        owner=owner,
+        address=address,
+        origin=PROVEN if proven else network,
+        network=network,
+        own_domain=providers.is_own(names.domain),
+        refuted=failed and facts.policy in ("quarantine", "reject"),
+        bands=tuple(
+            [digest(sketch[n : n + BAND_BYTES]) for n in range(0, len(sketch), BAND_BYTES)]
+        ),
+        parents=message_ids(headers.get(b"references", b"") + headers.get(b"in-reply-to", b"")),
+    )
