@@ -15,6 +15,7 @@ GRACE_SECONDS = 7 * DAY
 FAR_ABOVE = SPAM_SCORE + 3.0
 # Likewise mail that it passed, since most people leave spam in their inbox without a report.
 FAR_BELOW = SPAM_SCORE - 4.0
+WATCHED_SHARE, FEW_CLOSE_CALLS = 0.4, 10
 
 # For each label, one reporter gives at most this many examples, or this share if that is more.
 REPORTS_EACH = 30
@@ -68,9 +69,9 @@ def sort_out(
             chosen[example.features.identity] = replace(example, arrival=known.arrival)
     reported = _without_dislikes(chosen, reported)
     _apply_reports(chosen, [*_silent_rescues(chosen, reported), *reported])
-    learned, unsure = [], []
+    learned, unsure, watched = [], [], is_watched(chosen.values())
     for example in in_order(list(chosen.values())):
-        if _is_unsure(example, now):
+        if _is_unsure(example, now) and (example.spam or not watched):
             unsure.append(example)
         else:
             weak = example.spam and example.features.verdict is not None
@@ -137,6 +138,13 @@ def _apply_reports(chosen: dict[bytes, Example], reported: Sequence[Example]) ->
         elif filed and (filed.spam == report.spam or filed.flagged):
             # The folder shows the same person's move, and must not get round the cap.
             del chosen[identity]
+
+
+def is_watched(examples: Iterable[Example]) -> bool:
+    """Whether users reported so many of the close calls that passed that the rest must be ham."""
+    verdicts = ((example.features.verdict, example.spam) for example in examples)
+    close = [spam for v, spam in verdicts if v and not v.spam and v.score > FAR_BELOW]
+    return sum(close) >= WATCHED_SHARE * (len(close) + FEW_CLOSE_CALLS)
 
 
 def _is_unsure(example: Example, now: float) -> bool:

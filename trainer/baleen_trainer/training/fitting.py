@@ -40,6 +40,7 @@ class Dataset:
     arrivals: Floats
     # Where some columns are learned: `rows` again, with those having learned the holdout too.
     refit_rows: Floats | None = None
+    watched: bool = False  # whether users report most mistakes
 
 
 @dataclass(frozen=True)
@@ -181,6 +182,7 @@ def scored_ham(data: Dataset, odds: Floats, chosen: Flags) -> tuple[Blocks, thre
         rescued=data.corrected[ham],
         spam=odds[chosen & data.labels],
         presumed=data.presumed[ham],
+        watched=data.watched,
         careless=round(thresholds.CARELESS_SHARE * data.corrected[chosen].sum()),
         overlooked=thresholds.OVERLOOKED
         + int(thresholds.OVERLOOKED_SHARE * data.presumed[chosen].sum()),

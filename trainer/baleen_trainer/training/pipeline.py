@@ -17,7 +17,7 @@ from baleen_core.model.manifest import VERDICT_LABELS, Lineage, Manifest, Source
 from baleen_trainer.folds import BLOCKS, HOLDOUT, Blocks, Flags, time_blocks
 from baleen_trainer.recipes import Recipe
 from baleen_trainer.training import evidence, thresholds
-from baleen_trainer.training.examples import Example
+from baleen_trainer.training.examples import Example, is_watched
 from baleen_trainer.training.extraction import Plan
 from baleen_trainer.training.fitting import Dataset, Fit, fit
 from baleen_trainer.training.history import learn_points
@@ -99,6 +99,7 @@ def train(examples: Sequence[Example], plan: Plan, options: Options) -> Trained:
         trusted=trusted,
         corrected=np.array([example.corrected for example in examples]),
         presumed=np.array([example.presumed for example in examples]),
+        watched=is_watched(examples),
         from_outside=np.array([example.features.from_outside for example in examples]),
         arrivals=np.array([example.arrival for example in examples], dtype=np.float64),
     )

@@ -29,6 +29,8 @@ MARGIN_OF_TYPICAL_SPAM = 0.6
 # The tail is this many ham, or so many times as many as the budget allows.
 TAIL_HAM, TAIL_BUDGETS = 30, 5
 SPENT = 0.8  # of the budget; the rest is for mail that changes
+# Where users report, a change in the mail soon shows and is learned, so less is kept in reserve.
+WATCHED_SPENT, WATCHED_MARGIN = 1.0, -0.75
 REJECT_CONFIDENCE = 0.95
 # Far more than rounding can move a score, and far less than anything in a message does.
 TIE = 1e-6
@@ -52,6 +54,7 @@ class Scored:
     presumed: Flags  # ham only because Baleen passed it and nobody objected
     careless: int = 0  # how many of the rescues may be mistakes
     overlooked: int = 0  # how many of the presumed ham may be spam
+    watched: bool = False  # Users report most mistakes, so presumed ham is as good as any.
 
     @property
     def typical_spam(self) -> float:
@@ -84,20 +87,23 @@ def tag_threshold(scored: Scored, budget: float) -> Threshold:
         ham = ham[~doubtful]
     most = min(max(MISFILED, int(MISFILED_SHARE * len(ham))), len(ham) // 20)
     misfiled = min(most, int((scored.odds[ham] > max(scored.typical_spam, 0) + TIE).sum()))
-    odds, presumed = scored.odds[ham[misfiled:]], scored.presumed[ham[misfiled:]]
+    odds, presumed = (
+        scored.odds[ham[misfiled:]],
+        scored.presumed[ham[misfiled:]] & (not scored.watched),
+    )
 
     plenty = max((~presumed).sum() / ham_needed(budget), 1)
     margin = math.log(DOUBTFUL_SHARE / budget / math.sqrt(plenty))
-    margin = min(
-        margin + PRESUMED_MARGIN * presumed.mean(), MARGIN_OF_TYPICAL_SPAM * scored.typical_spam
-    )
-    tail = _by_tail(odds, budget)
+    margin += WATCHED_MARGIN if scored.watched else PRESUMED_MARGIN * presumed.mean()
+    margin = min(margin, MARGIN_OF_TYPICAL_SPAM * scored.typical_spam)
+    spent = WATCHED_SPENT if scored.watched else SPENT
+    tail = _by_tail(odds, budget, spent)
     if (~presumed).sum() > TAIL_HAM:
-        tail = max(tail, _by_tail(odds[~presumed], budget))
+        tail = max(tail, _by_tail(odds[~presumed], budget, spent))
     return Threshold(float(max(tail, margin, 0.0)) + TIE, len(odds), ham[:misfiled], overlooked)
 
 
-def _by_tail(odds: Floats, budget: float) -> float:
+def _by_tail(odds: Floats, budget: float, spent: float) -> float:
     """Where a share of the budget is spent, going by the shape of the highest scores.
 
     The two or three highest alone are often one sender's, and would move it by chance.
@@ -107,7 +113,7 @@ def _by_tail(odds: Floats, budget: float) -> float:
     if size < TAIL_HAM:
         return float(odds[0])
     start, spread = odds[size], np.mean(odds[:size] - odds[size])
-    fitted = start + spread * math.log(size / (SPENT * expected))
+    fitted = start + spread * math.log(size / (spent * expected))
     return float(np.clip(fitted, odds[min(int(expected + math.sqrt(expected)), size)], odds[0]))
 
 
