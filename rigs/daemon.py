@@ -22,6 +22,8 @@ class Daemon(Server):
     """`settings` is the text of baleen.toml. The socket is a unix one unless `tcp` is set.
 
     `prefix` goes before the command (`setpriv ...`), and `program` names another installation.
+    DNS is off unless `dns` is a private server's port, whatever the settings say, so that no test
+    or benchmark can ask the system's resolver.
     """
 
     def __init__(
@@ -30,6 +32,7 @@ class Daemon(Server):
         settings: str = "",
         *,
         tcp: bool = False,
+        dns: int | None = None,
         socket_path: Path | None = None,
         state_dir: Path | None = None,
         environment: Mapping[str, str] | None = None,
@@ -39,6 +42,7 @@ class Daemon(Server):
         self.model = model
         self.settings = settings
         self.port = free_port() if tcp else None
+        self._dns = f"{LOOPBACK}:{dns}" if dns else "off"
         self.metrics_port = free_port()
         self._socket_path = socket_path
         self._state_dir = state_dir
@@ -74,6 +78,7 @@ class Daemon(Server):
     def command(self) -> list[str]:
         command = [*self._launcher, "--config", str(self.config), "--socket", self.socket]
         command += ["--metrics", self.metrics_address, "--state-dir", str(self.state_dir)]
+        command += ["--dns", self._dns]
         return [*command, "--model", str(self.model)] if self.model else command
 
     def client(self) -> MilterClient:

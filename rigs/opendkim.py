@@ -18,7 +18,7 @@ COMMON = f"Background no\nSyslog no\nUMask 0\nRequireSafeKeys no\nNameservers {L
 class OpenDkim(Server):
     """Verifies for any of `domains`, and writes Authentication-Results under `authserv_id`.
 
-    `settings` is extra text for the verifier's opendkim.conf.
+    `settings` is extra text for the verifier's opendkim.conf. `keys` are the TXT records.
     """
 
     def __init__(
@@ -37,6 +37,10 @@ class OpenDkim(Server):
         """The verifier's socket, for Postfix or Sendmail."""
         return f"unix:{self.directory}/verify.sock"
 
+    @property
+    def private_key(self) -> bytes:
+        return (self.directory / "key.pem").read_bytes()
+
     def sign(self, raw: bytes) -> bytes:
         """Return the message signed by the domain in its From, which must be one of `domains`."""
         signer = f"unix:{self.directory}/sign.sock"
@@ -52,8 +56,10 @@ class OpenDkim(Server):
         subprocess.run([*openssl, "genrsa", "-out", key, "2048"], check=True, capture_output=True)
         pem = subprocess.check_output([*openssl, "pkey", "-pubout", "-in", key], text=True)
         public = "".join(pem.splitlines()[1:-1])
-        lines = [f"{SELECTOR}._domainkey.{name} v=DKIM1; p={public}\n" for name in self.domains]
-        records.write_text("".join(lines))
+        self.keys = {
+            f"{SELECTOR}._domainkey.{name}": f"v=DKIM1; p={public}" for name in self.domains
+        }
+        records.write_text("".join(f"{name} {text}\n" for name, text in self.keys.items()))
         self._serve(
             "sign",
             f"Mode s\nDomain {','.join(self.domains)}\nSelector {SELECTOR}\nKeyFile {key}\n"

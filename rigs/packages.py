@@ -26,6 +26,8 @@ FOR_TESTS = {
     "postfix": ["postfix"],
     "sendmail": ["sendmail-bin", "sendmail-cf", "m4"],
     "opendkim": ["opendkim", "opendkim-tools"],
+    "unbound": ["unbound"],
+    "spf-suite": ["python3-spf"],  # for the test suite of RFC 7208, among its documents
     "dovecot": ["dovecot-core", "dovecot-imapd", "dovecot-lmtpd", "dovecot-sieve"],
     "amavis": ["amavisd-new"],
     "prometheus": ["prometheus"],

@@ -26,8 +26,12 @@ EXAMPLES: dict[str, object] = {
     "kind_model": "/var/lib/baleen/kinds.model",
     "local_domains": ["example.org"],
     "forwarders": ["192.0.2.25", "2001:db8:25::/48"],
-    "authserv_id": "mx.example.org",
-    "gate_socket": "unix:/var/spool/postfix/baleen/gate.sock",
+    "authserv_id": "baleen.mx.example.org",
+    "protected_names": ["Ann Lee <ann@example.org>", "Ann Lee <ann.lee@example.net>"],
+    "dns.servers": ["127.0.0.1:53"],
+    "dns.lists": ["spamhaus-zen", "spamhaus-dbl", "clients:bl.example.net"],
+    "block.links": ["example.net"],
+    "block.withhold": ["blocked-attachment"],
     "allow.senders": ["invoices@example.com", "example.net"],
     "allow.networks": ["198.51.100.0/24"],
     "block.senders": ["offers@example.net"],
@@ -59,7 +63,8 @@ the file's own folder. [conf/baleen.toml](../conf/baleen.toml) is a sample with 
 A reload drops no connection. If the new settings are refused, the old ones stay in force and
 `baleen_settings_load_failed` is 1. These change only at a restart:
 {", ".join(f"`{name}`" for name in NEED_RESTART)}. The options `--model`, `--socket`,
-`--metrics` and `--state-dir` replace the settings of the same name.
+`--metrics` and `--state-dir` replace the settings of the same name, and `--dns` replaces
+`dns.servers`, or turns DNS off.
 
 This page and the sample are written by `python -m scripts.reference`.
 """

@@ -27,14 +27,15 @@ OFFLINE_MODULES = {
     "settings",
 }
 REMOTE_MAP = re.compile(r'^\s*"(?:glob;)?https://.*\n', re.MULTILINE)
+VERIFYING_MODULES = {"dkim", "dmarc", "spf"}
 OVERRIDES = {
     "options.inc": """
-        filters = "chartable,regexp";
+        filters = "{filters}";
         explicit_modules = ["settings"];
         disable_monitoring = true;
         task_timeout = 600s;
         hs_cache_dir = "{patterns}/";
-        dns {{ nameserver = ["127.0.0.1:{closed_port}"]; timeout = 1ms; retransmits = 1; }}
+        dns {{ nameserver = ["127.0.0.1:{dns_port}"]; timeout = {dns_timeout}; retransmits = 1; }}
     """,
     "redis.conf": 'servers = "127.0.0.1:{redis_port}"; timeout = 600s;',
     "classifier-bayes.conf": "autolearn = false; timeout = 600s;",
@@ -53,12 +54,14 @@ OVERRIDES = {
 class Rspamd(Filter):
     """With `bulk` it learns every message; without, only those that it isn't yet sure of.
 
-    `patterns` is a folder in which compiled patterns outlive this server.
+    `patterns` is a folder in which compiled patterns outlive this server. With `dns`, the port of
+    a private resolver, it also checks SPF, DKIM and DMARC, and writes Authentication-Results.
     """
 
     cutoff = 6.0
 
-    def __init__(self, patterns: Path, *, bulk: bool = False) -> None:
+    def __init__(self, patterns: Path, *, bulk: bool = False, dns: int | None = None) -> None:
+        self._dns = dns
         self._patterns = patterns
         self._learn_headers = {"Learn-Type": "bulk"} if bulk else {}
 
@@ -116,15 +119,20 @@ class Rspamd(Filter):
             text = REMOTE_MAP.sub("", path.read_text())
             path.write_text(text.replace("fallback+file://", ""))
         plugins = {path.stem for path in (tree.root / "usr/share/rspamd/plugins").iterdir()}
-        disabled = [f"{name} {{ enabled = false; }}\n" for name in plugins - OFFLINE_MODULES]
+        plugins -= OFFLINE_MODULES | (VERIFYING_MODULES if self._dns else set())
+        disabled = [f"{name} {{ enabled = false; }}\n" for name in plugins]
         (config / "rspamd.conf.override").write_text("".join(disabled))
         (config / "override.d").mkdir(exist_ok=True)
         for name, template in OVERRIDES.items():
             text = template.format(
                 patterns=self._patterns,
-                closed_port=free_port(),
+                filters="chartable,dkim,regexp" if self._dns else "chartable,regexp",
+                dns_port=self._dns or free_port(),
+                dns_timeout="2s" if self._dns else "1ms",
                 redis_port=redis_port,
                 port=self._port,
                 milter=self.milter().removeprefix("unix:"),
             )
             (config / "override.d" / name).write_text(text + "\n")
+        if self._dns:
+            (config / "override.d/milter_headers.conf").write_text('use = ["authentication-results"];\n')

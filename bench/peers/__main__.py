@@ -5,7 +5,7 @@ import os
 from pathlib import Path
 
 from bench.isolation import isolate
-from bench.peers import ablation, accuracy, curve, evasion, growth, milters, scoring, training
+from bench.peers import ablation, accuracy, curve, evasion, growth, milters, scoring, signed, training
 from bench.peers.run import PEERS, Run
 from bench.streams import STREAMS
 from rigs import ServerError, Unavailable, packages
@@ -17,6 +17,7 @@ PARTS = {
     "evasion": evasion.measure,
     "scoring": scoring.measure,
     "milters": milters.measure,
+    "signed": signed.measure,
     "training": training.measure,
     "growth": growth.measure,
     "retrain": growth.measure_retrain,
@@ -54,7 +55,7 @@ def main() -> None:
     args = parse_arguments()
     if os.geteuid() != 0:
         raise Unavailable("the benchmark needs root, for its network namespace and its Postfix")
-    for server in {"postfix", "bogofilter", *args.peers}:
+    for server in {"postfix", "unbound", "bogofilter", *args.peers}:
         packages.fetch(server)
     isolate()
     run = Run(args.work.resolve(), args.streams, args.peers, args.reuse, args.sample)

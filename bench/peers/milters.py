@@ -34,6 +34,7 @@ SLOW_SAMPLE = 300  # Messages for SpamAssassin, spread evenly over the half.
 WARM_UP = 50
 BLOCK = 250
 SETTLING = 3.0  # Seconds for work done after the reply, such as the ledger's, to be counted.
+RETURN_PATH = re.compile(rb"X-Bench-Sender: (\S+)")  # At the top of a message, its MAIL FROM.
 VERDICTS = (250, 554)  # Rspamd rejects by default.
 
 
@@ -149,7 +150,7 @@ def send(port: int, mail: list[bytes]) -> list[float]:
     with smtplib.SMTP(LOOPBACK, port, HELO, source_address=(OUTSIDE_ADDRESS, 0)) as session:
         session.ehlo()
         for data in mail:
-            session.mail(SENDER)
+            session.mail(found[1].decode() if (found := RETURN_PATH.match(data)) else SENDER)
             session.rcpt(RECIPIENT)
             session.docmd("DATA")
             started = time.perf_counter()

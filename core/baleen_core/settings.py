@@ -14,6 +14,7 @@ from typing import Annotated, Literal
 import msgspec
 from msgspec import Meta, field
 
+from baleen_core import dns_lists
 from baleen_core.endpoints import parse_host_port, parse_milter_socket
 from baleen_core.errors import BaleenError
 from baleen_core.ledger.settings import LedgerSettings
@@ -22,8 +23,18 @@ DEFAULT_PATH = Path("/etc/baleen/baleen.toml")
 PRIVATE_NETWORKS = ("127.0.0.0/8", "10.0.0.0/8", "172.16.0.0/12", "192.168.0.0/16")
 PRIVATE_NETWORKS_V6 = ("::1/128", "fc00::/7")
 ADDRESS_OR_DOMAIN = re.compile(r'(?:[^\s@*<>,;"]+@)?[\w-]+(?:\.[\w-]+)*')
+PERSON = re.compile(r"\s*([^<>]*\w[^<>]*?)\s*<([^<>]+)>\s*")
+ENDING = re.compile(r"(?:\*?\.)?[A-Za-z0-9][A-Za-z0-9_-]*")
+PROGRAMS = "exe scr pif cpl msi msp msix appx lnk scf".split()
+SCRIPTS = "js jse vbs vbe wsf wsh hta bat cmd com ps1 sh jar url".split()
+GATE_IS_GONE = (
+    "`gate_socket` is gone, as Baleen now verifies senders itself. To upgrade, delete "
+    "`gate_socket` and `authserv_id` from this file, and take the gate's socket out of "
+    "smtpd_milters or sendmail.mc"
+)
 
 Action = Literal["observe", "tag", "quarantine", "reject"]
+BuiltInRule = Literal["blocked-attachment", "forged-domain", "protected-name"]
 AuthservId = Annotated[str, Meta(pattern=r"^[A-Za-z0-9][A-Za-z0-9._-]*\Z")]
 
 
@@ -49,6 +60,71 @@ class Listing(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     def __post_init__(self) -> None:
         _check_names("senders", self.senders)
         _check_networks("networks", self.networks)
+
+
+class Blocking(Listing, frozen=True, forbid_unknown_fields=True):
+    """The block list, which also goes by what a message holds."""
+
+    links: Annotated[
+        tuple[str, ...], _about("Domains that no link may lead to, with their subdomains.")
+    ] = ()
+    attachments: Annotated[
+        tuple[str, ...],
+        _about(
+            'Endings of file names, also inside a zip. "*.js" counts only after an ending that '
+            'disguises it, as in invoice.pdf.js. "exe" and "lnk" are also known by their content.'
+        ),
+    ] = (*PROGRAMS, *(f"*.{ending}" for ending in SCRIPTS))
+    forged_domains: Annotated[
+        bool,
+        _about("Outside mail from the site's own domains that fails their enforced DMARC policy."),
+    ] = True
+    withhold: Annotated[
+        tuple[BuiltInRule, ...],
+        _about(
+            'Which of "blocked-attachment", "forged-domain" and "protected-name" are rejected or '
+            "quarantined, if `action` says so. The others only tag."
+        ),
+    ] = ()
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        for link in self.links:
+            if "@" in link or not ADDRESS_OR_DOMAIN.fullmatch(link):
+                raise ValueError(f"`links`: {link!r} is not a domain such as example.org")
+        for ending in self.attachments:
+            if not ENDING.fullmatch(ending):
+                raise ValueError(f'`attachments`: {ending!r} is like neither "exe" nor "*.js"')
+
+
+class Dns(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """The `[dns]` table."""
+
+    enabled: Annotated[
+        bool, _about("Check SPF, DKIM and DMARC, and ask the lists. Off, nothing is looked up.")
+    ] = True
+    servers: Annotated[
+        tuple[str, ...], _about("Resolvers, each as IP-ADDRESS:PORT. If empty, the system's.")
+    ] = ()
+    timeout: Annotated[
+        float,
+        Meta(ge=0.05, le=20),
+        _about("Seconds that a complete message may wait for all its lookups together."),
+    ] = 2.0
+    lists: Annotated[
+        tuple[str, ...],
+        Meta(max_length=dns_lists.MAX_LISTS),
+        _about(
+            "DNS lists to ask: spamhaus-zen, spamhaus-dbl, surbl, uribl, dnswl, or any other by "
+            "its zone. Their operators learn who writes to you, and most have terms of use."
+        ),
+    ] = ()
+
+    def __post_init__(self) -> None:
+        _check_networks("servers", tuple(parse_host_port(s, "servers").host for s in self.servers))
+        labels = [dns_lists.parse(entry).label for entry in self.lists]
+        if len(set(labels)) < len(labels):
+            raise ValueError(f"`lists`: {max(labels, key=labels.count)} is listed twice")
 
 
 class RecipientRule(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -122,31 +198,39 @@ class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         tuple[str, ...],
         _about(
             "The domains that the site receives mail for, with their subdomains. If empty, a "
-            "recipient is elsewhere when the mail server routes it to its SMTP client."
+            "recipient is elsewhere when the mail server routes it to its SMTP client, and a "
+            "message's recipients stand for the site's own domains."
         ),
     ] = ()
     forwarders: Annotated[
         tuple[str, ...],
-        _about("Networks of forwarders and backup MX hosts. Their spam is only ever tagged."),
+        _about(
+            "Networks of forwarders and backup MX hosts. The hop before them is judged, and their "
+            "spam is only ever tagged."
+        ),
     ] = ()
     authserv_id: Annotated[
         AuthservId | None,
-        _about("The name that the site's own verifier puts in Authentication-Results."),
-    ] = None
-    gate_socket: Annotated[
-        str | None,
         _about(
-            "A second milter socket, attached ahead of the verifier, that removes forged "
-            "Authentication-Results. Results count only on mail that passed through it."
+            "Baleen's name in Authentication-Results, which no other milter may share. Unset "
+            'means "baleen." and the mail server\'s name.'
         ),
     ] = None
+    protected_names: Annotated[
+        tuple[str, ...],
+        _about(
+            "People whose name is spam on any other address, each as Name <address or domain>. "
+            "Repeat a name for each of its addresses."
+        ),
+    ] = ()
+    dns: Annotated[Dns, _about("Verifying senders, and DNS lists.")] = field(default_factory=Dns)
     allow: Annotated[
         Listing,
         _about("Mail that is never spam. A sender entry needs an aligned SPF, DKIM or DMARC pass."),
     ] = field(default_factory=Listing)
     block: Annotated[
-        Listing, _about("Mail that is always spam. A sender entry matches From or the envelope.")
-    ] = field(default_factory=Listing)
+        Blocking, _about("Mail that is always spam. A sender entry matches From or the envelope.")
+    ] = field(default_factory=Blocking)
     recipients: Annotated[
         tuple[RecipientRule, ...],
         _about("Rules by recipient. Of a message's recipients, the most lenient one decides."),
@@ -164,10 +248,14 @@ class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         parse_milter_socket(self.socket, "socket")
         if self.metrics:
             parse_host_port(self.metrics, "metrics")
-        if self.gate_socket is not None:
-            parse_milter_socket(self.gate_socket, "gate_socket")
-            if self.gate_socket == self.socket:
-                raise ValueError("`gate_socket` must differ from `socket`")
+        _check_names("protected_names", tuple(split_person(p)[1] for p in self.protected_names))
+
+
+def split_person(entry: str) -> tuple[str, str]:
+    """The name and the address of an entry in `protected_names`."""
+    if match := PERSON.fullmatch(entry):
+        return match[1], match[2]
+    raise ValueError(f"`protected_names`: {entry!r} is not like 'Ann Lee <ann@example.org>'")
 
 
 def load_settings(path: Path | None) -> Settings:
@@ -175,6 +263,8 @@ def load_settings(path: Path | None) -> Settings:
     source = (path or DEFAULT_PATH).absolute()
     try:
         table = tomllib.loads(source.read_text(encoding="utf-8-sig"))
+        if "gate_socket" in table:
+            raise SettingsError(f"{source}: {GATE_IS_GONE}")
         # A relative path means the same file to every program, wherever it was started.
         return msgspec.convert(table, Settings, dec_hook=lambda _, text: _beside(source, text))
     except OSError as error:

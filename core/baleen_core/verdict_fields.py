@@ -2,13 +2,12 @@
 
 ID = "X-Baleen-Id"
 OBSERVED_STATUS = "X-Baleen-Status"
-GATE_PASS = "X-Baleen-Gate"
 SPAM = "X-Spam"
 FLAG = "X-Spam-Flag"
 STATUS = "X-Spam-Status"
 
 # In lower case. Mail clients and Sieve rules act on the second set, whoever wrote it.
-OURS = frozenset(map(str.lower, (ID, OBSERVED_STATUS, GATE_PASS)))
+OURS = frozenset(map(str.lower, (ID, OBSERVED_STATUS)))
 ALL = OURS.union(map(str.lower, (SPAM, FLAG, STATUS, "X-Spam-Score", "X-Spam-Level")))
 
 

@@ -12,7 +12,7 @@ from pathlib import Path
 import msgspec
 
 from baleen_core.errors import BaleenError
-from baleen_core.settings import DEFAULT_PATH, Settings, SettingsError, load_settings
+from baleen_core.settings import DEFAULT_PATH, Dns, Settings, SettingsError, load_settings
 from baleen_core.terminal import printable
 from baleen_milter import log
 
@@ -32,6 +32,7 @@ def build_parser() -> argparse.ArgumentParser:
     add("--socket", help="where to listen for the mail server: unix:PATH or inet:PORT@HOST")
     add("--metrics", metavar="HOST:PORT", help="where to serve /metrics")
     add("--state-dir", type=_absolute, metavar="DIR", help="where models and the ledger are kept")
+    add("--dns", metavar="HOST:PORT", help='the resolver to ask, or "off" for none')
     add("--check-config", action="store_true", help="check the settings and the model, and exit")
     add("--version", action="version", version=f"%(prog)s {version('baleen-milter')}")
     return parser
@@ -67,6 +68,10 @@ def _read_settings(path: Path | None, args: argparse.Namespace) -> Settings:
     given = {name: value for name in OVERRIDES if (value := getattr(args, name)) is not None}
     settings = load_settings(path)
     try:
+        if args.dns == "off":
+            given["dns"] = Dns(enabled=False)
+        elif args.dns is not None:
+            given["dns"] = Dns(**{**msgspec.structs.asdict(settings.dns), "servers": (args.dns,)})
         return Settings(**{**msgspec.structs.asdict(settings), **given})
     except ValueError as error:
         raise SettingsError(str(error)) from error

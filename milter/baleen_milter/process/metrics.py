@@ -17,11 +17,13 @@ from prometheus_client.core import (
 )
 from prometheus_client.registry import Collector
 
+from baleen_core import dns_lists
 from baleen_core.model.manifest import Holdout
+from baleen_core.settings import Dns
 from baleen_milter.process.children import Link
 from baleen_milter.process.configuration import Configuration
 from baleen_milter.process.ledger_metrics import LedgerCollector
-from baleen_milter.scan.counters import BOUNDS, Key, SharedCounters
+from baleen_milter.scan.counters import BOUNDS, RESOLVER, Key, SharedCounters
 
 logger = logging.getLogger(__name__)
 
@@ -34,11 +36,11 @@ COUNTERS = {
     "errors": ("baleen_errors", ("stage",), "Failures. None of them holds up a message."),
     "limits": ("baleen_limits", ("limit",), "Messages past a limit, judged on what was read."),
     "kinds": ("baleen_spam_kinds", ("kind",), "Spam, by the kind that the second model named."),
-    "gate": (
-        "baleen_gate",
-        ("event",),
-        "Forged Authentication-Results removed, and scanned messages that missed the gate.",
-    ),
+    "reasons": ("baleen_overruled", ("reason",), "Verdicts that a list or a rule gave."),
+    "checks": ("baleen_authentication", ("method", "result"), "SPF, DKIM and DMARC results."),
+    "forgeries": ("baleen_forged_results", (), "Authentication-Results in our name, removed."),
+    "lookups": ("baleen_dns_lookups", ("result",), "Questions for DNS, by how they ended."),
+    "listings": ("baleen_dns_listings", ("kind",), "Messages on which a DNS list had something."),
 }
 HISTOGRAMS = {
     "seconds": ("baleen_scan_duration_seconds", "Time from a complete message to its verdict."),
@@ -68,6 +70,7 @@ class DaemonCollector(Collector):
             total = totals.get((family, "sum"))
             yield HistogramMetricFamily(name, about, buckets=buckets, sum_value=total)
         yield from _gauges(self.configuration)
+        yield from _dns_health(self.configuration.status.settings.dns, self._counts)
 
 
 def _counter(totals: dict[Key, float], family: str, series: CounterMetricFamily) -> Metric:
@@ -100,6 +103,22 @@ def _gauges(configuration: Configuration) -> Iterator[Metric]:
         ),
     ):
         yield GaugeMetricFamily(f"baleen_{name}", about, value=float(value))
+
+
+def _dns_health(dns: Dns, counts: SharedCounters) -> Iterator[Metric]:
+    resolver = GaugeMetricFamily("baleen_dns_resolver_up", "1 while it answers, and truthfully.")
+    lists = GaugeMetricFamily(
+        "baleen_dns_list_up",
+        "1 while it passes its test points and doesn't refuse.",
+        labels=["list"],
+    )
+    if dns.enabled:
+        if (up := counts.is_up(RESOLVER)) is not None:
+            resolver.add_metric([], up)
+        for place, entry in enumerate(dns.lists):
+            if (up := counts.is_up(place)) is not None:
+                lists.add_metric([dns_lists.parse(entry).label], up)
+    yield from (resolver, lists)
 
 
 class _Server(ThreadingHTTPServer):

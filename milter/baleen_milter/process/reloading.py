@@ -24,7 +24,7 @@ from baleen_milter.scan.counters import Counters
 
 logger = logging.getLogger(__name__)
 
-NEED_RESTART = ("socket", "gate_socket", "metrics", "workers", "state_dir")
+NEED_RESTART = ("socket", "metrics", "workers", "state_dir")
 
 Paths = tuple[Path, Path | None]  # The model, and the model of kinds.
 

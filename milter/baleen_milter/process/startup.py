@@ -8,7 +8,6 @@ from collections.abc import Callable
 from functools import partial
 
 from baleen_core.endpoints import parse_host_port, parse_milter_socket
-from baleen_core.errors import BaleenError
 from baleen_core.ledger.queue import VerdictQueue
 from baleen_core.settings import Settings
 from baleen_core.state.directory import prepare, sandbox_advice
@@ -21,11 +20,10 @@ from baleen_milter.protocol import libmilter
 from baleen_milter.protocol.listeners import listening
 from baleen_milter.scan.advice import warnings_for
 from baleen_milter.scan.counters import Counters, SharedCounters
-from baleen_milter.scan.passes import Passes
 
 logger = logging.getLogger(__name__)
 
-SUPERVISOR_SLOT, GATE_SLOT, FIRST_WORKER_SLOT = range(3)
+SUPERVISOR_SLOT, FIRST_WORKER_SLOT = range(2)
 
 Listeners = dict[str, socket.socket]  # By the name of the setting.
 
@@ -46,27 +44,18 @@ def serve(settings: Settings, read_settings: Callable[[], Settings]) -> None:
     counters = counts.of_process(SUPERVISOR_SLOT)
     reloader = Reloader(settings, read_settings, counters)
     with contextlib.ExitStack() as other_sockets, contextlib.ExitStack() as milter_sockets:
-        listeners = _listen_for_mail(settings, milter_sockets)
+        for_mail = listening(parse_milter_socket(settings.socket), "socket")
+        listeners = {"socket": milter_sockets.enter_context(for_mail)}
         if settings.metrics:
             metrics = listening(parse_host_port(settings.metrics), "metrics")
             listeners["metrics"] = other_sockets.enter_context(metrics)
         _prepare_state(settings, counters)
         descriptor = libmilter.reserve_descriptor(listeners["socket"].family)
-        shared = Shared(descriptor, VerdictQueue(), Passes())
+        shared = Shared(descriptor, VerdictQueue())
         workers = _workers(settings.workers, listeners, shared, counts)
         services = _services(listeners, shared, counts)
         gc.freeze()  # A collection would otherwise write to the pages that the children share.
         Supervisor(workers, services, reloader, counters).run(milter_sockets.close)
-
-
-def _listen_for_mail(settings: Settings, stack: contextlib.ExitStack) -> Listeners:
-    listeners = {}
-    for name, text in (("socket", settings.socket), ("gate_socket", settings.gate_socket)):
-        if text:
-            listeners[name] = stack.enter_context(listening(parse_milter_socket(text), name))
-    if len({listener.family for listener in listeners.values()}) > 1:
-        raise BaleenError("`gate_socket` must be of the same kind as `socket`")
-    return listeners
 
 
 def _prepare_state(settings: Settings, counters: Counters) -> None:
@@ -89,9 +78,6 @@ def _workers(
     for number in range(count):
         worker = Worker(listeners["socket"], shared, counts.of_process(FIRST_WORKER_SLOT + number))
         children.append(_child(f"worker {number + 1}", worker.run, listeners, keep="socket"))
-    if "gate_socket" in listeners:
-        gate = Worker(listeners["gate_socket"], shared, counts.of_process(GATE_SLOT), is_gate=True)
-        children.append(_child("gate", gate.run, listeners, keep="gate_socket"))
     return children
 
 

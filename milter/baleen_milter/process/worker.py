@@ -1,4 +1,4 @@
-"""A child that serves milter connections: a worker, or the gate.
+"""A child that serves milter connections.
 
 libmilter runs in threads of its own. The main thread takes each new configuration from the
 supervisor and, when told to finish, stops accepting and waits for the messages in flight.
@@ -10,14 +10,13 @@ import time
 from dataclasses import dataclass
 
 from baleen_core.ledger.queue import VerdictQueue
+from baleen_core.settings import Dns
 from baleen_milter.process.children import Link
 from baleen_milter.process.configuration import Configuration
 from baleen_milter.protocol import libmilter
-from baleen_milter.protocol.conversation import Conversation
-from baleen_milter.protocol.gate import Gate
 from baleen_milter.protocol.session import Session
 from baleen_milter.scan.counters import Counters
-from baleen_milter.scan.passes import Passes
+from baleen_milter.scan.lookups.verifier import Verifier
 from baleen_milter.scan.scanner import Scanner
 
 logger = logging.getLogger(__name__)
@@ -29,11 +28,10 @@ DRAIN_POLL_SECONDS = 0.02
 
 @dataclass(frozen=True)
 class Shared:
-    """What the supervisor makes once, for every worker and the gate to inherit."""
+    """What the supervisor makes once, for every worker to inherit."""
 
     descriptor: int  # From `libmilter.reserve_descriptor`.
     ledger: VerdictQueue
-    passes: Passes
 
 
 class Worker:
@@ -41,17 +39,15 @@ class Worker:
 
     _scanner: Scanner
 
-    def __init__(
-        self, listener: socket.socket, shared: Shared, counters: Counters, *, is_gate: bool = False
-    ) -> None:
+    def __init__(self, listener: socket.socket, shared: Shared, counters: Counters) -> None:
         self._listener = listener
         self._shared = shared
         self._counters = counters
-        self._is_gate = is_gate
+        self._verifier: Verifier | None = None
 
     def run(self, link: Link) -> None:
         shared = self._shared
-        engine = libmilter.Engine(self._converse, wants_body=not self._is_gate)
+        engine = libmilter.Engine(lambda: Session(self._counters, lambda: self._scanner))
         for files in link.deliveries(engine.is_sound):
             configuration = Configuration.from_files(files)
             self._scanner = Scanner(
@@ -60,7 +56,7 @@ class Worker:
                 configuration.kind_model,
                 self._counters,
                 shared.ledger,
-                shared.passes,
+                self._verifier_for(configuration.status.settings.dns),
             )
             if not engine.started:
                 engine.start(self._listener, shared.descriptor)
@@ -68,10 +64,11 @@ class Worker:
             libmilter.stop_accepting(shared.descriptor)
             _drain(engine, self._scanner.settings.drain_seconds)
 
-    def _converse(self) -> Conversation:
-        if self._is_gate:
-            return Gate(self._counters, self._shared.passes, lambda: self._scanner.settings)
-        return Session(self._counters, lambda: self._scanner)
+    def _verifier_for(self, dns: Dns) -> Verifier | None:
+        """The same one across reloads, so that a new model doesn't empty the cache."""
+        if self._verifier is None or self._verifier.settings != dns:
+            self._verifier = Verifier(dns, self._counters) if dns.enabled else None
+        return self._verifier
 
 
 def _drain(engine: libmilter.Engine, patience: float) -> None:
@@ -80,10 +77,10 @@ def _drain(engine: libmilter.Engine, patience: float) -> None:
     busy = 0
     while time.monotonic() - started < patience:
         time.sleep(DRAIN_POLL_SECONDS)
-        conversations = list(engine.conversations)
-        if busy := sum(conversation.in_flight for conversation in conversations):
+        sessions = list(engine.sessions)
+        if busy := sum(session.in_flight for session in sessions):
             last_busy = time.monotonic()
-        elif not conversations or time.monotonic() - last_busy > QUIET_SECONDS:
+        elif not sessions or time.monotonic() - last_busy > QUIET_SECONDS:
             return
     if busy:
         logger.warning("stopping with %d messages unfinished after %g s", busy, patience)

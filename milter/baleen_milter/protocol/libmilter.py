@@ -2,7 +2,7 @@
 
 This is the only module that calls pymilter's setup functions. It uses the low-level `milter`
 module, asks the mail server to wait for as few replies as it can, and passes each event to the
-connection's `Conversation`.
+connection's `Session`.
 """
 
 import contextlib
@@ -19,7 +19,8 @@ from typing import Any
 
 import milter
 from baleen_core.errors import BaleenError
-from baleen_milter.protocol.conversation import Context, Conversation
+from baleen_milter.protocol.context import Context
+from baleen_milter.protocol.session import Session
 
 NAME = "baleen"
 ACTIONS = milter.ADDHDRS | milter.CHGHDRS | milter.QUARANTINE | milter.SETSYMLIST
@@ -36,6 +37,7 @@ TCP_STEPS = milter.P_NOUNKNOWN | milter.P_NR_EOH
 # Asking for the macros means that no setting of the mail server can withhold them.
 # Postfix has no queue id at MAIL, and Sendmail heeds no request for the end of the message.
 MACROS = {
+    milter.M_CONNECT: "j _",
     milter.M_ENVFROM: "i {auth_authen}",
     milter.M_ENVRCPT: "{rcpt_mailer}",
     milter.M_EOM: "i",
@@ -85,12 +87,12 @@ def stop_accepting(descriptor: int) -> None:
 
 
 class Engine:
-    """libmilter's threads in one process. `conversations` are the connections now open."""
+    """libmilter's threads in one process. `sessions` are the connections now open."""
 
-    def __init__(self, converse: Callable[[], Conversation], *, wants_body: bool) -> None:
-        self.conversations: set[Conversation] = set()
-        self._converse = converse
-        self._steps = NO_REPLIES | (0 if wants_body else milter.P_NOBODY)
+    def __init__(self, new_session: Callable[[], Session]) -> None:
+        self.sessions: set[Session] = set()
+        self._new_session = new_session
+        self._steps = NO_REPLIES | milter.P_HDR_LEADSPC  # DKIM may sign the space after a colon.
         self._current = threading.local()  # pymilter makes this one for each connection.
         self._thread = threading.Thread(target=milter.main, daemon=True)
 
@@ -125,33 +127,34 @@ class Engine:
         return self._thread.is_alive() or not self.started
 
     def _negotiate(self, context: Context, options: list[int]) -> int:
-        conversation = self._current.conversation = self._converse()
-        context.setpriv(conversation)
-        self.conversations.add(conversation)
+        session = self._current.session = self._new_session()
+        context.setpriv(session)
+        self.sessions.add(session)
         options[:] = options[0] & ACTIONS, options[1] & self._steps, 0, 0
+        session.trims = not options[1] & milter.P_HDR_LEADSPC
         if options[0] & milter.SETSYMLIST:
             for stage, names in MACROS.items():
                 context.setsymlist(stage, names)
         return CONTINUE
 
     def _close(self, context: Context) -> int:
-        self.conversations.discard(context.getpriv())
+        self.sessions.discard(context.getpriv())
         return CONTINUE
 
     def _escaped(self, _: object, error: BaseException, traceback: TracebackType | None) -> None:
         """Take an exception that reached pymilter, which hands it to `sys.excepthook`."""
-        conversation = getattr(self._current, "conversation", None)
-        if conversation is None:
+        session = getattr(self._current, "session", None)
+        if session is None:
             sys.__excepthook__(type(error), error, traceback)
         elif isinstance(error, UnicodeDecodeError) and traceback is None:
             # pymilter refused to decode a callback's argument, and the callback never ran.
-            conversation.undecodable(error.object)
+            session.undecodable(error.object)
         else:
-            conversation.failed(error)
+            session.failed(error)
 
 
-def _connect(context: Context, _name: str, _family: int, address: Any) -> int:
-    context.getpriv().connect(address[0] if isinstance(address, tuple) else "")
+def _connect(context: Context, name: str, _family: int, address: Any) -> int:
+    context.getpriv().connect(context, address[0] if isinstance(address, tuple) else "", name)
     return NOREPLY
 
 

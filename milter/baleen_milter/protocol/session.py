@@ -4,45 +4,59 @@ Whatever fails, the message is accepted without a verdict, and its inbound verdi
 still removed. Each message gets one line in the log.
 """
 
+import logging
 from collections.abc import Callable
 
+from baleen_core.domains import domain_of
 from baleen_core.ledger.queue import TEST_QUEUE_ID
 from baleen_milter import log
-from baleen_milter.protocol import headers
-from baleen_milter.protocol.conversation import Context, Conversation, macro
+from baleen_milter.protocol import headers, results
+from baleen_milter.protocol.context import Context, macro
 from baleen_milter.scan.counters import Counters
 from baleen_milter.scan.envelope import Envelope, mailbox
 from baleen_milter.scan.inbound import Inbound
 from baleen_milter.scan.scanner import Scan, Scanner
 
+logger = logging.getLogger(__name__)
+
 MAX_HELO = 255  # RFC 5321, 4.5.3.1.2
 
 
-class Session(Conversation):
-    """`scanner` gives the current one, so an open connection follows each reload."""
+class Session:
+    """One method for each event. Only `end` may change or refuse a message.
+
+    `scanner` gives the current one, so an open connection follows each reload. `in_flight` holds
+    from MAIL until the message is answered or given up. `trims` says that the mail server
+    takes the space off the start of each field's value, and puts one before ours.
+    """
 
     def __init__(self, counters: Counters, scanner: Callable[[], Scanner]) -> None:
-        super().__init__(counters)
+        self.counters = counters
+        self.in_flight = False
+        self.trims = True
         self._current_scanner = scanner
-        self._client = ""
-        self._helo = ""
+        self._client = self._client_name = self._helo = ""
         self._inbound: Inbound | None = None
 
-    def connect(self, address: str) -> None:
+    def connect(self, context: Context, address: str, name: str) -> None:
+        """`address` is "" for a client that has none."""
+        # Postfix gives a name only if it leads back to the address. Sendmail says so when not.
+        named = "." in name and name[0] != "[" and "may be forged" not in macro(context, "_")
+        self._client_name = domain_of(name) if named else ""
         self._client, self._helo = address, ""
 
     def helo(self, name: bytes) -> None:
         self._helo = name[:MAX_HELO].decode(errors="replace")
 
     def undecodable(self, argument: bytes) -> None:
+        """A HELO, a host name or a field's name was lost, for not being UTF-8."""
         if not self.in_flight:
             self.helo(argument)
 
     def mail(self, context: Context, sender: bytes) -> None:
-        super().mail(context, sender)
-        envelope = Envelope(self._client, mailbox(sender), helo=self._helo)
-        envelope.authenticated = bool(macro(context, "{auth_authen}"))
-        self._inbound = Inbound(envelope)
+        """A message begins. No abort need have followed the one before."""
+        self.in_flight = True
+        self._begin(mailbox(sender), authenticated=bool(macro(context, "{auth_authen}")))
 
     def recipient(self, context: Context, recipient: bytes) -> None:
         envelope = (self._inbound or self._begin()).envelope
@@ -50,12 +64,13 @@ class Session(Conversation):
         envelope.mailers.add(macro(context, "{rcpt_mailer}"))
 
     def header(self, name: str, value: bytes) -> None:
-        (self._inbound or self._begin()).add_field(name, value)
+        (self._inbound or self._begin()).add_field(name, b" " + value if self.trims else value)
 
     def body(self, chunk: bytes) -> None:
         (self._inbound or self._begin()).add_chunk(chunk)
 
     def end(self, context: Context) -> bool:
+        """Return whether the message is accepted."""
         queue_id = macro(context, "i")
         try:
             return self._judge(context, self._inbound or self._begin(), queue_id)
@@ -67,29 +82,35 @@ class Session(Conversation):
             self.abort()
 
     def abort(self) -> None:
-        super().abort()
+        self.in_flight = False
         self._inbound = None
 
     def failed(self, error: BaseException) -> None:
+        """One of the methods above raised. The mail server is told to go on."""
         if self._inbound:
             self._inbound.damaged = True
-        super().failed(error)
+        self.counters.count("errors", "protocol")
+        logger.error("a milter callback failed", exc_info=error)
 
-    def _begin(self) -> Inbound:
-        """Start a message of which the mail server sent no MAIL."""
-        self._inbound = Inbound(Envelope(self._client, helo=self._helo))
+    def _begin(self, sender: str = "", *, authenticated: bool = False) -> Inbound:
+        """Start a message, if need be one of which the mail server sent no MAIL."""
+        envelope = Envelope(
+            self._client, sender, [], set(), authenticated, self._helo, self._client_name
+        )
+        self._inbound = Inbound(envelope, self._current_scanner().inquire(envelope))
         return self._inbound
 
     def _judge(self, context: Context, inbound: Inbound, queue_id: str) -> bool:
         scanner = self._current_scanner()
         if inbound.verdict_fields:
             self._remove_verdicts(context, inbound, scanner.policy.observes(inbound.envelope))
+        name = self._claim_results(context, inbound, scanner) if scanner.verifies else ""
         if reason := scanner.policy.skip_reason(inbound.envelope):
             self.counters.count("skipped", reason)
             self._log(queue_id, f"verdict=none action=accept skipped={reason}")
             return True
-        scan = scanner.scan(inbound, queue_id)
-        _carry_out(context, scan)
+        scan = scanner.scan(inbound)
+        self._carry_out(context, scan, name)
         if queue_id != TEST_QUEUE_ID:
             scanner.record(scan, queue_id)
         self._log(queue_id, scan.summary())
@@ -101,17 +122,32 @@ class Session(Conversation):
         if max(inbound.verdict_fields.values()) > headers.MAX_REMOVALS:
             self.counters.count("limits", "removals")
 
+    def _claim_results(self, context: Context, inbound: Inbound, scanner: Scanner) -> str:
+        """Remove the Authentication-Results in our name. Return that, or "" if we only observe."""
+        if scanner.policy.observes(inbound.envelope):
+            return ""
+        name = scanner.settings.authserv_id or results.default_name(macro(context, "j"))
+        if forged := results.forged(inbound.results, inbound.result_count, name):
+            for place in reversed(forged[: headers.MAX_REMOVALS]):
+                context.chgheader(results.FIELD, place, None)
+            self.counters.count("forgeries", amount=min(len(forged), headers.MAX_REMOVALS))
+            if len(forged) > headers.MAX_REMOVALS:
+                self.counters.count("limits", "removals")
+        return name
+
+    def _carry_out(self, context: Context, scan: Scan, authserv_id: str) -> None:
+        if scan.decision.action == "reject":
+            context.setreply("550", "5.7.1", f"Message rejected as spam (id {scan.id})")
+            return
+        fields = headers.additions(scan.decision, scan.id, scan.model, scan.kind)
+        if authserv_id and scan.facts.checks:
+            fields.append((results.FIELD, results.value(authserv_id, scan.facts)))
+        # At the very top, because readers take the first field of a name.
+        for name, value in reversed(fields):
+            context.addheader(name, value if self.trims else f" {value}", 0)
+        if scan.decision.action == "quarantine":
+            context.quarantine(f"spam (id {scan.id})")
+
     def _log(self, queue_id: str, text: str) -> None:
         if not log.message_line(queue_id, text):
             self.counters.count("errors", "log")
-
-
-def _carry_out(context: Context, scan: Scan) -> None:
-    if scan.decision.action == "reject":
-        context.setreply("550", "5.7.1", f"Message rejected as spam (id {scan.id})")
-        return
-    # At the very top, because readers take the first field of a name.
-    for name, value in reversed(headers.additions(scan.decision, scan.id, scan.model, scan.kind)):
-        context.addheader(name, value, 0)
-    if scan.decision.action == "quarantine":
-        context.quarantine(f"spam (id {scan.id})")

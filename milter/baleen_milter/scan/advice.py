@@ -20,9 +20,7 @@ def warnings_for(settings: Settings, manifest: Manifest) -> list[str]:
         else:
             why = "only a model trained on this site's own mail may reject"
         warnings.append(f"spam is tagged, not rejected, with model {manifest.id}: {why}")
-    if not (settings.authserv_id and settings.gate_socket):
-        if settings.allow.senders:
-            warnings.append("`allow.senders` has no effect without `authserv_id` and `gate_socket`")
-        elif settings.authserv_id:
-            warnings.append("Authentication-Results are ignored without `gate_socket`")
+    if not settings.dns.enabled:
+        unused = {"allow.senders": settings.allow.senders, "dns.lists": settings.dns.lists}
+        warnings += [f"`{key}` has no effect while DNS is off" for key in unused if unused[key]]
     return warnings

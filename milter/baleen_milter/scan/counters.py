@@ -8,8 +8,11 @@ import mmap
 import struct
 import threading
 from bisect import bisect_left
+from typing import get_args
 
-from baleen_milter.scan.policy import ACTIONS, SKIP_REASONS
+from baleen_core.dns_lists import MAX_LISTS
+from baleen_core.facts import UNKNOWN, Listing
+from baleen_milter.scan.policy import ACTIONS, REASONS, SKIP_REASONS
 
 OTHER = "other"
 OUTCOMES = [
@@ -20,6 +23,7 @@ OUTCOMES = [
 ERROR_STAGES = (
     "scan",
     "kind",
+    "dns",
     "protocol",
     "ledger",
     "log",
@@ -28,9 +32,14 @@ ERROR_STAGES = (
     "state",
     "process",
 )
-LIMITS = ("size", "headers", "parts", "nesting", "text", "tags", "removals", OTHER)
+LIMITS = (*"size headers parts nesting text tags removals links lookups zip".split(), OTHER)
 KINDS = ("spam", "phishing", OTHER)
-GATE_EVENTS = ("removed", "missed")
+RESULTS = {
+    "spf": ("pass", "fail", "softfail", "neutral", "none", "permerror", UNKNOWN),
+    "dkim": ("pass", "fail", "policy", "permerror", UNKNOWN),
+    "dmarc": ("pass", "fail", "none", "permerror", UNKNOWN),
+}
+RESOLVER = MAX_LISTS  # Its place among the states. Each list's is its place in `dns.lists`.
 
 # The upper bounds of each histogram's buckets. One more bucket takes what lies above them.
 BOUNDS = {
@@ -45,7 +54,11 @@ KEYS: list[Key] = [
     *(("errors", stage) for stage in ERROR_STAGES),
     *(("limits", limit) for limit in LIMITS),
     *(("kinds", kind) for kind in KINDS),
-    *(("gate", event) for event in GATE_EVENTS),
+    *(("reasons", reason) for reason in REASONS),
+    *(("checks", method, result) for method in RESULTS for result in RESULTS[method]),
+    *(("lookups", result) for result in ("answered", "cached", "failed")),
+    *(("listings", listing) for listing in get_args(Listing)),
+    ("forgeries",),
     *((name, bucket) for name, bounds in BOUNDS.items() for bucket in range(len(bounds) + 1)),
     ("seconds", "sum"),
 ]
@@ -55,14 +68,19 @@ _CELLS = {key: cell for cell, key in enumerate(KEYS)}
 class Counters:
     """One process's counters. Any of its threads may count."""
 
-    def __init__(self, cells: "memoryview[float]") -> None:
+    def __init__(self, cells: "memoryview[float]", states: "memoryview[float]") -> None:
         self._cells = cells
+        self._states = states
         self._lock = threading.Lock()
 
-    def count(self, family: str, label: str, amount: int = 1) -> None:
-        cell = _CELLS.get((family, label)) or _CELLS[family, OTHER]
+    def count(self, family: str, *labels: str, amount: int = 1) -> None:
+        cell = _CELLS.get((family, *labels)) or _CELLS[family, OTHER]
         with self._lock:
             self._cells[cell] += amount
+
+    def set_up(self, place: int, up: bool | None) -> None:
+        """Tell all processes how the resolver or a list last did, or None if it is untested."""
+        self._states[place] = 0.0 if up is None else 1.0 + up
 
     def count_verdict(self, verdict: str, action: str, score: float, seconds: float) -> None:
         with self._lock:
@@ -78,9 +96,14 @@ class SharedCounters:
     def __init__(self, processes: int) -> None:
         memory = mmap.mmap(-1, processes * len(KEYS) * struct.calcsize("d"))
         self._cells = memoryview(memory).cast("d")
+        self._states = memoryview(mmap.mmap(-1, (RESOLVER + 1) * struct.calcsize("d"))).cast("d")
 
     def of_process(self, number: int) -> Counters:
-        return Counters(self._cells[number * len(KEYS) : (number + 1) * len(KEYS)])
+        return Counters(self._cells[number * len(KEYS) : (number + 1) * len(KEYS)], self._states)
+
+    def is_up(self, place: int) -> float | None:
+        """1 or 0, as `Counters.set_up` last had it."""
+        return self._states[place] - 1 if self._states[place] else None
 
     def totals(self) -> dict[Key, float]:
         return {key: sum(self._cells[cell :: len(KEYS)]) for key, cell in _CELLS.items()}

@@ -13,6 +13,7 @@ class Envelope:
     mailers: set[str] = field(default_factory=set)  # How the server routes the recipients.
     authenticated: bool = False
     helo: str = ""
+    client_name: str = ""  # Only if the mail server confirmed it.
 
 
 def mailbox(path: bytes) -> str:

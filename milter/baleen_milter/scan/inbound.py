@@ -6,27 +6,30 @@ padding a header can't keep a forged one from being removed.
 
 import io
 
-from baleen_core import authentication, verdict_fields
+from baleen_core import verdict_fields
 from baleen_core.message import MAX_MESSAGE_BYTES
 from baleen_core.message.limits import MAX_HEADER_BYTES
 from baleen_milter.scan.envelope import Envelope
+from baleen_milter.scan.lookups.inquiry import Inquiry
 
-RESULTS = authentication.FIELD
-GATE_PASS = verdict_fields.GATE_PASS.lower()
+RESULTS = "authentication-results"
+MAX_RESULTS = 100
+MAX_RESULT_BYTES = 1000
 _SET_ASIDE = verdict_fields.ALL | {RESULTS}
 
 
 class Inbound:
-    """`verdict_fields` counts by lower-case name. `results` are Authentication-Results values.
+    """`verdict_fields` counts by lower-case name. `results` start the first Authentication-Results.
 
     The text is kept in one buffer with LF line ends, which spares a large message two copies.
     """
 
-    def __init__(self, envelope: Envelope) -> None:
+    def __init__(self, envelope: Envelope, inquiry: Inquiry | None = None) -> None:
         self.envelope = envelope
+        self.inquiry = inquiry
         self.verdict_fields: dict[str, int] = {}
         self.results: list[bytes] = []
-        self.gate_pass = b""
+        self.result_count = 0
         self.damaged = False  # Part of it was lost to an error of ours.
         self._text = io.BytesIO()
         self._header_room = MAX_HEADER_BYTES
@@ -34,12 +37,17 @@ class Inbound:
         self._after_cr = False
 
     def add_field(self, name: str, value: bytes) -> None:
+        """`value` is all that follows the colon."""
+        if self.inquiry:
+            self.inquiry.add_field(name, value)
         if name.lower() in _SET_ASIDE:
             self._set_aside(name.lower(), value)
         elif self._header_room >= 0:
-            self._header_room -= self._text.write(b"%b: %b\n" % (name.encode(), value))
+            self._header_room -= self._text.write(b"%b:%b\n" % (name.encode(), value))
 
     def add_chunk(self, chunk: bytes) -> None:
+        if self.inquiry:
+            self.inquiry.add_chunk(chunk)
         self._end_header()
         if self._text.tell() > MAX_MESSAGE_BYTES:
             return
@@ -61,8 +69,7 @@ class Inbound:
     def _set_aside(self, key: str, value: bytes) -> None:
         if key != RESULTS:
             self.verdict_fields[key] = self.verdict_fields.get(key, 0) + 1
-            if key == GATE_PASS and not self.gate_pass:
-                self.gate_pass = value.strip()
-        elif self._header_room >= 0:
-            self._header_room -= len(key) + len(value)
-            self.results.append(value)
+            return
+        self.result_count += 1
+        if self.result_count <= MAX_RESULTS:
+            self.results.append(value[:MAX_RESULT_BYTES])

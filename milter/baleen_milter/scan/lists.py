@@ -10,8 +10,6 @@ from typing import NamedTuple
 from baleen_core.domains import domain_of
 from baleen_core.settings import Listing
 
-MAX_DOMAIN_LABELS = 127  # RFC 1035. A longer name costs time and can match nothing more.
-
 
 class Networks:
     """A set of IPv4 and IPv6 networks."""
@@ -42,12 +40,9 @@ class Networks:
 
 
 def spellings(entries: Iterable[str]) -> frozenset[str]:
-    """List entries in lower case, with each international domain in its xn-- form as well."""
-    names = set()
-    for entry in map(str.lower, entries):
-        user, at, domain = entry.rpartition("@")
-        names |= {entry, user + at + domain_of(domain)}
-    return frozenset(names)
+    """List entries in lower case, with each domain as `domain_of` gives it."""
+    parts = (entry.lower().rpartition("@") for entry in entries)
+    return frozenset(user + at + domain_of(domain) for user, at, domain in parts)
 
 
 def names_for(address: str) -> Iterator[str]:
@@ -55,10 +50,11 @@ def names_for(address: str) -> Iterator[str]:
     local, at, domain = address.rpartition("@")
     if not at:
         return
-    yield address
+    domain = domain_of(domain)
+    yield f"{local}@{domain}"
     if "+" in local:
         yield f"{local.partition('+')[0]}@{domain}"
-    labels = domain.split(".")[-MAX_DOMAIN_LABELS:]
+    labels = domain.split(".")
     for start in range(len(labels)):
         yield ".".join(labels[start:])
 
@@ -78,11 +74,11 @@ class Entries:
         self._senders = spellings(listing.senders)
         self._networks = Networks(listing.networks)
 
-    def best_match(self, senders: Iterable[str], client: str) -> Match | None:
-        """The most specific entry for any of these sender addresses, or else for the client."""
+    def best_match(self, senders: Iterable[str], clients: Iterable[str]) -> Match | None:
+        """The most specific entry for any of these sender addresses, or else for a client."""
         if self._senders:
             names = [name for one in senders for name in names_for(one) if name in self._senders]
             if names:
                 return max(Match(True, "@" in name, len(name)) for name in names)
-        bits = self._networks.host_bits(client)
-        return None if bits is None else Match(False, False, -bits)
+        sizes = (bits for bits in map(self._networks.host_bits, clients) if bits is not None)
+        return max((Match(False, False, -bits) for bits in sizes), default=None)

@@ -1,15 +1,15 @@
 """From a score and an envelope to a decision. Pure: no clock, no chance of its own, no protocol.
 
-GTUBE and the lists replace the score. Then each recipient's rule names an action, and the most
-lenient one is taken, so the order of the recipients never matters.
+GTUBE, the lists and the rules replace the score. Then each recipient's rule names an action, and
+the most lenient one is taken, so the order of the recipients never matters.
 """
 
 import math
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import NamedTuple, get_args
 
 from baleen_core.gtube import GTUBE_SCORE
-from baleen_core.settings import Action, Listing, RecipientRule, Settings
+from baleen_core.settings import Action, BuiltInRule, RecipientRule, Settings
 from baleen_milter.scan.envelope import Envelope
 from baleen_milter.scan.lists import Entries, Networks, names_for, spellings
 
@@ -21,6 +21,12 @@ ACTIONS = ("observe", "accept", "tag", "quarantine", "reject")  # The most lenie
 WITHHOLDING = frozenset({"quarantine", "reject"})
 SKIP_REASONS = ("authenticated", "outbound")
 BY_SCORE = "score"
+REASONS = (  # Those that overrule the score.
+    "gtube",
+    *(f"{kind}-{entry}" for kind in ("allowed", "blocked") for entry in ("sender", "network")),
+    "blocked-link",
+    *get_args(BuiltInRule),
+)
 
 ROLE_ACCOUNTS = frozenset({"postmaster", "abuse"})  # RFC 5321, 4.5.1, and RFC 2142.
 # Postfix's and Sendmail's names for their SMTP clients. "relay" is for a site's own domains.
@@ -28,12 +34,17 @@ OUTBOUND_MAILERS = frozenset({"smtp", "esmtp", "smtp8", "dsmtp"})
 
 
 class Findings(NamedTuple):
-    """What a scan found. `authors` are all that From names, and `proven` is one that passed."""
+    """What a scan found. `authors` are all that From names, and `proven` is one that passed.
+
+    `broken` are the reasons of the rules that it broke. `origin` is the client behind a forwarder.
+    """
 
     score: float
     authors: Sequence[str] = ()
     proven: str = ""
     gtube: bool = False
+    broken: Sequence[str] = ()
+    origin: str = ""
 
 
 class RejectSupport(NamedTuple):
@@ -92,7 +103,10 @@ class Policy:
         self._rules = {name: rule for rule in settings.recipients for name in spellings(rule.to)}
         self._allow = Entries(settings.allow)
         self._block = Entries(settings.block)
-        self._has_lists = settings.allow != Listing() or settings.block != Listing()
+        self._has_lists = any(
+            one.senders or one.networks for one in (settings.allow, settings.block)
+        )
+        self._only_tag = frozenset(get_args(BuiltInRule)).difference(settings.block.withhold)
         self._forwarders = Networks(settings.forwarders)
         self._internal = Networks(settings.internal_networks)
         self._local_domains = spellings(settings.local_domains)
@@ -114,6 +128,12 @@ class Policy:
         """Decide. `chance` is uniform in [0, 1), and draws the audit's share of withheld mail."""
         score, reason = self._final_score(envelope, findings)
         action, required = self._most_lenient(envelope, score, reason)
+        if action in WITHHOLDING and reason in self._only_tag:
+            # Breaking a rule must not get a message past what its score alone would bring.
+            by_score = self.decide(envelope, findings._replace(broken=()), chance)
+            if by_score.action in WITHHOLDING or by_score.spared == "audit":
+                return by_score
+            action = "tag"
         if action not in WITHHOLDING:
             return Decision(action, score, required, reason, "", float(score >= required))
         if spared := self._protection(envelope):
@@ -145,15 +165,21 @@ class Policy:
     def _final_score(self, envelope: Envelope, findings: Findings) -> tuple[float, str]:
         if findings.gtube:
             return GTUBE_SCORE, "gtube"
-        if not self._has_lists:
-            return findings.score, BY_SCORE
-        allowed = self._allow.best_match([findings.proven], envelope.client)
-        blocked = self._block.best_match([*findings.authors, envelope.sender], envelope.client)
+        if self._has_lists and (listed := self._listed(envelope, findings)):
+            return listed
+        if findings.broken:
+            return BLOCKED_SCORE, min(findings.broken, key=self._only_tag.__contains__)
+        return findings.score, BY_SCORE
+
+    def _listed(self, envelope: Envelope, findings: Findings) -> tuple[float, str] | None:
+        clients = (envelope.client, findings.origin)
+        allowed = self._allow.best_match([findings.proven], clients)
+        blocked = self._block.best_match([*findings.authors, envelope.sender], clients)
         if allowed and not (blocked and blocked > allowed):
             return ALLOWED_SCORE, "allowed-sender" if allowed.is_sender else "allowed-network"
         if blocked:
             return BLOCKED_SCORE, "blocked-sender" if blocked.is_sender else "blocked-network"
-        return findings.score, BY_SCORE
+        return None
 
     def _most_lenient(self, envelope: Envelope, score: float, reason: str) -> tuple[str, float]:
         """The mildest action of any recipient's rule, and the highest spam score."""

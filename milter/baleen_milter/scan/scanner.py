@@ -1,4 +1,4 @@
-"""Judging a complete message under one configuration: parse, score, decide, and record the verdict.
+"""Judging a complete message under one configuration: parse, look up, score, decide, record.
 
 `scan` may raise, and the session then accepts the message without a verdict.
 """
@@ -9,7 +9,7 @@ import time
 from typing import NamedTuple
 
 from baleen_core import authentication, gtube
-from baleen_core.facts import Check, Facts
+from baleen_core.facts import Facts
 from baleen_core.ledger.digest import DIGESTED_BYTES
 from baleen_core.ledger.queue import POLICY, VerdictQueue, new_id
 from baleen_core.message import Message, parse
@@ -17,9 +17,15 @@ from baleen_core.model import SPAM_SCORE, Model
 from baleen_core.model.manifest import Manifest
 from baleen_core.settings import Settings
 from baleen_milter.scan.counters import Counters
+from baleen_milter.scan.envelope import Envelope
 from baleen_milter.scan.inbound import Inbound
-from baleen_milter.scan.passes import Passes
+from baleen_milter.scan.link_hosts import Links
+from baleen_milter.scan.lists import Networks
+from baleen_milter.scan.lookups.inquiry import Inquiry
+from baleen_milter.scan.lookups.verifier import Verifier
+from baleen_milter.scan.origin import Border
 from baleen_milter.scan.policy import BY_SCORE, Decision, Findings, Policy, RejectSupport
+from baleen_milter.scan.rules import Rules
 
 logger = logging.getLogger(__name__)
 
@@ -69,7 +75,7 @@ class Scanner:
         kind_model: Model | None,
         counters: Counters,
         ledger: VerdictQueue,
-        passes: Passes,
+        verifier: Verifier | None,
     ) -> None:
         self.settings = settings
         self.policy = Policy(settings, reject_support(model.manifest))
@@ -77,17 +83,31 @@ class Scanner:
         self._kind_model = kind_model
         self._counters = counters
         self._ledger = ledger
-        self._passes = passes
+        self._verifier = verifier
+        self.verifies = verifier is not None
+        self._border = Border(Networks(settings.internal_networks), Networks(settings.forwarders))
+        self._rules = Rules(settings)
         self._lists_senders = bool(self.settings.allow.senders or self.settings.block.senders)
 
-    def scan(self, inbound: Inbound, queue_id: str) -> Scan:
+    def inquire(self, envelope: Envelope) -> Inquiry | None:
+        """Start the lookups for a message that has just begun, if there are to be any."""
+        if self._verifier is None or self.policy.skip_reason(envelope):
+            return None
+        own = self._rules.own_domains
+        inquiry = Inquiry(self._verifier, lambda domain: own.holds(domain, envelope.recipients))
+        if self._border.is_direct(envelope):
+            inquiry.about_client(envelope.client, envelope.sender, envelope.helo)
+        return inquiry
+
+    def scan(self, inbound: Inbound) -> Scan:
         started = time.perf_counter()
         if inbound.damaged:
             raise ValueError("part of the message was lost")
         raw, body_start = inbound.text()
         message = parse(raw)
-        facts = self._facts(inbound, message, queue_id)
-        findings = self._findings(message, facts)
+        links = Links(message)
+        facts = self._facts(inbound, message, links)
+        findings = self._findings(message, facts, links)
         decision = self.policy.decide(inbound.envelope, findings, random.random())
         kind = self._kind(message, facts) if decision.spam else ""
         return Scan(
@@ -110,6 +130,12 @@ class Scanner:
             self._counters.count("limits", limit)
         if scan.kind:
             self._counters.count("kinds", scan.kind)
+        if decision.reason != BY_SCORE:
+            self._counters.count("reasons", decision.reason)
+        for check in scan.facts.checks:
+            self._counters.count("checks", check.method, check.result)
+        for listing in scan.facts.listings:
+            self._counters.count("listings", listing)
         recorded = self._ledger.record(
             id=scan.id,
             queue_id=queue_id,
@@ -124,33 +150,22 @@ class Scanner:
         if not recorded:
             self._counters.count("errors", "ledger")
 
-    def _facts(self, inbound: Inbound, message: Message, queue_id: str) -> Facts:
-        envelope = inbound.envelope
-        return Facts(
-            client=envelope.client,
-            helo=envelope.helo,
-            authenticated=envelope.authenticated,
-            sender=envelope.sender,
-            recipients=tuple(envelope.recipients),
-            received=len(message.received),
-            checks=tuple(Check(m, d, "pass") for m, d in self._trusted_passes(inbound, queue_id)),  # type: ignore[arg-type]
+    def _facts(self, inbound: Inbound, message: Message, links: Links) -> Facts:
+        facts = self._border.facts(inbound.envelope, message)
+        if inbound.inquiry is None:
+            return facts
+        return inbound.inquiry.conclude(
+            self._border.origin(facts, inbound.envelope, message), links
         )
 
-    def _trusted_passes(self, inbound: Inbound, queue_id: str) -> tuple[tuple[str, str], ...]:
-        authserv_id = self.settings.authserv_id
-        if not authserv_id:
-            return ()
-        if not self._passes.is_valid(inbound.gate_pass, queue_id, authserv_id):
-            self._counters.count("gate", "missed")
-            return ()
-        return authentication.passes(inbound.results, authserv_id)
-
-    def _findings(self, message: Message, facts: Facts) -> Findings:
+    def _findings(self, message: Message, facts: Facts, links: Links) -> Findings:
         score, is_test = self._model.score(message, facts), gtube.is_test(message)
+        broken = self._rules.broken(message, facts, links)
         if not self._lists_senders:
-            return Findings(score, gtube=is_test)
+            return Findings(score, (), "", is_test, broken, facts.client)
         proven = message.sender if authentication.proofs(message, facts) else ""
-        return Findings(score, message.named_senders, proven, is_test)
+        senders = [*message.named_senders, facts.sender]
+        return Findings(score, senders, proven, is_test, broken, facts.client)
 
     def _kind(self, message: Message, facts: Facts) -> str:
         if self._kind_model is None:

@@ -71,11 +71,10 @@ def _completed(check: Iterable[Finding]) -> Iterator[Finding]:
 
 def _check_settings(settings: Settings) -> Iterator[Finding]:
     yield ok("they are valid")
-    wanted = settings.allow.senders or settings.authserv_id or settings.gate_socket
-    if wanted and not (settings.authserv_id and settings.gate_socket):
+    if settings.allow.senders and not settings.dns.enabled:
         yield warning(
-            "no Authentication-Results are trusted, so `allow.senders` has no effect",
-            "set both `authserv_id` and `gate_socket`, as docs/policy.md says",
+            "with DNS off no sender is proven, so `allow.senders` has no effect",
+            "set `dns.enabled = true`",
         )
 
 

@@ -14,6 +14,7 @@ from baleen_core.ledger.queue import TEST_QUEUE_ID
 from baleen_core.model import Model
 from baleen_core.settings import Settings
 from baleen_core.verdict_fields import ID, OBSERVED_STATUS, STATUS
+from baleen_trainer.doctor import dns
 from baleen_trainer.doctor.findings import AS_ROOT, Finding, ok, problem, skipped, warning
 from baleen_trainer.doctor.host import PATIENCE
 from baleen_trainer.doctor.milter_client import Envelope, MilterClient, MilterError
@@ -77,6 +78,7 @@ def check_metrics(settings: Settings) -> Iterator[Finding]:
     scanned = sum(sample.value for sample in samples if sample.name == "baleen_messages_total")
     yield ok(f"{url} answers; verdicts since the start: {scanned:.0f}")
     yield from _health(samples)
+    yield from dns.check(samples)
     yield from _same_model(settings, values["baleen_model_info"].labels["id"])
 
 

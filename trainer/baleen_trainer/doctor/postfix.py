@@ -7,7 +7,7 @@ from pathlib import Path
 
 from baleen_core.endpoints import HostPort, parse_milter_socket
 from baleen_core.settings import Settings
-from baleen_trainer.doctor import amavis, host
+from baleen_trainer.doctor import amavis, host, neighbours
 from baleen_trainer.doctor.findings import Finding, ok, problem, skipped, warning
 from baleen_trainer.doctor.postconf import Milter, Service, smtp_services
 
@@ -46,7 +46,7 @@ def _check_service(service: Service, settings: Settings) -> Iterator[Finding]:
     yield from _reachable(service, settings.socket)
     yield from _safe_when_down(service, settings)
     yield from _informed(service)
-    yield from _gate(service, settings)
+    yield from _order(service, settings)
     if len(_entries(service, settings.socket)) > 1:
         yield problem("smtpd_milters names Baleen twice", "keep only the last entry")
     if "no_milters" in service.settings["receive_override_options"]:
@@ -149,8 +149,7 @@ def _reachable(service: Service, socket: str) -> Iterator[Finding]:
 
 
 def _safe_when_down(service: Service, settings: Settings) -> Iterator[Finding]:
-    sockets = filter(None, (settings.socket, settings.gate_socket))
-    for milter in (milter for socket in sockets for milter in _entries(service, socket)):
+    for milter in _entries(service, settings.socket):
         if milter.default_action != "accept":
             yield problem(
                 f"while Baleen is down, Postfix's action for all mail is {milter.default_action}",
@@ -170,21 +169,10 @@ def _informed(service: Service) -> Iterator[Finding]:
             )
 
 
-def _gate(service: Service, settings: Settings) -> Iterator[Finding]:
-    """The order must be the gate, then a verifier such as OpenDKIM, then Baleen."""
-    if settings.gate_socket is None:
-        return
+def _order(service: Service, settings: Settings) -> Iterator[Finding]:
     milters = service.milters()
-    gates = _entries(service, settings.gate_socket)
     ours = milters.index(_entries(service, settings.socket)[0])
-    if gates and milters.index(gates[0]) < ours - 1:
-        yield from _reachable(service, settings.gate_socket)
-        return
-    gate = _address(service, settings.gate_socket) or "gate_socket (move it into the chroot)"
-    yield problem(
-        "the milters' order leaves Baleen no Authentication-Results that it can trust",
-        f"in smtpd_milters, put {gate} first, then the verifiers, then {milters[ours].address}",
-    )
+    yield from neighbours.check(settings, [milter.address for milter in milters[:ours]])
 
 
 def _sees_mail(service: Service) -> bool:

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from baleen_core.settings import Settings
+from baleen_trainer.doctor import neighbours
 from baleen_trainer.doctor.findings import Finding, ok, problem
 
 DEFAULT_CONFIG = Path("/etc/mail/sendmail.cf")
@@ -17,12 +18,19 @@ REBUILD = "then `make -C /etc/mail` and restart Sendmail"
 
 def check(settings: Settings, config: Path) -> Iterator[Finding]:
     text = config.read_text(errors="replace")
-    in_use = set(re.findall(r"[^\s,;]+", " ".join(IN_USE.findall(text))))
-    for name, definition in FILTER.findall(text):
-        fields = dict(re.findall(r"(\w)\w*=\s*([^,\s]+)", definition))
+    in_use = re.findall(r"[^\s,;]+", " ".join(IN_USE.findall(text)))
+    filters = {
+        name: dict(re.findall(r"(\w)\w*=\s*([^,\s]+)", definition))
+        for name, definition in FILTER.findall(text)
+    }
+    for name, fields in filters.items():
         if name not in in_use or _plain(fields.get("S", "")) != _plain(settings.socket):
             continue
         yield ok(f"Baleen is attached as {name}")
+        ahead = [
+            filters[one].get("S", "") for one in in_use[: in_use.index(name)] if one in filters
+        ]
+        yield from neighbours.check(settings, ahead)
         if "F" in fields:
             yield problem(
                 f"with F={fields['F']}, Sendmail refuses all mail while Baleen is down",

@@ -1,0 +1,124 @@
+"""Questions to the site's resolver. They run side by side, in c-ares's thread, and are cached.
+
+Nothing here raises or waits, except `wait`. Make a `Resolver` after the fork.
+"""
+
+import math
+import re
+import time
+from collections import OrderedDict
+from concurrent.futures import Future
+from functools import partial
+from typing import Any
+
+import pycares
+from pycares import errno
+
+from baleen_core.settings import Dns
+from baleen_milter.scan.counters import Counters
+
+MAX_CACHED = 5000
+MAX_CACHED_BYTES = 4096  # of one answer
+MAX_PENDING = 5000
+LONGEST_SECONDS = 3600
+ABSENT_SECONDS = 30
+FAILED_SECONDS = 1
+FIRST_TRY_SECONDS = 0.25  # c-ares about doubles it for each further try.
+# c-ares has a cache of its own, of any size, which goes with the channel.
+QUESTIONS_PER_CHANNEL = 1000
+
+# TXT as bytes, A and AAAA as addresses, MX, NS and PTR as names. Empty if there are none.
+Records = tuple[Any, ...]
+Answer = Future[Records | None]  # None where DNS gave no usable answer
+
+_TYPES = {
+    "A": (pycares.QUERY_TYPE_A, "addr"),
+    "AAAA": (pycares.QUERY_TYPE_AAAA, "addr"),
+    "MX": (pycares.QUERY_TYPE_MX, "exchange"),
+    "NS": (pycares.QUERY_TYPE_NS, "nsdname"),
+    "PTR": (pycares.QUERY_TYPE_PTR, "dname"),
+    "TXT": (pycares.QUERY_TYPE_TXT, "data"),
+}
+_ABSENT = (errno.ARES_ENOTFOUND, errno.ARES_ENODATA, errno.ARES_EBADNAME)
+_NAME = re.compile(r"(?:[ -\-/-\[\]-~]{1,63}(?:\.|\Z))*")
+MAX_NAME = 253
+
+
+def wait(answer: Future[Any], deadline: float) -> Any:
+    """The result, or None if it isn't there by this time of `time.monotonic`."""
+    try:
+        return answer.result(max(deadline - time.monotonic(), 0))
+    except TimeoutError:
+        return None
+
+
+def _known(records: Records | None) -> Answer:
+    answer: Answer = Future()
+    answer.set_result(records)
+    return answer
+
+
+class Resolver:
+    """Any thread may ask. At worst, two that race ask the same question twice."""
+
+    def __init__(self, settings: Dns, counters: Counters) -> None:
+        self.denials = 0  # How many answers in a row were "no such record".
+        self._settings = settings
+        self._counters = counters
+        self._cache: OrderedDict[tuple[str, str], tuple[float, Answer]] = OrderedDict()
+        self._pending: set[Answer] = set()
+        self._channel: pycares.Channel | None = None
+        self._questions = 0
+
+    def ask(self, name: str, kind: str) -> Answer:
+        key = name.lower().removesuffix("."), kind
+        cached = self._cache.get(key)
+        if cached and time.monotonic() < cached[0]:
+            self._counters.count("lookups", "cached")
+            return cached[1]
+        if len(key[0]) > MAX_NAME or not _NAME.fullmatch(key[0]):
+            return _known(())
+        if len(self._pending) >= MAX_PENDING:
+            self._counters.count("lookups", "failed")
+            return _known(None)
+        answer: Answer = Future()
+        self._pending.add(answer)
+        self._cache[key] = time.monotonic() + self._settings.timeout, answer
+        if len(self._cache) > MAX_CACHED:
+            self._cache.popitem(last=False)
+        settle = partial(self._settle, key, answer)
+        try:
+            self._open_channel().query(f"{key[0]}.", _TYPES[kind][0], callback=settle)
+        except (pycares.AresError, RuntimeError):
+            settle(None, errno.ARES_ECONNREFUSED)
+        return answer
+
+    def _open_channel(self) -> pycares.Channel:
+        self._questions += 1
+        if self._channel is None or self._questions > QUESTIONS_PER_CHANNEL:
+            self._questions = 0
+            self._channel = pycares.Channel(
+                servers=self._settings.servers,
+                timeout=FIRST_TRY_SECONDS,
+                tries=max(3, 2 + math.ceil(math.log2(self._settings.timeout / FIRST_TRY_SECONDS))),
+            )
+        return self._channel
+
+    def _settle(self, key: tuple[str, str], answer: Answer, reply: Any, error: int | None) -> None:
+        if answer.done():  # c-ares reports some failures both ways.
+            return
+        number, field = _TYPES[key[1]]
+        records: Records | None = None
+        seconds = FAILED_SECONDS
+        if error is None or error in _ABSENT:
+            found = reply.answer if reply else []
+            records = tuple(getattr(one.data, field) for one in found if one.type == number)
+            seconds = min(one.ttl for one in found) if records else ABSENT_SECONDS
+            self.denials = 0 if records else self.denials + 1
+        if sum(len(record) + 50 for record in records or ()) > MAX_CACHED_BYTES:
+            self._cache.pop(key, None)
+        elif key in self._cache:
+            self._cache[key] = time.monotonic() + min(max(seconds, 1), LONGEST_SECONDS), answer
+        self._counters.count("lookups", "failed" if records is None else "answered")
+        self._pending.discard(answer)
+        answer.set_result(records)

@@ -1,0 +1,88 @@
+"""Where a message came from: its client or, behind a listed forwarder, the hop before that.
+
+Only a listed forwarder's Received fields are believed. Any other client may have invented its own.
+"""
+
+import ipaddress
+import re
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from baleen_core.facts import Facts, from_header
+from baleen_core.message import Message, route
+from baleen_milter.scan.envelope import Envelope
+from baleen_milter.scan.lists import Networks
+
+MAX_FORWARDERS = 10  # in a row
+
+# SRS0=hash=time=domain=user@forwarder, and SRS1=hash=forwarder==hash=time=domain=user@next.
+_REWRITTEN = re.compile(r"srs(?:0|1[=+-][^=]*=[^=]*=)[=+-][^=]*=[^=]*=([^=@]+)=(.+)@[^@]+")
+_FETCHED = re.compile(rb"\swith\s+(?:pop|imap)", re.IGNORECASE)
+
+
+class Origin(NamedTuple):
+    """`outside`: the client of `facts` is a stranger's mail server, for SPF and lists to judge.
+
+    `certain`: it is known to be the one that the sender used, so that a failure means something.
+    """
+
+    facts: Facts
+    outside: bool
+    certain: bool
+
+
+class Border:
+    """Which clients are the site's own, and which pass mail on for it."""
+
+    def __init__(self, internal: Networks, forwarders: Networks) -> None:
+        self._internal = internal
+        self._forwarders = forwarders
+
+    def is_direct(self, envelope: Envelope) -> bool:
+        """Whether the client itself is the one to judge."""
+        client = envelope.client
+        return not (envelope.authenticated or client in self._forwarders or self._inside(client))
+
+    def facts(self, envelope: Envelope, message: Message) -> Facts:
+        facts = Facts(
+            client=envelope.client,
+            client_name=envelope.client_name,
+            helo=envelope.helo,
+            authenticated=envelope.authenticated,
+            sender=envelope.sender,
+            recipients=tuple(envelope.recipients),
+            received=len(message.received),
+        )
+        if envelope.client not in self._forwarders or envelope.authenticated:
+            return facts
+        hop = self._hop_before(facts, message)
+        if hop is None:  # The message started there.
+            return facts
+        rewritten = _REWRITTEN.fullmatch(facts.sender)
+        sender = f"{rewritten[2]}@{rewritten[1]}" if rewritten else facts.sender
+        return replace(hop, sender=sender, recipients=facts.recipients)
+
+    def origin(self, facts: Facts, envelope: Envelope, message: Message) -> Origin:
+        outside = not (facts.authenticated or self._inside(facts.client))
+        if facts.client == envelope.client and envelope.client not in self._forwarders:
+            return Origin(facts, outside, outside)
+        # A mail provider's own servers stand between the sender and a fetcher, and Gmail puts a
+        # sender of its own on what it forwards.
+        fetched = any(map(_FETCHED.search, message.received[: -facts.received or None][:2]))
+        changed = "+caf_=" in facts.sender or facts.client in self._forwarders
+        return Origin(facts, outside, outside and not (fetched or changed))
+
+    def _inside(self, client: str) -> bool:
+        return not route.is_public(client) or client in self._internal
+
+    def _hop_before(self, facts: Facts, message: Message) -> Facts | None:
+        for _ in range(MAX_FORWARDERS):
+            facts = from_header(facts.earlier_hops(message))
+            try:
+                ipaddress.ip_address(facts.client)
+            except ValueError:
+                return None
+            if facts.authenticated or facts.client not in self._forwarders:
+                return facts
+        return None
