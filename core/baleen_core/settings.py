@@ -18,6 +18,7 @@ from baleen_core import dns_lists
 from baleen_core.endpoints import parse_host_port, parse_milter_socket
 from baleen_core.errors import BaleenError
 from baleen_core.ledger.settings import LedgerSettings
+from baleen_core.memory.settings import MemorySettings
 
 DEFAULT_PATH = Path("/etc/baleen/baleen.toml")
 PRIVATE_NETWORKS = ("127.0.0.0/8", "10.0.0.0/8", "172.16.0.0/12", "192.168.0.0/16")
@@ -235,6 +236,9 @@ class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         tuple[RecipientRule, ...],
         _about("Rules by recipient. Of a message's recipients, the most lenient one decides."),
     ] = ()
+    memory: Annotated[
+        MemorySettings, _about("What the site remembers of senders, correspondents and reports.")
+    ] = field(default_factory=MemorySettings)
     ledger: Annotated[
         LedgerSettings, _about("The record of verdicts and reports behind the live rates.")
     ] = field(default_factory=LedgerSettings)

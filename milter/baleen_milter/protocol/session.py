@@ -106,6 +106,7 @@ class Session:
             self._remove_verdicts(context, inbound, scanner.policy.observes(inbound.envelope))
         name = self._claim_results(context, inbound, scanner) if scanner.verifies else ""
         if reason := scanner.policy.skip_reason(inbound.envelope):
+            scanner.record_outbound(inbound)
             self.counters.count("skipped", reason)
             self._log(queue_id, f"verdict=none action=accept skipped={reason}")
             return True

@@ -150,6 +150,9 @@ class Scanner:
         if not recorded:
             self._counters.count("errors", "ledger")
 
+    def record_outbound(self, inbound: Inbound) -> None:
+        """Note whom a user wrote to."""
+
     def _facts(self, inbound: Inbound, message: Message, links: Links) -> Facts:
         facts = self._border.facts(inbound.envelope, message)
         if inbound.inquiry is None:
