@@ -60,8 +60,8 @@ class Facts(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
 
     @property
     def looked_up(self) -> bool:
-        """Whether there is anything here that a stored message wouldn't show."""
-        return bool(self.checks or self.listings or self.memory)
+        """Whether DNS told anything."""
+        return bool(self.checks or self.listings)
 
     def earlier_hops(self, message: Message) -> list[bytes]:
         """The Received fields that the client handed over, newest first."""

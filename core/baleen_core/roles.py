@@ -49,21 +49,26 @@ _TRASH = """
     פריטים שנמחקו, المهملات, العناصر المحذوفة, ゴミ箱, ごみ箱, 削除済みアイテム, 已删除,
     已删除邮件, 废件箱, 垃圾箱, 垃圾桶, 刪除的郵件, 휴지통, 지운 편지함, thùng rác, ถังขยะ
 """
-_OWN = """
-    sent, sent items, sent mail, sent messages, drafts, draft, outbox, unsent messages, templates,
-    notes, postponed, calendar, contacts, tasks, gesendet, gesendete elemente, gesendete objekte,
-    entwürfe, postausgang, vorlagen, envoyés, éléments envoyés, messages envoyés, brouillons,
-    enviados, enviadas, enviats, elementos enviados, itens enviados, borradores, esborranys,
-    rascunhos, inviata, inviati, posta inviata, bozze, verzonden, verzonden items, concepten,
-    skickat, skickade, skickade objekt, utkast, sendt, sendt post, sendte elementer, kladder,
-    lähetetyt, luonnokset, wysłane, elementy wysłane, robocze, kopie robocze, wersje robocze,
-    szkice, odeslané, odeslaná pošta, odoslané, koncepty, elküldött, elküldött elemek,
-    piszkozatok, trimise, elemente trimise, ciorne, poslano, skice, gönderilmiş öğeler,
-    gönderilenler, taslaklar, отправленные, черновики, надіслані, чернетки, изпратени, чернови,
-    απεσταλμένα, πρόχειρα, נשלח, פריטים שנשלחו, טיוטות, العناصر المرسلة, المسودات, 送信済み,
-    送信済みアイテム, 送信済みトレイ, 送信済みメール, 下書き, 已发送, 已发送邮件, 寄件備份, 草稿,
-    草稿箱, 보낸 편지함, 임시 보관함, đã gửi, thư nháp, entwurf, envoyé, brouillon, enviado,
-    borrador, rascunho, inviato, bozza, concept, gönderildi, taslak, черновик
+_SENT = """
+    sent, sent items, sent mail, sent messages, gesendet, gesendete elemente,
+    gesendete objekte, envoyés, éléments envoyés, messages envoyés, enviados, enviadas,
+    enviats, elementos enviados, itens enviados, inviata, inviati, posta inviata,
+    verzonden, verzonden items, skickat, skickade, skickade objekt, sendt, sendt post,
+    sendte elementer, lähetetyt, wysłane, elementy wysłane, odeslané, odeslaná pošta,
+    odoslané, elküldött, elküldött elemek, trimise, elemente trimise, poslano,
+    gönderilmiş öğeler, gönderilenler, отправленные, надіслані, изпратени, απεσταλμένα,
+    נשלח, פריטים שנשלחו, العناصر المرسلة, 送信済み, 送信済みアイテム,
+    送信済みトレイ, 送信済みメール, 已发送, 已发送邮件,
+    寄件備份, 보낸 편지함, đã gửi, envoyé, enviado, inviato, gönderildi
+"""
+_UNSENT = """
+    drafts, draft, outbox, unsent messages, templates, notes, postponed, calendar,
+    contacts, tasks, entwürfe, postausgang, vorlagen, brouillons, borradores,
+    esborranys, rascunhos, bozze, concepten, utkast, kladder, luonnokset, robocze,
+    kopie robocze, wersje robocze, szkice, koncepty, piszkozatok, ciorne, skice,
+    taslaklar, черновики, чернетки, чернови, πρόχειρα, טיוטות, المسودات, 下書き, 草稿, 草稿箱,
+    임시 보관함, thư nháp, entwurf, brouillon, borrador, rascunho, bozza, concept, taslak,
+    черновик
 """
 _NAMESPACES = frozenset({"inbox", "gmail", "googlemail"})
 _HINT_OF_JUNK = re.compile(r"spam|junk|phish|quarant|virus")
@@ -78,9 +83,10 @@ def key_of(name: str) -> str:
 
 _ROLES = {
     key_of(name): role
-    for names, role in ((_JUNK, Role.SPAM), (_TRASH, Role.TRASH), (_OWN, Role.OWN))
+    for names, role in ((_JUNK, Role.SPAM), (_TRASH, Role.TRASH), (f"{_SENT},{_UNSENT}", Role.OWN))
     for name in names.split(",")
 }
+_SENT_KEYS = frozenset(map(key_of, _SENT.split(",")))
 
 
 def decode_name(name: str) -> str:
@@ -123,6 +129,12 @@ def role_of(levels: Sequence[str], special_use: SpecialUse = ()) -> Role:
     if Role.SPAM in roles or any(_HINT_OF_JUNK.search(key_of(level)) for level in levels):
         return Role.UNSURE
     return Role.HAM
+
+
+def is_sent(levels: Sequence[str], special_use: SpecialUse = ()) -> bool:
+    """Whether a folder holds mail that its owner sent, as drafts and notes don't."""
+    flags = [flag for name, flag in special_use if re.split(r"[./]", name)[-1] in levels]
+    return any(key_of(n) in _SENT_KEYS or n.lower().startswith("sent-") for n in (*levels, *flags))
 
 
 def _below_namespace(levels: Sequence[str]) -> list[str]:

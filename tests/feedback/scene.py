@@ -25,8 +25,10 @@ from baleen_core.model import Model
 from baleen_core.model.manifest import Holdout, Manifest
 from baleen_core.settings import load_settings
 from baleen_core.site.access import open_site
+from baleen_core.site.memory import Memory
 from baleen_core.state.directory import prepare
 from baleen_milter.process.ledger_service import serve
+from baleen_milter.scan.memory import NoteQueue
 from baleen_trainer.cli import main
 
 DAY = 24 * 3600
@@ -151,7 +153,7 @@ class Scene:
     def prune(self):
         """Take in the reports, and prune as the daemon does."""
         with self.database() as database:
-            reports.take_in(database)
+            reports.take_in(database, Memory(database).note_reports)
             verdicts.prune(database)
             reports.prune(database)
 
@@ -164,7 +166,7 @@ class Scene:
         """Run the daemon's ledger service, and give the queue that feeds it."""
         stop = threading.Event()
         with contextlib.closing(VerdictQueue()) as queue:
-            arguments = (queue, self.state_dir, self.settings, stop)
+            arguments = (queue, NoteQueue(), load_settings(self.config), stop)
             thread = threading.Thread(target=serve, args=arguments)
             thread.start()
             try:

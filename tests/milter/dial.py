@@ -4,6 +4,7 @@ import numpy as np
 
 from baleen_core import columns
 from baleen_core.classifiers.linear import Linear
+from baleen_core.columns.groups import memory
 from baleen_core.model import SPAM_SCORE, Model
 from baleen_core.model.manifest import Manifest
 
@@ -16,6 +17,7 @@ def dial_model(path, weight=1.0, **manifest):
         "columns": ("capital_run_length_longest",),
         "classifier": Linear.kind,
         "threshold": SPAM_SCORE,
+        "points": dict.fromkeys(memory.COLUMNS, 0.0),
         "max_fp": 0.002,
         "max_reject_fp": 0.0001,
         "no_reject_reason": "it has seen too little ham",

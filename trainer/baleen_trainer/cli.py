@@ -19,6 +19,7 @@ COMMANDS = {
     "evaluate": "measure a model on labelled mail",
     "compare": "compare recipes on labelled mail",
     "report": "report a wrong verdict",
+    "forget": "remove an address or a domain from the site's memory",
     "retrain": "learn from new mail and reports, and promote the model if it is better",
     "models": "list, show, pin and roll back the site's models",
     "status": "show the live false-positive and miss rates",

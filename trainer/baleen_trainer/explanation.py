@@ -45,6 +45,10 @@ def explain(model: Model, message: Message, facts: Facts | None) -> Explanation:
     effects = score - model.scores(np.where(np.eye(len(row), dtype=bool), model.typical, row))
     columns = [Column(n, float(v), float(e)) for n, v, e in zip(names, row, effects, strict=True)]
     columns += [Column(n, 1.0, points) for n, points in model.prior_points(analysis).items()]
+    if analysis.facts.memory:
+        columns += [
+            Column(n, 1.0, p) for n, p in model.memory_points(analysis.facts.memory).items()
+        ]
     columns.sort(key=lambda column: -abs(column.effect))
     words = _evidence_words(model, analysis, columns) or _column_words(analysis, columns)
     words.sort(key=lambda word: -abs(word.effect))

@@ -102,6 +102,7 @@ class Window(msgspec.Struct):
     days: int
     total: Counts = msgspec.field(default_factory=Counts)
     models: dict[str, Counts] = {}
+    changed: Counts = msgspec.field(default_factory=Counts)  # the verdicts that memory changed
     unmatched: int = 0
 
     def reported_false_positives(self, counts: Counts) -> Rate:

@@ -26,6 +26,7 @@ PIECE_BYTES = select.PIPE_BUF - 64  # The rest is for the piece's own heading.
 MAX_UNFINISHED = 64  # A worker that dies between two pieces leaves one for good.
 _PIECE = re.compile(rb"^\+(\w+) (\d+) (.*)\n", re.MULTILINE)  # the id, the pieces left, the text
 POLICY = "policy"  # in place of a model's id, where a list or GTUBE decided
+WITH_MEMORY = "+memory"  # after a model's id, where memory changed its verdict
 # The queue id of `baleen doctor`'s test message, which is not counted. No mail server gives it out.
 TEST_QUEUE_ID = "DOCTOR"
 _ID = re.compile(r"[0-9a-f]{32}")

@@ -9,8 +9,8 @@ import logging
 import pwd
 import time
 from collections import Counter
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -42,6 +42,7 @@ class ReportedMail:
     reporter: str
     time: float
     matched: bool
+    for_everyone: bool = False  # a second user, the administrator or the only user says so
 
 
 @dataclass(frozen=True)
@@ -65,17 +66,28 @@ class _Outcome(NamedTuple):
     about: tuple[str, str, bytes]
     verdict: str
     changed: bool
+    text: bytes  # as much of the message as was kept
 
 
-def take_in(database: Database, *, patient: bool = False) -> Intake:
-    """Move a batch of reports into the ledger. If `patient`, leave all whose verdict is unknown."""
+def take_in(
+    database: Database,
+    act: Callable[[sql.Connection, Sequence[Label]], None],
+    *,
+    patient: bool = False,
+) -> Intake:
+    """Move a batch of reports into the ledger, and `act` on them in the same transaction.
+
+    If `patient`, leave all whose verdict is unknown.
+    """
     spool = Spool(database.state_dir)
     if not spool.waiting():
         return Intake(0, 0)
     with locked(database.state_dir / "spool.lock"):
         waiting = spool.waiting()
         with database.writing() as connection:
-            done = _take_batch(database, connection, waiting, patient)
+            done, labels = _take_batch(database, connection, waiting, patient)
+            if labels:
+                act(connection, labels)
         for path in done:
             path.unlink(missing_ok=True)
     return Intake(len(done), len(waiting) - len(done))
@@ -83,10 +95,10 @@ def take_in(database: Database, *, patient: bool = False) -> Intake:
 
 def _take_batch(
     database: Database, connection: sql.Connection, waiting: Sequence[Path], patient: bool
-) -> list[Path]:
+) -> tuple[list[Path], list[Label]]:
     done: list[Path] = []
+    labels: list[Label] = []
     changes = {}
-    reporters = set()
     for path in waiting:
         if len(done) == TAKEN_AT_ONCE:
             break
@@ -105,13 +117,13 @@ def _take_batch(
         if label.uploaded and not _is_a_move(database, connection, label):
             continue
         outcome = store(database, connection, label)
-        reporters.add(label.reporter)
+        labels.append(replace(label, raw=outcome.text))
         if outcome.changed:
             changes[outcome.about] = (outcome.verdict, "spam" if label.spam else "ham")
-    for reporter in sorted(reporters):
+    for reporter in sorted({label.reporter for label in labels}):
         quota.enforce(database, connection, reporter)
     _count(database, connection, Counter(changes.values()))
-    return done
+    return done, labels
 
 
 def _label(database: Database, report: Report) -> Label:
@@ -170,7 +182,7 @@ def store(database: Database, connection: sql.Connection, label: Label) -> _Outc
     _keep_mail(database, connection, message, text, label.time)
     expiry.note_days(database, connection, [label.time])
     outcome = "unmatched" if verdict is None else "spam" if verdict.spam else "ham"
-    return _Outcome((label.reporter, verdict_id, digest), outcome, changed)
+    return _Outcome((label.reporter, verdict_id, digest), outcome, changed, text)
 
 
 def _fingerprint(fields: Fields, body_digest: bytes) -> bytes:
@@ -257,19 +269,35 @@ def prune(database: Database) -> None:
     Spool(database.state_dir).sweep()
 
 
-def reported_mail(database: Database) -> list[ReportedMail]:
-    """Return each reported message once, oldest first. Among last labels, ham wins."""
+def reported_mail(
+    database: Database, for_all: Callable[[set[str]], set[str]]
+) -> list[ReportedMail]:
+    """Return each reported message once, oldest first. Among last labels, ham wins.
+
+    `for_all` picks the reporters whose word holds for everyone.
+    """
     with database.reading() as connection:
         with_text = reports.select().join(mail, mail.c.message == reports.c.message)
         rows = connection.execute(with_text.order_by(reports.c.time)).all()
         last = {(row.message, row.reporter): row for row in rows}
         by_precedence = sorted(last.values(), key=lambda row: (not row.spam, -row.time))
         chosen = {row.message: row for row in by_precedence}
+        speakers = for_all({row.reporter for row in rows})
+        voices: Counter[bytes] = Counter()
+        for word in last.values():
+            voices[word.message] += 1 + (word.audited or word.reporter in speakers)
         matched = {row.message for row in rows if row.hour is not None}
         # Release 0.1.0 kept messages whole, so they come one at a time, and are cut here.
         texts = sql.select(mail.c.message, mail.c.raw).execution_options(yield_per=1)
         found = [
-            ReportedMail(excerpt(raw), row.spam, row.reporter, row.time, message in matched)
+            ReportedMail(
+                excerpt(raw),
+                row.spam,
+                row.reporter,
+                row.time,
+                message in matched,
+                voices[message] > 1,
+            )
             for message, raw in connection.execute(texts)
             if (row := chosen.get(message)) is not None
         ]

@@ -16,6 +16,7 @@ from sqlalchemy import (
     Integer,
     LargeBinary,
     MetaData,
+    SmallInteger,
     Table,
     Text,
     false,
@@ -155,6 +156,17 @@ fleet = Table(
     Column("trained", Double, nullable=False),
     Column("reason", Text, nullable=False),
     Column("data", LargeBinary, nullable=False),
+)
+
+# In a shared ledger only: the entries of `memory.table`, and the turn in which each last changed.
+memory = Table(
+    "memory",
+    metadata,
+    Column("key", LargeBinary, primary_key=True),
+    Column("good", SmallInteger, nullable=False),
+    Column("bad", SmallInteger, nullable=False),
+    Column("day", Integer, nullable=False),
+    Column("turn", BigInteger, nullable=False, index=True),
 )
 
 

@@ -75,13 +75,14 @@ def _tally(database: Database, connection: sql.Connection, batch: Sequence[Verdi
     connection.execute(upsert, rows)
 
 
-def recorded_facts(database: Database, claims: Sequence[tuple[str, bytes]]) -> list[Facts | None]:
+def recorded_facts(
+    database: Database, connection: sql.Connection, claims: Sequence[tuple[str, bytes]]
+) -> list[Facts | None]:
     """The facts for each id and body, or None unless that body was scanned under that id."""
     table = schema.verdicts
     query = sql.select(table.c.id, table.c.digest, table.c.facts).where(table.c.facts.is_not(None))
-    with database.reading() as connection:
-        found = connection.execute(query.where(table.c.id.in_([claim[0] for claim in claims])))
-        rows = {row.id: row for row in found}
+    found = connection.execute(query.where(table.c.id.in_([claim[0] for claim in claims])))
+    rows = {row.id: row for row in found}
 
     def unsealed(verdict_id: str, body: bytes) -> Facts | None:
         digest, secret = digest_and_secret(body)

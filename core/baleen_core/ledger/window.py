@@ -7,7 +7,7 @@ import sqlalchemy as sql
 from baleen_core.ledger import schema
 from baleen_core.ledger.counts import Counts, Window
 from baleen_core.ledger.database import Database
-from baleen_core.ledger.queue import POLICY
+from baleen_core.ledger.queue import POLICY, WITH_MEMORY
 from baleen_core.ledger.schema import audits, feedback, reports, tallies
 
 
@@ -39,8 +39,9 @@ def count_feedback(database: Database) -> dict[str, dict[str, int]]:
     return counts
 
 
-def _both(window: Window, model: str) -> tuple[Counts, Counts]:
-    return window.total, window.models.setdefault(model, Counts())
+def _parts(window: Window, decider: str) -> list[Counts]:
+    own = window.models.setdefault(decider.removesuffix(WITH_MEMORY), Counts())
+    return [window.total, own, *[window.changed] * decider.endswith(WITH_MEMORY)]
 
 
 def _add_verdicts(connection: sql.Connection, window: Window, start: int) -> None:
@@ -49,7 +50,7 @@ def _add_verdicts(connection: sql.Connection, window: Window, start: int) -> Non
     query = query.where(tallies.c.hour >= start).group_by(*kinds)
     query = query.order_by(sql.func.min(tallies.c.hour), tallies.c.model)
     for model, spam, action, withheld, messages in connection.execute(query):
-        for counts in _both(window, model):
+        for counts in _parts(window, model):
             if spam and model == POLICY:
                 counts.listed += messages
             elif spam:
@@ -69,7 +70,7 @@ def _add_reports(connection: sql.Connection, window: Window, start: int) -> None
     kinds = (labelled.c.model, labelled.c.flagged, labelled.c.wanted)
     query = sql.select(*kinds, sql.func.count()).group_by(*kinds)
     for model, flagged, ham, messages in connection.execute(query):
-        for counts in _both(window, model):
+        for counts in _parts(window, model):
             counts.reported += messages
             counts.rescued += messages if flagged and ham else 0
             counts.missed += messages if not flagged and not ham else 0
@@ -79,7 +80,7 @@ def _add_audits(connection: sql.Connection, window: Window, start: int) -> None:
     kinds = (audits.c.model, audits.c.withheld, audits.c.wanted)
     query = sql.select(*kinds, sql.func.count()).where(audits.c.hour >= start).group_by(*kinds)
     for model, withheld, wanted, messages in connection.execute(query):
-        for counts in _both(window, model):
+        for counts in _parts(window, model):
             stratum = counts.withheld if withheld else counts.tagged
             if wanted is None:
                 stratum.unreviewed += messages

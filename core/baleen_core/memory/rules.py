@@ -24,7 +24,11 @@ PASSED_BELOW, CLEAR_SPAM = 5.0, 8.0
 MATURE = 200  # times that a sender's mail has passed
 MAX_RECIPIENTS = 50
 
+ONE_USER_MESSAGES = 50
+
 _SITE: Key = (b"", b"", b"site")
+_USERS: Key = (b"", b"", b"users")  # how many user names mail came for, and how many messages
+SEEDED: Key = (b"", b"", b"seeded")  # from stored mail, last on this day
 
 
 class Entry(NamedTuple):
@@ -48,6 +52,11 @@ class Scratch(dict[Key, Entry]):
 
     def __missing__(self, key: Key) -> Entry:
         return NOTHING
+
+
+def is_lasting(key: Key) -> bool:
+    """Whether it is a user's word or the site's own, which a flood of senders must not push out."""
+    return not key[2].startswith((b"seen", b"network", b"sent"))
 
 
 def _sender(traits: Traits, kind: bytes) -> Key:
@@ -82,6 +91,22 @@ def note_scanned(store: Store, traits: Traits, score: float, day: int) -> None:
             store[key] = Entry(min(good + passed, MOST), min(bad + (not passed), MOST), day)
             if passed and key[1] == traits.address and (site := store[_SITE])[::2] != (MATURE, day):
                 store[_SITE] = Entry(min(site.good + 1, MATURE), 0, day)
+
+
+def note_users(store: Store, users: Sequence[bytes], day: int) -> None:
+    """Mail came for these user names. Once there are two, there is nothing more to learn."""
+    count, messages, _ = before = store[_USERS]
+    if count > 1:
+        return
+    for user in users[:2]:
+        count += not store[b"", user, b"user"].good
+        store[b"", user, b"user"] = Entry(1, 0, day)
+    if (now := Entry(count, min(messages + 1, ONE_USER_MESSAGES), day)) != before:
+        store[_USERS] = now
+
+
+def has_one_user(store: Store) -> bool:
+    return store[_USERS][:2] == (1, ONE_USER_MESSAGES)
 
 
 def note_sent(store: Store, message_id: bytes, recipients: Sequence[Person], day: int) -> None:
@@ -123,13 +148,15 @@ def recall(store: Store, traits: Traits, recipients: Sequence[Person], day: int)
     address, domain, network = (
         _before(store[k], day) if k else NOTHING for k in _histories(traits)
     )
-    knows = bool(traits.address) and not traits.refuted
     thread = [parent for parent in traits.parents if store[b"", parent, b"sent"].good]
-    reply = knows and any(store[traits.owner, traits.address, b"sent " + p].good for p in thread)
-    written_to = knows and bool(store[traits.owner, traits.address, b"written to"].good)
+    written_to = bool(store[traits.owner, traits.address, b"written to"].good)
+    written_to = written_to and not _is_doubtful(store, traits, address)
+    reply = written_to and any(
+        store[traits.owner, traits.address, b"sent " + p].good for p in thread
+    )
     known = address.good >= ESTABLISHED_DAYS or (written_to and traits.origin == PROVEN)
     return Recollection(
-        ruling=_ruling(store, traits, recipients[:MAX_RECIPIENTS], reply=reply, known=known),
+        ruling=_ruling(store, traits, recipients, reply=reply, known=known),
         mature=store[_SITE].good >= MATURE and bool(traits.address),
         address_good=address.good,
         address_bad=address.bad,
@@ -141,6 +168,13 @@ def recall(store: Store, traits: Traits, recipients: Sequence[Person], day: int)
         proven=traits.origin == PROVEN,
         thread=bool(thread),
     )
+
+
+def _is_doubtful(store: Store, traits: Traits, history: Entry) -> bool:
+    """Its domain disowns it, or it comes unproven from a new place though it used to be proven."""
+    if traits.origin == PROVEN or history.good:
+        return False
+    return traits.refuted or bool(store[traits.owner, traits.address, b"seen " + PROVEN].good)
 
 
 def _before(entry: Entry, day: int) -> Entry:
@@ -158,10 +192,12 @@ def _ruling(
     if (sender is not NOTHING or len(copied) >= NEAR_COPY) and recipients:
         kinds = [b"for " + address for _, address in recipients]
         words = [store[_sender(traits, kind)] if traits.address else NOTHING for kind in kinds]
-        if any(word.good for word in words) and not traits.refuted:
+        if any(word.good for word in words):
             return "rescued"
         copies = (sum(store[b"", band, kind].bad for band, _ in copied) for kind in kinds)
-        if all(w.bad or (n >= NEAR_COPY and not reply) for w, n in zip(words, copies, strict=True)):
+        if len(recipients) <= MAX_RECIPIENTS and all(
+            w.bad or (n >= NEAR_COPY and not reply) for w, n in zip(words, copies, strict=True)
+        ):
             return "reported"
     if reply:
         return "reply"

@@ -13,6 +13,13 @@ class MemorySettings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_f
         bool,
         Meta(description="Remember senders, correspondents and reports. Off, the model is alone."),
     ] = True
+    one_user: Annotated[
+        bool | None,
+        Meta(
+            description="All addresses are one person's, whose reports hold for them all. Unset, "
+            "that is so once 50 messages have come and all were for the same user name."
+        ),
+    ] = None
     days: Annotated[
         int,
         Meta(ge=1, le=3650, description="Days for which an entry lasts after its last change."),

@@ -1,6 +1,7 @@
 """What memory knows a message by. Every name is a digest, which the store then keys."""
 
 import re
+from functools import lru_cache
 from hashlib import blake2b
 
 import msgspec
@@ -23,7 +24,7 @@ class Traits(msgspec.Struct, frozen=True, array_like=True, gc=False):
     origin: bytes  # PROVEN, or else the client's network, so that a forger is somebody else
     network: bytes
     own_domain: bool  # not a provider's, whose name says nothing of its customers
-    refuted: bool  # it fails a DMARC policy that its domain enforces
+    refuted: bool  # it fails SPF outright, or a DMARC policy that its domain enforces
     bands: tuple[bytes, ...]  # near copies of the text share some
     parents: tuple[bytes, ...]  # the Message-IDs that it answers
 
@@ -33,10 +34,15 @@ def digest(name: str | bytes) -> bytes:
     return blake2b(data, digest_size=8).digest() if data else b""
 
 
+def user_of(address: str) -> str:
+    """What stands before the @, without any +detail. A bare name is all user."""
+    return (address.rpartition("@")[0] or address).lower().partition("+")[0]
+
+
+@lru_cache(maxsize=1024)
 def person(address: str) -> tuple[bytes, bytes]:
-    """The digests of an address's registered domain, and of the address without any +detail."""
-    user = address.rpartition("@")[0].lower().partition("+")[0]
-    return digest(owner_of(address)), digest(f"{user}@{domain_of(address)}")
+    """The digests of an address's registered domain, and of the address itself."""
+    return digest(owner_of(address)), digest(f"{user_of(address)}@{domain_of(address)}")
 
 
 def message_ids(field: bytes) -> tuple[bytes, ...]:
@@ -48,17 +54,17 @@ def traits_of(analysis: Analysis, *, stored: bool = False) -> Traits:
     names, facts, headers = analysis.names, analysis.facts, analysis.message.headers
     network = digest(network_of(analysis.border.client))
     proven = names.author in names.signers if stored else bool(analysis.proofs)
-    failed = any(check.method == "dmarc" and check.result == "fail" for check in facts.checks)
+    failed = {check.method for check in facts.checks if check.result == "fail"}
     words = analysis.word_hashes[0]
     sketch = hashing.sketch(words, BANDS * BAND_BYTES // 4) if len(words) > 8 * MIN_WORDS else b""
     owner, address = person(analysis.sender) if analysis.sender else (b"", b"")
     return Traits(
         owner=owner,
         address=address,
-        origin=PROVEN if proven else network,
+        origin=PROVEN if proven else network or digest(network_of(facts.client)),
         network=network,
         own_domain=providers.is_own(names.domain),
-        refuted=failed and facts.policy in ("quarantine", "reject"),
+        refuted="spf" in failed or ("dmarc" in failed and facts.policy in ("quarantine", "reject")),
         bands=tuple(
             [digest(sketch[n : n + BAND_BYTES]) for n in range(0, len(sketch), BAND_BYTES)]
         ),

@@ -8,6 +8,7 @@ import hashlib
 import math
 from collections.abc import Mapping
 from dataclasses import astuple
+from functools import lru_cache
 from pathlib import Path
 from typing import Self
 
@@ -16,10 +17,12 @@ from msgspec.structs import replace
 
 from baleen_core import classifiers, columns
 from baleen_core.columns.analysis import Analysis
+from baleen_core.columns.groups import memory
 from baleen_core.columns.weights import Evidence, Floats, Formula
 from baleen_core.errors import BaleenError
-from baleen_core.facts import Facts
+from baleen_core.facts import Facts, Recollection
 from baleen_core.files import write_atomically
+from baleen_core.memory.rules import ruled
 from baleen_core.message import Message
 from baleen_core.model import container
 from baleen_core.model.manifest import SPAM_SCORE, VERDICT_LABELS, Manifest
@@ -54,11 +57,10 @@ class Model:
         )
         # Facts that training couldn't weigh, with the points that each adds to the score.
         filters = manifest.labels == VERDICT_LABELS
-        self.priors = {
-            n: p
-            for n, p in (columns.PRIORS | manifest.points).items()
-            if filters and n not in manifest.columns
-        }
+        points = columns.PRIORS | manifest.points if filters else {}
+        self.memory_weights = {name: points.pop(name, 0.0) for name in memory.COLUMNS}
+        self.priors = {name: p for name, p in points.items() if name not in manifest.columns}
+        self.memory_points = lru_cache(maxsize=4096)(self._memory_points)
         self._priors = columns.functions(list(self.priors), {})
         self._decide = classifiers.one_row(classifier)
         if not manifest.id:
@@ -141,6 +143,11 @@ class Model:
         pairs = zip(self.priors.items(), self._priors, strict=True)
         return {name: points * value for (name, points), f in pairs if (value := f(analysis))}
 
+    def _memory_points(self, recollection: Recollection) -> dict[str, float]:
+        """What each thing that memory held adds to the score, if anything."""
+        pairs = zip(self.memory_weights.items(), memory.values(recollection), strict=True)
+        return {name: points * value for (name, points), value in pairs if points * value}
+
     def scores(self, rows: Floats) -> Floats:
         return SPAM_SCORE + self.manifest.slope * (
             self.classifier.decide(rows) - self.manifest.threshold
@@ -151,8 +158,15 @@ class Model:
 
         Without `facts`, they are those that the stored header shows.
         """
-        analysis = Analysis(message, facts)
-        score = self._score(analysis)
+        score = self.score_alone(Analysis(message, facts))
+        if facts and facts.memory:
+            score += sum(self.memory_points(facts.memory).values())
+            return ruled(score, facts.memory.ruling, SPAM_SCORE)
+        return score
+
+    def score_alone(self, analysis: Analysis) -> float:
+        """The score without memory."""
+        message, facts, score = analysis.message, analysis.facts, self._score(analysis)
         if score >= SPAM_SCORE and any(part.enclosed for part in message.parts):
             # People pass spam on, to warn or to ask. A stranger's wrapper is only a disguise.
             bare = Analysis(message.header_alone(), facts)

@@ -6,7 +6,7 @@ Root's rights are set aside during each call and only then, so the caller can st
 import contextlib
 import sys
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from baleen_core.errors import BaleenError
@@ -17,7 +17,10 @@ from baleen_core.ledger.database import FILE_NAME, Database, LedgerError
 from baleen_core.ledger.queue import SETTLE_SECONDS
 from baleen_core.ledger.reports import ReportedMail
 from baleen_core.ledger.settings import LedgerSettings
+from baleen_core.memory.rules import Store
+from baleen_core.memory.settings import MemorySettings
 from baleen_core.site.fleet import Fleet
+from baleen_core.site.memory import Memory
 from baleen_core.state.directory import as_owner, prepare, sandbox_advice
 from baleen_core.state.model_store import ModelStore
 from baleen_core.terminal import printable
@@ -31,13 +34,14 @@ class Site:
             raise BaleenError(f"there is no state directory {state_dir}")
         self.models = ModelStore(state_dir)
         self._database = Database(state_dir, settings)
+        self._memory = Memory(self._database)
 
     def catch_up(self) -> None:
         """Take in the waiting reports, as the daemon would. Only the daemon prunes."""
         with self._access() as database:
             prepare(database.state_dir)
             deadline = time.monotonic() + SETTLE_SECONDS + 1
-            while (intake := reports.take_in(database)).left:
+            while (intake := reports.take_in(database, self._memory.note_reports)).left:
                 if not intake.taken:  # Their verdicts are still on the way.
                     if time.monotonic() > deadline:
                         break
@@ -65,12 +69,24 @@ class Site:
     def reported_mail(self) -> list[ReportedMail]:
         """Return each reported or audited message once, oldest first. Ham wins over spam."""
         with self._access() as database:
-            return reports.reported_mail(database)
+            return reports.reported_mail(database, self._memory.speakers_for_all)
 
     def recorded_facts(self, claims: Sequence[tuple[str, bytes]]) -> list[Facts | None]:
         """Return the facts that the daemon recorded for each id and body, where it has them."""
-        with self._access() as database:
-            return verdicts.recorded_facts(database, claims)
+        with self._access() as database, database.reading() as connection:
+            return verdicts.recorded_facts(database, connection, claims)
+
+    def forget(self, name: str, bands: Iterable[bytes]) -> int:
+        with self._access():
+            return self._memory.forget(name, bands)
+
+    @contextlib.contextmanager
+    def remembering(self, settings: MemorySettings) -> Iterator[Store]:
+        """Change the site's memory. Reports wait meanwhile, so read any mail beforehand."""
+        with self._access():
+            self._memory.configure(settings)
+            with self._memory.editing() as store:
+                yield store
 
     def draw(self, count: int, *, again: bool = False) -> list[audits.Drawn]:
         """Return the next flagged messages to audit or, `again`, those left unreviewed."""

@@ -130,6 +130,19 @@ def _window_counts(window: Window, ledger: str) -> Iterator[Metric]:
         messages.add_metric([ledger, kind], getattr(window.total, kind))
     messages.add_metric([ledger, "unmatched"], window.unmatched)
     yield messages
+    about, labels = "Verdicts in the window that memory changed", ["ledger", "to"]
+    changed = GaugeMetricFamily("baleen_window_memory_changes", f"{about}.", labels=labels)
+    wrong = GaugeMetricFamily(
+        "baleen_window_memory_mistakes", f"{about}, and users reported as wrong.", labels=labels
+    )
+    counts = window.changed
+    for to, made, undone in (
+        ("ham", counts.passed, counts.missed),
+        ("spam", counts.flagged, counts.rescued),
+    ):
+        changed.add_metric([ledger, to], made)
+        wrong.add_metric([ledger, to], undone)
+    yield from (changed, wrong)
     yield GaugeMetricFamily(
         "baleen_window_seconds", "Length of the window.", window.days * _DAY_SECONDS
     )

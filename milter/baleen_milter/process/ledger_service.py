@@ -1,4 +1,4 @@
-"""The daemon's one process that talks to the ledger.
+"""The daemon's one process that talks to the ledger, and that writes to memory.
 
 Its main thread only empties the workers' pipe into the backlog. A second thread does the chores
 that may wait on the database. A chore that fails is logged, counted and tried again, and holds up
@@ -9,9 +9,9 @@ import logging
 import math
 import threading
 import time
+from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass
-from pathlib import Path
 
 import msgspec
 
@@ -20,12 +20,15 @@ from baleen_core.ledger import reports, verdicts, window
 from baleen_core.ledger.backlog import Backlog
 from baleen_core.ledger.database import Database, LedgerError
 from baleen_core.ledger.queue import VerdictQueue
-from baleen_core.ledger.settings import LedgerSettings
 from baleen_core.ledger.snapshot import Snapshot
+from baleen_core.memory.notes import Note
+from baleen_core.settings import Settings
 from baleen_core.site.fleet import Fleet
+from baleen_core.site.memory import Memory
 from baleen_core.state.directory import prepare, sandbox_advice
 from baleen_core.state.spool import Spool
 from baleen_core.terminal import printable
+from baleen_milter.scan.memory import NoteQueue
 
 TICK_SECONDS = 0.5
 RETRY_SECONDS = 2
@@ -35,6 +38,9 @@ LULL_COUNT_SECONDS = 3
 PUBLISH_SECONDS = 2
 PRUNE_SECONDS = 300
 HEARTBEAT_SECONDS = 30
+NOTE_SECONDS = 1
+TEND_SECONDS = 6 * 3600
+MAX_WAITING_NOTES = 20_000  # while the database is away; the oldest go
 STOP_SECONDS = 3
 # After an outage, other hosts get this long to bring their verdicts before reports go unmatched.
 CATCH_UP_SECONDS = 60
@@ -45,30 +51,30 @@ SLOW_COUNT_DUTY = 0.02
 log = logging.getLogger(__name__)
 
 
-def serve(
-    queue: VerdictQueue, state_dir: Path, settings: LedgerSettings, stop: threading.Event
-) -> None:
-    """Keep the ledger until `stop` is set. What can't be written by then waits on disk."""
-    backlog = Backlog(state_dir)
+def serve(queue: VerdictQueue, notes: NoteQueue, settings: Settings, stop: threading.Event) -> None:
+    """Keep the ledger and memory until `stop` is set. Verdicts not written by then wait on disk."""
+    backlog, noted = Backlog(settings.state_dir), deque[Note](maxlen=MAX_WAITING_NOTES)
     drained = threading.Event()
     maintenance = threading.Thread(
-        target=_maintain, args=(state_dir, settings, backlog, drained), name="ledger", daemon=True
+        target=_maintain, args=(settings, backlog, noted, drained), name="ledger", daemon=True
     )
     maintenance.start()
     while not stop.wait(TICK_SECONDS) and maintenance.is_alive():
         backlog.add(queue.take())
+        noted.extend(notes.take())
     backlog.add(queue.take())
+    noted.extend(notes.take())
     if not backlog.save():
-        log.error("the last verdicts are lost: cannot write to %s", state_dir)
+        log.error("the last verdicts are lost: cannot write to %s", settings.state_dir)
     drained.set()
     maintenance.join(STOP_SECONDS)
 
 
 def _maintain(
-    state_dir: Path, settings: LedgerSettings, backlog: Backlog, drained: threading.Event
+    settings: Settings, backlog: Backlog, noted: deque[Note], drained: threading.Event
 ) -> None:
     try:
-        maintenance = Maintenance(Database(state_dir, settings), backlog)
+        maintenance = Maintenance(settings, backlog, noted)
     except LedgerError as error:
         log.error("%s", error)
         drained.wait()
@@ -89,8 +95,9 @@ class _Chore:
 class Maintenance:
     """The chores, each on its own timer."""
 
-    def __init__(self, database: Database, backlog: Backlog) -> None:
-        self._database = database
+    def __init__(self, settings: Settings, backlog: Backlog, noted: deque[Note]) -> None:
+        self._database = database = Database(settings.state_dir, settings.ledger)
+        self._memory, self._memory_settings, self._noted = Memory(database), settings.memory, noted
         self._backlog = backlog
         self._fleet = Fleet(database)
         self._snapshot = Snapshot.read(database.state_dir)
@@ -100,12 +107,15 @@ class Maintenance:
         self._may_count_at = 0.0
         self._spool_changed = 0
         self._writing = _Chore(self._write_verdicts)
+        self._noting = _Chore(self._note)
         self._counting = _Chore(self._count)
         self._publishing = _Chore(self._publish)
         self._chores = [
             _Chore(self._prepare),
+            _Chore(self._tend_memory),
             self._writing,
             _Chore(self._take_reports),
+            self._noting,
             _Chore(self._sync),
             _Chore(self._prune),
             self._counting,
@@ -118,7 +128,7 @@ class Maintenance:
                 self._attempt(chore)
 
     def finish(self) -> None:
-        for chore in (self._writing, self._counting, self._publishing):
+        for chore in (self._writing, self._noting, self._counting, self._publishing):
             self._attempt(chore)
         self._database.close()
 
@@ -155,13 +165,28 @@ class Maintenance:
 
     def _take_reports(self) -> float:
         recovering = time.monotonic() - self._failed_at < CATCH_UP_SECONDS
-        intake = reports.take_in(self._database, patient=recovering and self._database.shared)
+        intake = reports.take_in(
+            self._database, self._memory.note_reports, patient=recovering and self._database.shared
+        )
         # Not only what we took: a command may have got to the spool first.
         changed = Spool(self._database.state_dir).path.stat().st_mtime_ns
         if intake.taken or changed != self._spool_changed:
             self._counting.due = self._may_count_at
         self._spool_changed = changed
         return 0
+
+    def _note(self) -> float:
+        if waiting := list(self._noted.copy()):
+            self._memory.note(waiting)
+            for _ in waiting:
+                self._noted.popleft()
+        self._memory.follow()
+        return NOTE_SECONDS
+
+    def _tend_memory(self) -> float:
+        self._memory.configure(self._memory_settings)
+        self._memory.prune()
+        return TEND_SECONDS
 
     def _sync(self) -> float:
         self._fleet.sync()

@@ -1,6 +1,6 @@
 """The child that keeps the ledger, so that no worker ever waits for a database or loads its driver.
 
-It runs the ledger's service in a thread, and starts it afresh when the `[ledger]` settings change.
+It runs the ledger's service in a thread, and starts it afresh when its settings change.
 """
 
 import threading
@@ -10,13 +10,14 @@ from baleen_core.settings import Settings
 from baleen_milter.process.children import Link
 from baleen_milter.process.configuration import Configuration
 from baleen_milter.process.ledger_service import serve
+from baleen_milter.scan.memory import NoteQueue
 
 
 class _Service:
-    def __init__(self, queue: VerdictQueue, settings: Settings) -> None:
-        self.settings = settings.ledger
+    def __init__(self, queue: VerdictQueue, notes: NoteQueue, settings: Settings) -> None:
+        self.settings = (settings.ledger, settings.memory)
         self._stop = threading.Event()
-        arguments = (queue, settings.state_dir, settings.ledger, self._stop)
+        arguments = (queue, notes, settings, self._stop)
         self.thread = threading.Thread(target=serve, args=arguments, daemon=True)
         self.thread.start()
 
@@ -25,7 +26,7 @@ class _Service:
         self.thread.join()
 
 
-def run(queue: VerdictQueue, link: Link) -> None:
+def run(queue: VerdictQueue, notes: NoteQueue, link: Link) -> None:
     service: _Service | None = None
 
     def is_sound() -> bool:
@@ -33,9 +34,9 @@ def run(queue: VerdictQueue, link: Link) -> None:
 
     for files in link.deliveries(is_sound):
         settings = Configuration.from_files(files).status.settings
-        if service and service.settings != settings.ledger:
+        if service and service.settings != (settings.ledger, settings.memory):
             service.finish()
             service = None
-        service = service or _Service(queue, settings)
+        service = service or _Service(queue, notes, settings)
     if service:
         service.finish()

@@ -36,7 +36,7 @@ COUNTERS = {
     "errors": ("baleen_errors", ("stage",), "Failures. None of them holds up a message."),
     "limits": ("baleen_limits", ("limit",), "Messages past a limit, judged on what was read."),
     "kinds": ("baleen_spam_kinds", ("kind",), "Spam, by the kind that the second model named."),
-    "reasons": ("baleen_overruled", ("reason",), "Verdicts that a list or a rule gave."),
+    "reasons": ("baleen_overruled", ("reason",), "Verdicts that a list, a rule or memory gave."),
     "checks": ("baleen_authentication", ("method", "result"), "SPF, DKIM and DMARC results."),
     "forgeries": ("baleen_forged_results", (), "Authentication-Results in our name, removed."),
     "lookups": ("baleen_dns_lookups", ("result",), "Questions for DNS, by how they ended."),

@@ -20,6 +20,7 @@ from baleen_milter.protocol import libmilter
 from baleen_milter.protocol.listeners import listening
 from baleen_milter.scan.advice import warnings_for
 from baleen_milter.scan.counters import Counters, SharedCounters
+from baleen_milter.scan.memory import NoteQueue
 
 logger = logging.getLogger(__name__)
 
@@ -51,7 +52,7 @@ def serve(settings: Settings, read_settings: Callable[[], Settings]) -> None:
             listeners["metrics"] = other_sockets.enter_context(metrics)
         _prepare_state(settings, counters)
         descriptor = libmilter.reserve_descriptor(listeners["socket"].family)
-        shared = Shared(descriptor, VerdictQueue())
+        shared = Shared(descriptor, VerdictQueue(), NoteQueue())
         workers = _workers(settings.workers, listeners, shared, counts)
         services = _services(listeners, shared, counts)
         gc.freeze()  # A collection would otherwise write to the pages that the children share.
@@ -82,7 +83,7 @@ def _workers(
 
 
 def _services(listeners: Listeners, shared: Shared, counts: SharedCounters) -> list[Child]:
-    children = [_child("ledger", partial(_write_ledger, shared.ledger), listeners)]
+    children = [_child("ledger", partial(_write_ledger, shared), listeners)]
     if "metrics" in listeners:
         job = partial(_serve_metrics, listeners["metrics"], counts)
         children.append(_child("metrics", job, listeners, keep="metrics"))
@@ -104,10 +105,10 @@ def _child(name: str, job: Callable[[Link], None], listeners: Listeners, keep: s
 # These two import after the fork, which keeps their libraries out of every worker's memory.
 
 
-def _write_ledger(queue: VerdictQueue, link: Link) -> None:
+def _write_ledger(shared: Shared, link: Link) -> None:
     from baleen_milter.process import ledger_writer
 
-    ledger_writer.run(queue, link)
+    ledger_writer.run(shared.ledger, shared.notes, link)
 
 
 def _serve_metrics(listener: socket.socket, counts: SharedCounters, link: Link) -> None:

@@ -17,6 +17,7 @@ from baleen_milter.protocol import libmilter
 from baleen_milter.protocol.session import Session
 from baleen_milter.scan.counters import Counters
 from baleen_milter.scan.lookups.verifier import Verifier
+from baleen_milter.scan.memory import NoteQueue
 from baleen_milter.scan.scanner import Scanner
 
 logger = logging.getLogger(__name__)
@@ -32,6 +33,7 @@ class Shared:
 
     descriptor: int  # From `libmilter.reserve_descriptor`.
     ledger: VerdictQueue
+    notes: NoteQueue
 
 
 class Worker:
@@ -57,6 +59,7 @@ class Worker:
                 self._counters,
                 shared.ledger,
                 self._verifier_for(configuration.status.settings.dns),
+                shared.notes,
             )
             if not engine.started:
                 engine.start(self._listener, shared.descriptor)

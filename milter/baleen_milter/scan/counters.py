@@ -26,6 +26,7 @@ ERROR_STAGES = (
     "dns",
     "protocol",
     "ledger",
+    "memory",
     "log",
     "model",
     "settings",

@@ -1,14 +1,16 @@
 """From a score and an envelope to a decision. Pure: no clock, no chance of its own, no protocol.
 
-GTUBE, the lists and the rules replace the score. Then each recipient's rule names an action, and
-the most lenient one is taken, so the order of the recipients never matters.
+GTUBE, the lists and the rules replace the score, and memory moves it. Then each recipient's rule
+names an action, and the most lenient one is taken, so the order of the recipients never matters.
 """
 
 import math
 from collections.abc import Sequence
 from typing import NamedTuple, get_args
 
+from baleen_core.facts import Ruling
 from baleen_core.gtube import GTUBE_SCORE
+from baleen_core.memory.rules import ruled
 from baleen_core.settings import Action, BuiltInRule, RecipientRule, Settings
 from baleen_milter.scan.envelope import Envelope
 from baleen_milter.scan.lists import Entries, Networks, names_for, spellings
@@ -21,11 +23,14 @@ ACTIONS = ("observe", "accept", "tag", "quarantine", "reject")  # The most lenie
 WITHHOLDING = frozenset({"quarantine", "reject"})
 SKIP_REASONS = ("authenticated", "outbound")
 BY_SCORE = "score"
+# Memory changed the verdict: by a ruling, or by the points of a sender's history.
+BY_MEMORY = frozenset({*filter(None, get_args(Ruling)), "history"})
 REASONS = (  # Those that overrule the score.
     "gtube",
     *(f"{kind}-{entry}" for kind in ("allowed", "blocked") for entry in ("sender", "network")),
     "blocked-link",
     *get_args(BuiltInRule),
+    *sorted(BY_MEMORY),
 )
 
 ROLE_ACCOUNTS = frozenset({"postmaster", "abuse"})  # RFC 5321, 4.5.1, and RFC 2142.
@@ -45,6 +50,8 @@ class Findings(NamedTuple):
     gtube: bool = False
     broken: Sequence[str] = ()
     origin: str = ""
+    memory_points: float = 0.0
+    ruling: Ruling = ""
 
 
 class RejectSupport(NamedTuple):
@@ -93,6 +100,12 @@ class Rule(NamedTuple):
         )
 
 
+def _with_memory(findings: Findings, required: float) -> tuple[float, str]:
+    score = ruled(findings.score + findings.memory_points, findings.ruling, required)
+    changed = (score >= required) != (findings.score >= required)
+    return score, (findings.ruling or "history") if changed else BY_SCORE
+
+
 class Policy:
     """The settings, prepared for deciding."""
 
@@ -128,6 +141,12 @@ class Policy:
         """Decide. `chance` is uniform in [0, 1), and draws the audit's share of withheld mail."""
         score, reason = self._final_score(envelope, findings)
         action, required = self._most_lenient(envelope, score, reason)
+        if reason == BY_SCORE and (findings.memory_points or findings.ruling):
+            score, reason = _with_memory(findings, required)
+            remembered = self._most_lenient(envelope, score, BY_SCORE)[0]
+            if remembered in WITHHOLDING and action not in WITHHOLDING:
+                remembered = "tag"  # Memory alone never withholds mail.
+            action = remembered
         if action in WITHHOLDING and reason in self._only_tag:
             # Breaking a rule must not get a message past what its score alone would bring.
             by_score = self.decide(envelope, findings._replace(broken=()), chance)

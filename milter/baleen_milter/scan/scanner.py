@@ -8,11 +8,17 @@ import random
 import time
 from typing import NamedTuple
 
-from baleen_core import authentication, gtube
+from msgspec.structs import replace
+
+from baleen_core import gtube
+from baleen_core.columns.analysis import Analysis
 from baleen_core.facts import Facts
 from baleen_core.ledger.digest import DIGESTED_BYTES
-from baleen_core.ledger.queue import POLICY, VerdictQueue, new_id
-from baleen_core.message import Message, parse
+from baleen_core.ledger.queue import POLICY, WITH_MEMORY, VerdictQueue, new_id
+from baleen_core.memory.notes import Note, Scanned, sent
+from baleen_core.memory.rules import MAX_RECIPIENTS
+from baleen_core.memory.traits import Traits, digest, traits_of, user_of
+from baleen_core.message import Message, header, parse
 from baleen_core.model import SPAM_SCORE, Model
 from baleen_core.model.manifest import Manifest
 from baleen_core.settings import Settings
@@ -23,8 +29,17 @@ from baleen_milter.scan.link_hosts import Links
 from baleen_milter.scan.lists import Networks
 from baleen_milter.scan.lookups.inquiry import Inquiry
 from baleen_milter.scan.lookups.verifier import Verifier
+from baleen_milter.scan.memory import NoteQueue, Recall
 from baleen_milter.scan.origin import Border
-from baleen_milter.scan.policy import BY_SCORE, Decision, Findings, Policy, RejectSupport
+from baleen_milter.scan.policy import (
+    BY_MEMORY,
+    BY_SCORE,
+    ROLE_ACCOUNTS,
+    Decision,
+    Findings,
+    Policy,
+    RejectSupport,
+)
 from baleen_milter.scan.rules import Rules
 
 logger = logging.getLogger(__name__)
@@ -38,7 +53,7 @@ def reject_support(manifest: Manifest) -> RejectSupport:
 
 
 class Scan(NamedTuple):
-    """A judged message. `score` is the model's, even where a list overruled it."""
+    """A judged message. `score` is the model's alone, even where a list or memory overruled it."""
 
     id: str
     decision: Decision
@@ -48,12 +63,14 @@ class Scan(NamedTuple):
     limits: list[str]
     body: bytes
     facts: Facts
+    traits: Traits | None  # if memory is on
     seconds: float
 
     def summary(self) -> str:
         decision = self.decision
+        score = self.score if _decider(self) == POLICY else decision.score
         text = (
-            f"verdict={decision.verdict} action={decision.action} score={self.score:.6f} "
+            f"verdict={decision.verdict} action={decision.action} score={score:.6f} "
             f"reason={decision.reason} model={self.model} id={self.id}"
         )
         if self.kind:
@@ -63,6 +80,12 @@ class Scan(NamedTuple):
         if self.limits:
             text += f" limits={','.join(self.limits)}"
         return text
+
+
+def _decider(scan: Scan) -> str:
+    if scan.decision.reason in BY_MEMORY:
+        return scan.model + WITH_MEMORY
+    return scan.model if scan.decision.reason == BY_SCORE else POLICY
 
 
 class Scanner:
@@ -76,6 +99,7 @@ class Scanner:
         counters: Counters,
         ledger: VerdictQueue,
         verifier: Verifier | None,
+        notes: NoteQueue,
     ) -> None:
         self.settings = settings
         self.policy = Policy(settings, reject_support(model.manifest))
@@ -84,6 +108,8 @@ class Scanner:
         self._counters = counters
         self._ledger = ledger
         self._verifier = verifier
+        self._notes = notes
+        self._memory = Recall(settings.state_dir) if settings.memory.enabled else None
         self.verifies = verifier is not None
         self._border = Border(Networks(settings.internal_networks), Networks(settings.forwarders))
         self._rules = Rules(settings)
@@ -107,7 +133,13 @@ class Scanner:
         message = parse(raw)
         links = Links(message)
         facts = self._facts(inbound, message, links)
-        findings = self._findings(message, facts, links)
+        analysis = Analysis(message, facts)
+        findings, traits = self._findings(analysis, links), None
+        if self._memory:
+            traits = traits_of(analysis)
+            if held := self._memory.recall(traits, facts.recipients):
+                facts, points = replace(facts, memory=held), self._model.memory_points(held)
+                findings = findings._replace(memory_points=sum(points.values()), ruling=held.ruling)
         decision = self.policy.decide(inbound.envelope, findings, random.random())
         kind = self._kind(message, facts) if decision.spam else ""
         return Scan(
@@ -119,6 +151,7 @@ class Scanner:
             limits=sorted(message.limits),
             body=raw[body_start : body_start + LEDGER_BODY_BYTES],
             facts=facts,
+            traits=traits,
             seconds=time.perf_counter() - started,
         )
 
@@ -142,16 +175,27 @@ class Scanner:
             score=decision.score,
             spam=decision.spam,
             action=decision.action,
-            model=scan.model if decision.reason == BY_SCORE else POLICY,
+            model=_decider(scan),
             body=scan.body,
             audit_probability=decision.audit_probability,
             facts=scan.facts,
         )
         if not recorded:
             self._counters.count("errors", "ledger")
+        if scan.traits and (decision.reason == BY_SCORE or decision.reason in BY_MEMORY):
+            users = {user_of(address) for address in scan.facts.recipients[:MAX_RECIPIENTS]}
+            self._note(Scanned(scan.traits, scan.score, list(map(digest, users - ROLE_ACCOUNTS))))
 
     def record_outbound(self, inbound: Inbound) -> None:
         """Note whom a user wrote to."""
+        if self._memory and inbound.envelope.sender:
+            raw, body_start = inbound.text()
+            if note := sent(header.read(raw, 0, body_start)[0], inbound.envelope.recipients):
+                self._note(note)
+
+    def _note(self, note: Note) -> None:
+        if not self._notes.put(note):
+            self._counters.count("errors", "memory")
 
     def _facts(self, inbound: Inbound, message: Message, links: Links) -> Facts:
         facts = self._border.facts(inbound.envelope, message)
@@ -161,12 +205,13 @@ class Scanner:
             self._border.origin(facts, inbound.envelope, message), links
         )
 
-    def _findings(self, message: Message, facts: Facts, links: Links) -> Findings:
-        score, is_test = self._model.score(message, facts), gtube.is_test(message)
+    def _findings(self, analysis: Analysis, links: Links) -> Findings:
+        message, facts = analysis.message, analysis.facts
+        score, is_test = self._model.score_alone(analysis), gtube.is_test(message)
         broken = self._rules.broken(message, facts, links)
         if not self._lists_senders:
             return Findings(score, (), "", is_test, broken, facts.client)
-        proven = message.sender if authentication.proofs(message, facts) else ""
+        proven = message.sender if analysis.proofs else ""
         senders = [*message.named_senders, facts.sender]
         return Findings(score, senders, proven, is_test, broken, facts.client)
 

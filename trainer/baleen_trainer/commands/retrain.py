@@ -17,9 +17,8 @@ from baleen_core.ledger.reports import ReportedMail
 from baleen_core.model import Model
 from baleen_core.model.manifest import Manifest
 from baleen_core.settings import Settings
-from baleen_core.site.access import open_site
+from baleen_core.site.access import Site, open_site
 from baleen_core.state.directory import as_owner
-from baleen_core.state.model_store import ModelStore
 from baleen_core.terminal import printable
 from baleen_trainer.feedback.describe import served_instead
 from baleen_trainer.feedback.options import add_site_arguments, site_settings
@@ -36,6 +35,7 @@ from baleen_trainer.training.marks import warn_of_marks
 from baleen_trainer.training.misfiled import refuse_junk_as_ham
 from baleen_trainer.training.pipeline import train
 from baleen_trainer.training.promotion import judge
+from baleen_trainer.training.seeding import seed_memory
 from baleen_trainer.training.summary import summarize
 
 # A source with less than this share of the mail that it had is taken to be missing, not tidied.
@@ -58,9 +58,7 @@ def run(args: argparse.Namespace) -> int:
         if pinned := site.models.pinned:
             outcome = f"Not promoted: model {pinned} is pinned; `baleen models unpin` ends that."
         else:
-            outcome = _retrain(
-                current, site.models, site.reported_mail(), settings, search=args.search
-            )
+            outcome = _retrain(current, site, settings, search=args.search)
     lines = [outcome, *served_instead(settings.model, site.models.current_path)]
     print("\n".join(map(printable, lines)))
     return 0
@@ -68,13 +66,12 @@ def run(args: argparse.Namespace) -> int:
 
 def _retrain(
     current: Model,
-    store: ModelStore,
-    reports: list[ReportedMail],
+    site: Site,
     settings: Settings,
     *,
     search: bool,
 ) -> str:
-    manifest = current.manifest
+    manifest, store, reports = current.manifest, site.models, site.reported_mail()
     if new := [group for group in retraining.groups_for(manifest) if group not in manifest.groups]:
         tell(f"This release has new columns ({', '.join(new)}), so the mask is searched for again")
         search = True
@@ -100,6 +97,8 @@ def _retrain(
     refuse_junk_as_ham(choose(filed, reported, time.time()), plan, reader)
     filed = retraining.as_if_scanned(filed, current, plan)
     examples, unsure = sort_out(filed, reported, time.time())
+    if seeded := seed_memory(site, settings, manifest.sources, examples, anew=False):
+        tell(seeded)
     options = retraining.options_for(manifest, search=search)
     successor = train(examples, plan, replace(options, source_sizes=tuple(reader.sizes), tell=tell))
     print("\n".join(map(printable, [*summarize(successor), *warn_of_marks(reader.samples)])))
@@ -128,7 +127,14 @@ def _reported(
     reports: Sequence[ReportedMail], settings: Settings, plan: Plan, cache: FeatureCache
 ) -> list[Example]:
     mail = (
-        Mail(f"a report by {r.reporter}", unwrapped(r.raw), r.spam, r.time, reporter=r.reporter)
+        Mail(
+            f"a report by {r.reporter}",
+            unwrapped(r.raw),
+            r.spam,
+            r.time,
+            reporter=r.reporter,
+            for_everyone=r.for_everyone,
+        )
         for r in reports
     )
     return gather(with_records(mail, lambda: settings), plan, cache)

@@ -37,7 +37,7 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _lines(window: Window, model: Model, pinned: bool) -> list[str]:
-    manifest = model.manifest
+    manifest, changed = model.manifest, window.changed
     wrong, missed = holdout_rates(manifest)
     lines = [
         f"Model in use: {manifest.id} ({manifest.origin}{', pinned' * pinned})",
@@ -48,6 +48,8 @@ def _lines(window: Window, model: Model, pinned: bool) -> list[str]:
         f"All mail scanned in the last {window.days} days",
         *_rates(window, window.total, manifest.max_fp),
         f"  unmatched reports          {window.unmatched:,} (kept for training, not in the rates)",
+        f"  passed by memory           {changed.passed:,} ({changed.missed:,} reported as wrong)",
+        f"  flagged by memory          {changed.flagged:,} ({changed.rescued:,} reported as wrong)",
     ]
     for model_id, counts in reversed(window.models.items()):
         title = f"Scanned by {model_id}{' (in use)' * (model_id == manifest.id)}"
@@ -89,6 +91,11 @@ def _figures(window: Window, model: Model, pinned: bool) -> dict[str, object]:
         "window_days": window.days,
         "unmatched": window.unmatched,
         "total": _counted(window, window.total),
+        "memory": {
+            "changed": window.changed.passed + window.changed.flagged,
+            "to_spam": window.changed.flagged,
+            "reported_wrong": window.changed.missed + window.changed.rescued,
+        },
         "models": {name: _counted(window, counts) for name, counts in window.models.items()},
     }
 

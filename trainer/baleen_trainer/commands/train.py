@@ -13,6 +13,7 @@ from baleen_core.errors import BaleenError
 from baleen_core.model import Model
 from baleen_core.model.manifest import VERDICT_LABELS, Source
 from baleen_core.settings import Settings
+from baleen_core.site.access import Site
 from baleen_core.state.directory import prepare
 from baleen_core.state.model_store import CURRENT, ModelStore
 from baleen_core.terminal import printable
@@ -24,12 +25,13 @@ from baleen_trainer.recipes.catalogue import NO_SEARCH, RECIPES, compose
 from baleen_trainer.sources.mail import Mail, read_path
 from baleen_trainer.sources.special_use import ask_dovecot
 from baleen_trainer.training.cluster import add_scheduler_argument, workers
-from baleen_trainer.training.examples import choose, in_order
+from baleen_trainer.training.examples import Example, choose, in_order
 from baleen_trainer.training.extraction import Plan
 from baleen_trainer.training.gathering import SourceReader, gather, subjects_of, tell, tell_skipped
 from baleen_trainer.training.marks import warn_of_marks
 from baleen_trainer.training.misfiled import refuse_junk_as_ham
 from baleen_trainer.training.pipeline import Options, Trained, train
+from baleen_trainer.training.seeding import seed_memory
 from baleen_trainer.training.summary import summarize
 from baleen_trainer.training.tables import check_recipe, read_tables, train_on_table
 
@@ -84,11 +86,13 @@ def run(args: argparse.Namespace) -> int:
     options.recipe.classifier(args.seed)  # A missing extra is named before the mail is read.
     with workers(args.scheduler):
         if args.table:
-            trained = train_on_table(read_tables(args.table), options)
+            trained, examples = train_on_table(read_tables(args.table), options), list[Example]()
         else:
-            trained = _train_on_mail(reader, args.phishing, options)
+            trained, examples = _train_on_mail(reader, args.phishing, options)
     print("\n".join(map(printable, [*summarize(trained), *warn_of_marks(reader.samples)])))
     print(printable(_store(trained.model, args.out, settings)))
+    if not args.out:
+        _seed(trained.model, examples, settings)
     if args.report:
         _write_report(trained, args, reader)
     return 0
@@ -132,7 +136,9 @@ def _check_store(state_dir: Path) -> None:
         raise BaleenError(f"model {pinned} is pinned; `baleen models unpin`, or use --out")
 
 
-def _train_on_mail(reader: SourceReader, phishing: list[Path], options: Options) -> Trained:
+def _train_on_mail(
+    reader: SourceReader, phishing: list[Path], options: Options
+) -> tuple[Trained, list[Example]]:
     plan = Plan.of_groups(options.recipe.groups, options.recipe.keywords)
     read = gather(_kinds(reader, phishing) if phishing else reader.mail(), plan)
     if phishing:  # Baleen's own verdict says nothing about the kind of spam.
@@ -146,7 +152,7 @@ def _train_on_mail(reader: SourceReader, phishing: list[Path], options: Options)
     flagged = ask_dovecot()
     sources = tuple(Source(source.kind, source.path, flagged) for source in reader.sources)
     options = replace(options, sources=sources, source_sizes=tuple(reader.sizes))
-    return train(examples, plan, options)
+    return train(examples, plan, options), examples
 
 
 def _kinds(reader: SourceReader, phishing: list[Path]) -> Iterator[Mail]:
@@ -167,6 +173,16 @@ def _store(model: Model, out: Path | None, settings: Settings) -> str:
     if settings.model not in (None, store.current_path):
         return f"Wrote {store.current_path}, but the settings name {settings.model} instead."
     return f"Wrote {store.current_path}. A running daemon takes it up by itself."
+
+
+def _seed(model: Model, examples: Sequence[Example], settings: Settings) -> None:
+    try:
+        with contextlib.closing(Site(settings.state_dir, settings.ledger)) as site:
+            said = seed_memory(site, settings, model.manifest.sources, examples, anew=True)
+    except BaleenError as error:
+        said = f"Memory will learn from this mail at the next retraining: {error}"
+    if said:
+        tell(said)
 
 
 def _write_report(trained: Trained, args: argparse.Namespace, reader: SourceReader) -> None:

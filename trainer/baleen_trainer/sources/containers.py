@@ -41,6 +41,7 @@ class Mail:
     labels: tuple[str, ...] = ()  # where an export says that it was filed
     folder: str = ""  # the folder, mbox or archive that it lay in, unless an index named it
     reporter: str | None = None
+    for_everyone: bool = False  # as `ReportedMail` has it
 
 
 def everything(_: PurePosixPath) -> bool:

@@ -12,7 +12,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from baleen_core.errors import BaleenError
-from baleen_core.roles import Role, SpecialUse, levels_of, role_of
+from baleen_core.roles import Role, SpecialUse, is_sent, levels_of, role_of
 from baleen_trainer.sources import labels, mbox, streams
 from baleen_trainer.sources.arrival import header_of
 from baleen_trainer.sources.containers import Mail, Skip, reason_for
@@ -82,6 +82,25 @@ def read_mailboxes(
     tell(f"Folders in {root}:")
     for line in _summary(tallies):
         tell(line)
+
+
+def read_own(root: Path, special_use: SpecialUse = ()) -> Iterator[Mail]:
+    """The mail in a store's Sent folders, without drafts. What can't be read is passed over."""
+    store = _Store(lambda name, reason: None, special_use)
+    takeout = Folder(Place(root), root.name, Role.HAM, None, is_takeout=True)
+    if is_folder(root):
+        folders = list(store.folders(Place(root), None))
+    else:
+        folders = [takeout] * labels.is_takeout(store.envelope_of(Place(root)))
+    for folder in folders:
+        if folder.is_takeout:
+            mails = read_place(folder.place, store.skip)
+            yield from (mail for mail in mails if any(is_sent([name]) for name in mail.labels))
+        elif folder.role is Role.OWN and is_sent(folder.name.split("/"), special_use):
+            files = [folder.place]
+            if folder.listing:
+                files = maildir_files(folder.place, folder.listing, store.skip)
+            yield from (mail for file in files for mail in read_place(file, store.skip))
 
 
 @dataclass

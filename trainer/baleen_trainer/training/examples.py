@@ -34,7 +34,7 @@ class Example:
     features: Features
     trusted: bool = True  # only a trusted label sets a threshold or judges a model
     reporter: str | None = None
-    for_everyone: bool = False  # reported by the administrator, or by the site's only user
+    for_everyone: bool = False  # a second user, the administrator or the only user says so
 
     @property
     def flagged(self) -> bool:

@@ -105,7 +105,14 @@ def gather(mails: Iterable[Mail], plan: Plan, cache: FeatureCache | None = None)
     if cache:
         cache.keep(features)
     return [
-        Example(m.source, bool(m.spam), m.arrival, features[key], reporter=m.reporter)
+        Example(
+            m.source,
+            bool(m.spam),
+            m.arrival,
+            features[key],
+            reporter=m.reporter,
+            for_everyone=m.for_everyone,
+        )
         for m, key in read
         if key in features
     ]

@@ -10,9 +10,8 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import expit
 
-from baleen_core.columns.groups.memory import COLUMNS
+from baleen_core.columns.groups.memory import COLUMNS, values
 from baleen_core.columns.weights import Floats
-from baleen_core.facts import Recollection
 from baleen_core.memory import rules
 from baleen_core.model import SPAM_SCORE
 from baleen_trainer.classifiers.stacking import class_weights
@@ -38,10 +37,6 @@ def seed(store: rules.Store, examples: Sequence[Example], days: Iterable[int]) -
     """Note sorted mail, as if a model had judged each message rightly."""
     for example, day in zip(examples, days, strict=True):
         rules.note_scanned(store, example.features.traits, rules.CLEAR_SPAM * example.spam, day)
-
-
-def values(recollection: Recollection) -> list[float]:
-    return [value(recollection) for value, _ in COLUMNS.values()]
 
 
 def learn_points(

@@ -11,7 +11,6 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from baleen_core.columns.groups.memory import COLUMNS
 from baleen_core.columns.weights import Floats
 from baleen_core.memory import rules
 from baleen_core.memory.traits import person
@@ -59,14 +58,14 @@ class _Site:
         days = history.days_of(learned)
         history.seed(self._memory, learned, (day + today - 1 - days[-1] for day in days))
 
-    def deliver(self, example: Example, score: float, points: Floats) -> tuple[float, bool]:
+    def deliver(self, example: Example, score: float, model: Model) -> tuple[float, bool]:
         """File a message. Give its final score, and whether it is going to be reported."""
         day, traits = int((example.arrival or 0) // DAY), example.features.traits
         self._take_reports(day)
         user = f"{self._chance.randrange(self._users.count)}@site"
         recollection = rules.recall(self._memory, traits, [person(user)], day)
         rules.note_scanned(self._memory, traits, score, day)
-        score += float(points @ history.values(recollection))
+        score += sum(model.memory_points(recollection).values())
         score = rules.ruled(score, recollection.ruling, SPAM_SCORE)
         flagged = score >= SPAM_SCORE
         self.filed.append(replace(retraining.with_verdict(example, score), spam=flagged))
@@ -115,9 +114,8 @@ def replay(
     for number, rows in enumerate(np.array_split(np.arange(len(stream)), retrains + 1)):
         times = start + (rows + 1) * WEEKS * 7 * DAY / len(stream)
         mail = [replace(stream[row], arrival=float(t)) for row, t in zip(rows, times, strict=True)]
-        points = np.array([model.priors.get(name, 0.0) for name in COLUMNS])
         for example, alone in zip(mail, retraining.score_examples(model, mail, plan), strict=True):
-            score, reported = site.deliver(example, float(alone), points)
+            score, reported = site.deliver(example, float(alone), model)
             record.scores.append(score)
             record.reported.append(reported)
         if number == retrains:

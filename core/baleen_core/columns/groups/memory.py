@@ -40,6 +40,10 @@ COLUMNS: dict[str, tuple[Callable[[Recollection], float], float]] = {
 }
 
 
+def values(recollection: Recollection) -> list[float]:
+    return [value(recollection) for value, _ in COLUMNS.values()]
+
+
 def _column(value: Callable[[Recollection], float]) -> Column:
     return lambda analysis: value(analysis.facts.memory) if analysis.facts.memory else 0.0
 

@@ -1,0 +1,56 @@
+"""What a worker tells memory of the mail that it sees. The digests are not yet keyed."""
+
+from collections.abc import Sequence
+
+import msgspec
+
+from baleen_core.memory import rules
+from baleen_core.memory.traits import Traits, message_ids, person
+from baleen_core.message import header
+
+_AUTOMATIC_FIELDS = frozenset(
+    b"""x-autoreply x-autorespond x-autoresponder x-auto-reply x-loop x-failed-recipients
+    x-sieve-redirected-from x-ms-exchange-inbox-rules-loop delivered-to list-id""".split()
+)
+_AUTOMATIC_VALUES = {
+    b"auto-submitted": (b"auto",),
+    b"precedence": (b"bulk", b"junk", b"list", b"auto"),
+    b"content-type": (b"multipart/report",),
+    b"return-path": (b"<>",),
+}
+
+
+class Scanned(msgspec.Struct, frozen=True, array_like=True, tag=0, gc=False):
+    traits: Traits
+    score: float
+    users: Sequence[bytes]
+
+    def apply(self, store: rules.Store, day: int) -> None:
+        rules.note_scanned(store, self.traits, self.score, day)
+        rules.note_users(store, self.users, day)
+
+
+class Sent(msgspec.Struct, frozen=True, array_like=True, tag=1, gc=False):
+    message_id: bytes
+    recipients: Sequence[rules.Person]
+
+    def apply(self, store: rules.Store, day: int) -> None:
+        rules.note_sent(store, self.message_id, self.recipients, day)
+
+
+Note = Scanned | Sent
+
+
+def sent(fields: header.Fields, recipients: Sequence[str]) -> Sent | None:
+    """Nothing for a bounce, an automatic reply, or mail that a list or a rule only passes on."""
+    for name, value in fields:
+        if name in _AUTOMATIC_FIELDS or value.lower().startswith(_AUTOMATIC_VALUES.get(name, ())):
+            return None
+    first = dict(reversed(fields))
+    authors = header.addresses(first.get(b"from", b""))
+    if any(author.startswith("mailer-daemon@") for author in authors):
+        return None
+    # Spam is often forged as from its own recipient, and people do write to themselves.
+    others = [address for address in recipients if "@" in address and address not in authors]
+    own = message_ids(first.get(b"message-id", b""))
+    return Sent(own[-1] if own else b"", list(map(person, others[: rules.MAX_RECIPIENTS])))

@@ -1,0 +1,52 @@
+"""What a report means to memory: which sender and text it is about, and whose word it is."""
+
+from baleen_core.columns.analysis import Analysis
+from baleen_core.domains import domain_of
+from baleen_core.facts import Facts
+from baleen_core.memory import rules
+from baleen_core.memory.traits import Traits, digest, person, traits_of
+from baleen_core.message import Message, header, parse
+
+_DELIVERY_FIELDS = (b"x-original-to", b"delivered-to")
+
+
+def understand(
+    raw: bytes, facts: Facts | None, reporter: str, *, spam: bool, for_everyone: bool
+) -> tuple[Traits, rules.Report]:
+    """`facts` are those of the message's verdict, if the ledger has it."""
+    message = parse(raw)
+    # Unless we verified it, a signature may be forged. That must never count against its domain.
+    traits = traits_of(Analysis(message, facts), stored=facts is None and not spam)
+    recipients = list(facts.recipients) if facts else _delivered_to(message)[:1]
+    if not for_everyone:
+        recipients = _reporters_own(recipients, reporter, message, spam=spam)
+    people = list(dict.fromkeys(map(person, recipients)))
+    return traits, rules.Report(spam, digest(reporter), people, for_everyone)
+
+
+def _delivered_to(message: Message) -> list[str]:
+    """Only what stands above the first Received: the sender may have written the rest."""
+    found = []
+    for name, value in message.fields:
+        if name == b"received":
+            break
+        if name in _DELIVERY_FIELDS:
+            found += header.addresses(value)
+    return found
+
+
+def _reporters_own(
+    recipients: list[str], reporter: str, message: Message, *, spam: bool
+) -> list[str]:
+    """The reporter's own address, and the recipient by which the message reached the reporter.
+
+    If that could be any of several aliases, a rescue holds for all of them, and spam for none.
+    """
+    domains = [] if "@" in reporter else dict.fromkeys(map(domain_of, recipients))
+    own = [f"{reporter}@{domain}" for domain in domains] or [reporter]
+    if len(recipients) == 1:
+        return [*recipients, *own]
+    if any(person(address) in map(person, own) for address in recipients):
+        return own
+    named = [address for address in recipients if address in _delivered_to(message)]
+    return [*(named or ([] if spam else recipients)), *own]

@@ -1,0 +1,182 @@
+"""An administrator's day, through real Postfix and Dovecot: on one host, and across two."""
+
+import contextlib
+import os
+import time
+from types import SimpleNamespace
+
+import pytest
+
+from baleen_core.memory.table import NAME
+from baleen_core.message.header import split
+from baleen_core.state.model_store import ModelStore
+from rigs.daemon import Daemon
+from rigs.dovecot import MAIL_USER, Dovecot
+from rigs.postfix import Postfix
+from rigs.postgresql import PostgreSQL
+from rigs.unbound import Unbound, txt
+from tests import samples
+from tests.feedback.scene import Scene, eventually, open_folder
+from tests.feedback.test_loop import RECEIVED
+
+SHOP, SHOP_TOO, FORGER = "203.0.113.4", "192.0.2.8", "198.51.100.9"
+RECORDS = [txt("supplier.example", f"v=spf1 ip4:{SHOP} ip4:{SHOP_TOO} ~all")]
+FEED = "digest@feed.example"
+
+
+def address(name):
+    return f"{name}@example.test"
+
+
+def written(sender, number, words, headers=""):
+    body = split(samples.written(words, number, domain="example.com"))[1].decode()
+    return samples.message(
+        "About that", body * 2, sender=sender, number=number, time=time.time(), headers=headers
+    )
+
+
+def spammy(sender, number, headers=""):
+    return written(sender, number, samples.PITCH, headers)
+
+
+def plain(sender, number):
+    return written(sender, number, samples.WORK)
+
+
+def feed(number):
+    return written(FEED, number, samples.WORK[:20] + "rowing regatta tide oars crew".split() * 3)
+
+
+def store_mail(folder, messages):
+    (folder / "cur").mkdir(parents=True, exist_ok=True)
+    for number, raw in enumerate(messages):
+        (
+            folder / "cur" / f"{int(time.time()) - samples.DAY * (9 - number % 9)}.{number}.old:2,S"
+        ).write_bytes(raw)
+
+
+@pytest.fixture(scope="module", params=["one host", "two hosts"])
+def site(request):
+    """Reports reach the first host, and `postfix` is the last host's."""
+    with contextlib.ExitStack() as stack:
+        folder, dns = stack.enter_context(open_folder()), stack.enter_context(Unbound(RECORDS))
+        fleet = request.param == "two hosts"
+        url = stack.enter_context(PostgreSQL()).empty_database() if fleet else None
+        scenes = [Scene(folder / name, url, mail_users=[MAIL_USER]) for name in "ab"[: 1 + fleet]]
+        dovecot = stack.enter_context(Dovecot(scenes[0].state_dir))
+        maildir = dovecot.store / "old" / "Maildir"
+        sent = "From: old@example.test\nTo: {}\nMessage-ID: <{}@example.test>\n\nHello\n"
+        store_mail(maildir / ".Sent", [sent.format("pen@pal.example", "sent").encode()])
+        store_mail(maildir / ".Drafts", [sent.format("never@pal.example", "draft").encode()])
+        store_mail(maildir / ".Feed", map(feed, range(12)))
+        store_mail(maildir, (RECEIVED + plain(f"a@site{n}.example", n) for n in range(1000, 1400)))
+        store_mail(
+            maildir / ".Junk",
+            (RECEIVED + spammy(f"a@site{n}.example", n) for n in range(1400, 1700)),
+        )
+        assert scenes[0].run("train", "--mailboxes", dovecot.store).status == 0
+        model = scenes[0].status()["model"]
+        settings = {
+            "virtual_transport": f"lmtp:unix:{dovecot.lmtp_socket}",
+            "virtual_alias_maps": "inline:{invoices@example.test=ann@example.test}",
+        }
+        daemons, servers = [], []
+        for scene in scenes:
+            assert scene.status()["model"] == model
+            text = f'local_domains = ["example.test"]\n{scene.config.read_text()}'
+            daemons.append(
+                stack.enter_context(Daemon(None, text, state_dir=scene.state_dir, dns=dns.port))
+            )
+            servers.append(stack.enter_context(Postfix([daemons[-1].postfix_socket], settings)))
+        yield SimpleNamespace(
+            scenes=scenes, dovecot=dovecot, daemons=daemons, first=servers[0], postfix=servers[-1]
+        )
+
+
+def deliver(site, raw, user, to=None, client=SHOP):
+    """Send a message, and give the folder that it reached and the reason for its verdict."""
+    maildir = site.dovecot.store / user / "Maildir"
+    before = set(maildir.glob("**/new/*"))
+    sender = dict(split(raw)[0])[b"from"].decode()
+    assert site.postfix.send(raw, sender, [address(to or user)], address=client).code == 250
+    (path,) = eventually(lambda: set(maildir.glob("**/new/*")) - before)
+    status = dict(split(path.read_bytes())[0])[b"x-spam-status"].decode()
+    return "Junk" if ".Junk" in path.parts else "INBOX", status.split("reason=")[1].split()[0]
+
+
+def test_a_rescued_supplier_passes_and_its_forger_does_not(site):
+    supplier = "billing@supplier.example"
+    assert deliver(site, spammy(supplier, 1), "ann", to="invoices") == ("Junk", "score")
+    site.dovecot.move(address("ann"), "Junk", "INBOX")
+    eventually(
+        lambda: deliver(site, spammy(supplier, 2), "ann", "invoices") == ("INBOX", "rescued")
+    )
+    assert deliver(site, spammy(supplier, 3), "ann", client=SHOP_TOO) == ("INBOX", "rescued")
+    assert deliver(site, spammy(supplier, 4), "ann", client=FORGER)[0] == "Junk"
+    assert deliver(site, spammy(supplier, 5), "bob")[0] == "Junk"
+
+    site.daemons[-1].restart()
+    assert deliver(site, spammy(supplier, 6), "ann") == ("INBOX", "rescued")
+    eventually(lambda: site.scenes[0].status()["memory"]["changed"] == 3)
+    site.dovecot.move(address("ann"), "INBOX", "Junk")
+    eventually(lambda: site.scenes[0].status()["memory"]["reported_wrong"] == 3)
+    eventually(lambda: site.daemons[-1].metric("baleen_window_memory_mistakes", to="ham") == 3)
+    eventually(lambda: deliver(site, plain(supplier, 7), "ann") == ("Junk", "reported"))
+
+
+def test_a_campaign_stops_for_its_reporter_and_then_for_everyone(site):
+    def copy(number):
+        return plain(f"x@host{number}.example", 50) + b"Your number is %d\n" % number
+
+    for user in ("cat", "dan"):
+        assert deliver(site, copy(len(user) + ord(user[0])), user) == ("INBOX", "score")
+    site.dovecot.move(address("cat"), "INBOX", "Junk")
+    eventually(lambda: deliver(site, copy(1), "cat", client=FORGER) == ("Junk", "reported"))
+    assert deliver(site, copy(2), "eve", client=FORGER) == ("INBOX", "score")
+    site.dovecot.move(address("dan"), "INBOX", "Junk")
+    eventually(lambda: deliver(site, copy(3), "eve", client=FORGER) == ("Junk", "campaign"))
+    assert deliver(site, plain("x@host9.example", 51), "eve") == ("INBOX", "score")
+
+    assert "Forgot" in site.scenes[0].run("forget", "host102.example").out
+    eventually(lambda: deliver(site, copy(102), "cat") == ("INBOX", "score"))
+    assert "Nothing known" in site.scenes[0].run("forget", "nobody@nowhere.example").out
+
+
+def test_a_true_reply_passes_and_a_stranger_who_quotes_its_id_does_not(site):
+    question = b"From: fay@example.test\nMessage-ID: <q@example.test>\nSubject: price\n\nWell?\n"
+    reply = site.first.send(question, address("fay"), ["rep@far.example"], login="fay")
+    assert reply.code == 250
+    quoting = "In-Reply-To: <q@example.test>\n"
+    eventually(
+        lambda: deliver(site, spammy("rep@far.example", 1, quoting), "fay") == ("INBOX", "reply")
+    )
+    assert deliver(site, spammy("eve@far.example", 2, quoting), "fay")[0] == "Junk"
+
+
+def test_sent_folders_seed_the_correspondents_and_drafts_do_not(site):
+    answer = spammy("pen@pal.example", 1, "References: <sent@example.test>\n")
+    eventually(lambda: deliver(site, answer, "gus") == ("INBOX", "reply"))
+    answer = spammy("never@pal.example", 2, "References: <draft@example.test>\n")
+    assert deliver(site, answer, "gus")[0] == "Junk"
+
+
+def test_one_users_dislike_of_a_feed_stays_that_users(site):
+    assert {deliver(site, feed(100 + number), "hal")[0] for number in range(30)} == {"INBOX"}
+    site.dovecot.move(address("hal"), "INBOX", "Junk")
+    eventually(lambda: deliver(site, feed(200), "hal") == ("Junk", "reported"))
+    assert site.scenes[0].run("retrain").status == 0
+    model = ModelStore(site.scenes[0].state_dir).current().manifest.id
+    eventually(lambda: site.daemons[-1].metric("baleen_model_info", id=model))
+    assert {deliver(site, feed(300 + number), "ida")[0] for number in range(10)} == {"INBOX"}
+    assert deliver(site, feed(201), "hal")[0] == "Junk"
+
+
+def test_no_address_is_stored_and_a_damaged_file_costs_no_verdict(site):
+    state_dir = site.scenes[-1].state_dir
+    assert b"supplier" not in (state_dir / NAME).read_bytes()
+    (state_dir / "broken").write_bytes(os.urandom(1000))
+    (state_dir / "broken").replace(state_dir / NAME)
+    assert deliver(site, spammy("x@new.example", 1), "jon")[0] == "Junk"
+    eventually(lambda: "memory starts afresh" in site.daemons[-1].log())
+    if len(site.scenes) > 1:  # The fleet still has it all.
+        eventually(lambda: deliver(site, feed(202), "hal") == ("Junk", "reported"))

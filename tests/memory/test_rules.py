@@ -1,0 +1,192 @@
+"""What is remembered, and whose word holds for whom."""
+
+import random
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from baleen_core.columns.analysis import Analysis
+from baleen_core.columns.groups.memory import COLUMNS, values
+from baleen_core.facts import Check, Facts
+from baleen_core.memory import notes, rules
+from baleen_core.memory.reporting import understand
+from baleen_core.memory.traits import digest, person, traits_of
+from baleen_core.message import header, parse
+from baleen_core.settings import Settings
+from baleen_milter.scan.envelope import Envelope
+from baleen_milter.scan.policy import WITHHOLDING, Findings, Policy, RejectSupport
+from tests import samples
+
+DAY = 20_000
+HERE, ELSEWHERE = "203.0.113.4", "198.51.100.9"
+ANN, BOB, CAT = (f"{name}@example.test" for name in ("ann", "bob", "cat"))
+
+
+def prose(seed, count=80):
+    return " ".join(random.Random(seed).choices(samples.WORK + samples.PITCH, k=count))
+
+
+def mail(sender="sales@shop.example", text=None, client=HERE, proven=False, fields="", to=(ANN,)):
+    checks = (Check("dkim", sender.partition("@")[2], "pass"),) * proven
+    raw = f"{fields}From: {sender}\nSubject: hello\n\n{text or prose(sender)}\n".encode()
+    return raw, Facts(client, recipients=tuple(to), checks=checks)
+
+
+class Site:
+    def __init__(self):
+        self.store = rules.Scratch()
+
+    def scan(self, message, score=0.0, day=DAY):
+        rules.note_scanned(self.store, self.traits(message), score, day)
+
+    def report(self, message, reporter, spam=True, for_everyone=False):
+        meaning = understand(*message, reporter, spam=spam, for_everyone=for_everyone)
+        rules.note_report(self.store, *meaning, DAY)
+
+    def write(self, fields, recipients):
+        if note := notes.sent(header.split(fields.encode())[0], recipients):
+            note.apply(self.store, DAY)
+
+    def recall(self, message):
+        people = list(map(person, message[1].recipients))
+        return rules.recall(self.store, self.traits(message), people, DAY)
+
+    def ruling(self, **message):
+        return self.recall(mail(**message)).ruling
+
+    def points(self, **message):
+        found = values(self.recall(mail(**message)))
+        return sum(value * prior for value, (_, prior) in zip(found, COLUMNS.values(), strict=True))
+
+    @staticmethod
+    def traits(message):
+        return traits_of(Analysis(parse(message[0]), message[1]))
+
+
+@pytest.fixture
+def site():
+    return Site()
+
+
+def test_trust_takes_days_and_a_forger_inherits_none(site):
+    for _ in range(100):
+        site.scan(mail(proven=True))
+    assert site.points(proven=True) == 0
+    for day in range(DAY - 9, DAY):
+        site.scan(mail(proven=True), day=day)
+    assert site.points(proven=True, client=ELSEWHERE) < -2
+    assert site.points(client=ELSEWHERE) == site.points(client=HERE) == 0
+
+
+def test_a_providers_name_covers_none_of_its_other_customers(site):
+    for day in range(DAY - 9, DAY):
+        site.scan(mail("ann@gmail.com", proven=True), day=day)
+        site.scan(mail("news@shop.example", proven=True), day=day)
+    assert site.points(sender="eve@gmail.com", proven=True) == 0
+    assert site.points(sender="news@other.example", proven=True) == 0
+    assert site.points(sender="bills@shop.example", proven=True) < 0
+
+
+def test_a_rescue_holds_for_that_sender_and_user_until_a_spam_report(site):
+    site.report(mail(), ANN, spam=False)
+    assert site.ruling(text="another") == site.ruling(to=["ann+shop@example.test"]) == "rescued"
+    assert site.ruling(to=[BOB]) == site.ruling(client=ELSEWHERE) == ""
+    site.report(mail(text="something else"), ANN)
+    assert site.ruling() == "reported"
+
+
+def test_a_campaign_takes_a_second_user_or_the_administrator(site):
+    text = prose(1)
+    copy = {"sender": "x@third.example", "text": f"Dear Cat, {text} ref 8841", "client": ELSEWHERE}
+    for number in range(5):
+        site.report(mail(f"{number}@first.example", text), ANN)
+    assert (site.ruling(**copy), site.ruling(**copy, to=[CAT])) == ("reported", "")
+    assert site.ruling(**copy, to=[ANN, CAT]) == ""
+    site.report(mail("x@second.example", text, to=[BOB]), BOB)
+    assert site.ruling(**copy, to=[CAT]) == "campaign"
+    assert site.ruling(sender="x@third.example", text=prose(2), to=[CAT]) == ""
+    site.report(mail(text=prose(3)), "root", for_everyone=True)
+    assert site.ruling(text="anything", to=[CAT]) == "campaign"
+
+
+def test_two_careless_users_do_not_junk_an_established_sender_for_the_rest(site):
+    for day in range(DAY - 5, DAY):
+        site.scan(mail(proven=True), day=day)
+    for user in (ANN, BOB):
+        site.report(mail(proven=True, to=[user]), user)
+    assert [site.ruling(proven=True, to=[user]) for user in (ANN, CAT)] == ["reported", ""]
+
+
+@pytest.mark.parametrize(
+    ("reporter", "to", "fields", "junked"),
+    [
+        ("ann", ["info@example.test"], "", {"info@example.test", ANN}),
+        (ANN, [ANN, BOB], "", {ANN}),
+        ("ann", ["info@example.test", BOB], "", {ANN}),
+        (
+            ANN,
+            ["info@example.test", BOB],
+            "X-Original-To: info@example.test\n",
+            {"info@example.test", ANN},
+        ),
+        (ANN, ["info@example.test", BOB], f"Received: by mx\nDelivered-To: {BOB}\n", {ANN}),
+    ],
+)
+def test_a_report_is_only_for_the_reporters_own_addresses(site, reporter, to, fields, junked):
+    site.report(mail(to=to, fields=fields), reporter)
+    assert {user for user in (ANN, BOB, "info@example.test") if site.ruling(to=[user])} == junked
+
+
+def test_a_reply_counts_only_from_whoever_was_written_to(site):
+    site.write(f"From: {ANN}\nMessage-ID: <1@example.test>\n", ["sales@shop.example"])
+    quoting = "In-Reply-To: <1@example.test>\n"
+    assert site.ruling(fields=quoting) == "reply"
+    assert site.ruling(fields=quoting, sender="eve@shop.example") == site.ruling() == ""
+    site.scan(mail(proven=True))
+    assert site.ruling(fields=quoting, client=ELSEWHERE) == ""
+    assert site.ruling(fields=quoting, proven=True) == "reply"
+
+
+@pytest.mark.parametrize(
+    "field",
+    [
+        "Auto-Submitted: auto-replied",
+        "Precedence: bulk",
+        "X-Autoreply: yes",
+        "Content-Type: multipart/report; report-type=disposition-notification",
+        "From: MAILER-DAEMON@example.test",
+        f"Delivered-To: {ANN}",
+    ],
+)
+def test_automatic_mail_makes_nobody_a_correspondent(site, field):
+    site.write(f"{field}\nFrom: {ANN}\n", ["sales@shop.example"])
+    assert not site.recall(mail()).written_to
+    site.write(f"Auto-Submitted: no\nFrom: {ANN}\n", ["sales@shop.example"])
+    assert site.recall(mail()).written_to
+
+
+def test_a_site_has_one_user_only_after_enough_mail_and_until_a_second(site):
+    found = []
+    for user in ["ann"] * rules.ONE_USER_MESSAGES + ["bob", "ann"]:
+        rules.note_users(site.store, [digest(user)], DAY)
+        found.append(rules.has_one_user(site.store))
+    assert found[-4:] == [False, True, False, False]
+
+
+@given(
+    st.floats(-20, 40),
+    st.floats(-10, 30),
+    st.sampled_from(["", "rescued", "reply", "reported", "campaign"]),
+    st.sampled_from(["quarantine", "reject"]),
+)
+def test_memory_alone_never_withholds_mail(score, points, ruling, action):
+    policy = Policy(Settings(action=action, reject_score=9.0), RejectSupport(True, None))
+    envelope = Envelope(HERE, recipients=[ANN])
+    alone = policy.decide(envelope, Findings(score))
+    final = policy.decide(envelope, Findings(score, memory_points=points, ruling=ruling))
+    assert final.action not in WITHHOLDING or alone.action in WITHHOLDING
+    assert (final.reason != "score") == (final.spam != alone.spam)
+    if ruling:
+        assert final.spam == (ruling in ("reported", "campaign"))
+    assert policy.decide(envelope, Findings(score, broken=["blocked-link"], ruling=ruling)).spam
