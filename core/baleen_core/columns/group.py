@@ -39,10 +39,12 @@ class Group:
     views: Mapping[str, View] = field(default_factory=dict)
     # Padding can't move these, so the `default` classifier's guard against it reads them.
     undiluted: Collection[str] = ()
-    # A sender can raise these at will, so that classifier never counts them towards ham.
+    # That classifier never counts these towards ham, as when a sender can raise them at will.
     accusing: Collection[str] = ()
     excusing: Collection[str] = ()  # It never counts these towards spam.
     strong: Collection[str] = ()  # It holds these back no more than it does the views.
+    # It always has these, with at least this weight, for the sake of mail unlike the site's own.
+    least: Mapping[str, float] = field(default_factory=dict)
     # The points that each of these adds to the score of a model that hasn't learned it.
     priors: Mapping[str, float] = field(default_factory=dict)
     # No new mask is offered these.

@@ -26,7 +26,8 @@ def _below(domains: str) -> tuple[str, ...]:
 # A trial account gets a domain below these.
 TENANTS = _below(
     """onmicrosoft.com firebaseapp.com appspotmail.com azurecomm.net cloudapp.azure.com
-    googleusercontent.com amazonaws.com zendesk.com freshdesk.com atlassian.net"""
+    googleusercontent.com compute.amazonaws.com compute-1.amazonaws.com zendesk.com freshdesk.com
+    atlassian.net"""
 )
 HOSTING = _below(
     """storage.googleapis.com firebasestorage.googleapis.com sites.google.com script.google.com

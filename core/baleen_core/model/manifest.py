@@ -54,6 +54,7 @@ class Manifest(msgspec.Struct, frozen=True, kw_only=True):
     no_reject_reason: str = ""
     holdout: Holdout | None = None
     lineage: Lineage | None = None
+    young: bool = False  # It had so little of a class that shipped mail filled the gap.
     # How the model was trained, beyond its recipe's name.
     groups: tuple[str, ...] = ()
     # All that there were to choose from. A model that doesn't say is from when there were these.

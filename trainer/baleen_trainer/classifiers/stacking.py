@@ -15,7 +15,7 @@ import numpy as np
 from sklearn.linear_model import LogisticRegression
 
 from baleen_core.classifiers.bounded import BoundedLinear
-from baleen_core.columns import ACCUSING, EXCUSING, STRONG, UNDILUTED, VIEWS
+from baleen_core.columns import ACCUSING, EXCUSING, LEAST, STRONG, UNDILUTED, VIEWS
 from baleen_core.columns.groups.evidence import PASSAGE
 from baleen_core.columns.weights import Floats
 from baleen_trainer.classifiers.binary import BinaryClassifier, Labels
@@ -95,8 +95,12 @@ class Stacker(BinaryClassifier):
         standard = standardize(rows)
         signs = np.isin(names, ACCUSING) * 1.0 - np.isin(names, EXCUSING)
         sums = [_coefficients(standard * np.not_equal(names, PASSAGE), positive, signs)]
+        least = np.array([LEAST.get(name, 0.0) for name in names])
+        least = np.append(least / np.where(standardize.scale, standardize.scale, np.inf), 0.0)
+        sums[0] = np.where(abs(least) > abs(sums[0]), least, sums[0])
         if PASSAGE in names:
             guard = _coefficients(standard * np.isin(names, UNDILUTED), positive, signs)
+            guard = np.where(abs(least) > abs(guard), least, guard)
             sums += _guarding(sums[0], guard, standard, positive)
         weights = np.array(sums)[:, :-1] * standardize.scale
         bias = np.array(sums)[:, -1] - weights @ standardize.centre

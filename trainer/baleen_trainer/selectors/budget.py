@@ -10,7 +10,7 @@ from scipy.special import expit
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import validate_data
 
-from baleen_core.columns import GROUPS, group_of
+from baleen_core.columns import GROUPS, LEAST, group_of
 from baleen_core.columns.group import Group
 from baleen_core.columns.groups.evidence import PASSAGE
 from baleen_core.columns.weights import Floats
@@ -63,11 +63,12 @@ class BudgetFitness:
         cheap = np.array([group is not None and group.price <= Group.price for group in groups])
         self.varies: Masks = standardize.scale > 0
         # Labelled mail isn't padded on purpose, so no loss can show what the passage is worth.
-        self.forced: Masks = np.equal(names, PASSAGE)
+        passage = np.equal(names, PASSAGE)
+        self.forced: Masks = passage | np.isin(names, list(LEAST))
         base = standardize.is_evidence | ~standardize.is_evidence.any()
         self.starts: Masks = np.array([base, base | cheap])
         self._costs = prices if standardize.is_evidence.any() else np.full_like(prices, Group.price)
-        rows = np.column_stack([standardize(rows) * ~self.forced, np.ones(len(rows))])
+        rows = np.column_stack([standardize(rows) * ~passage, np.ones(len(rows))])
         blocks = time_blocks(labels, HOLDOUT)
         self._folds = [_Fold(rows, labels, blocks == block, base) for block in range(HOLDOUT)]
 

@@ -63,9 +63,9 @@ class Presence:
         )
 
 
-def learn_balance(presence: Presence, labels: Flags, rows: Flags, seed: int) -> Weights:
+def learn_balance(presence: Presence, labels: Flags, rows: Flags | Floats, seed: int) -> Weights:
     """Spam evidence less ham evidence, over their sum. Squaring lets telling words decide."""
-    spam, ham = presence.counts(rows & labels), presence.counts(rows & ~labels)
+    spam, ham = presence.counts(rows * labels), presence.counts(rows * ~labels)
     seen = spam + ham > 0
     spam, ham = spam + SMOOTHING, ham + SMOOTHING
     odds = (spam / max(float(spam @ seen), 1)) / (ham / max(float(ham @ seen), 1))
@@ -73,11 +73,11 @@ def learn_balance(presence: Presence, labels: Flags, rows: Flags, seed: int) -> 
     return Weights(ratios * np.abs(ratios), ratios**2, Formula(1, 1, BALANCE_FLOOR, power=1))
 
 
-def learn_margin(presence: Presence, labels: Flags, rows: Flags, seed: int) -> Weights:
+def learn_margin(presence: Presence, labels: Flags, rows: Flags | Floats, seed: int) -> Weights:
     """Averaged passive-aggressive learning on unit vectors, in which a slot counts for more
     the rarer it is and the more it leans to one class."""
-    spam, ham = presence.counts(rows & labels), presence.counts(rows & ~labels)
-    n_spam, n_ham = (rows & labels).sum(), (rows & ~labels).sum()
+    spam, ham = presence.counts(rows * labels), presence.counts(rows * ~labels)
+    n_spam, n_ham = (rows * labels).sum(), (rows * ~labels).sum()
     prior = 2 / (n_spam + n_ham)
     leaning = np.abs(np.log((spam / n_spam + prior) / (ham / n_ham + prior)))
     rarity = 1 + np.log((n_spam + n_ham + 1) / (spam + ham + 1))
@@ -115,30 +115,32 @@ class CrossFit(NamedTuple):
     evidence: Evidence  # learned from every row
 
 
-def cross_fit(
-    names: list[str],
-    hashes: Sequence[list[bytes]],
-    labels: Flags,
-    blocks: Blocks,
-    seed: int,
-    bits: int,
-) -> CrossFit:
-    """Learn the one table that these views share."""
-    views = [VIEWS[name] for name in names]
+class Mail(NamedTuple):
+    hashes: Sequence[list[bytes]]  # of each reading of each message
+    labels: Flags
+    blocks: Blocks
+    weights: Floats
+
+
+def cross_fit(names: list[str], mail: Mail, own: int, seed: int, bits: int) -> CrossFit:
+    """Learn the one table that these views share. The first `own` rows are the site's."""
+    views, (hashes, labels, blocks, weights) = [VIEWS[name] for name in names], mail
     first = [readings[0] for readings in hashes]
-    presence = Presence(list(map(sorted_set, first)) if needs_order(views) else first, bits)
-    learn = LEARNERS[views[0].learner]
+    if needs_order(views):
+        first[:own] = map(sorted_set, first[:own])
+    presence, learn = Presence(first, bits), LEARNERS[views[0].learner]
+    is_own = np.arange(len(labels)) < own
 
     def scores(held: Flags, known: Flags) -> Floats:
-        evidence = presence.served(learn(presence, labels, known, seed))
+        evidence = presence.served(learn(presence, labels, known * weights, seed))
         rows = compress(hashes, held)
-        return np.array([[view.worst(evidence, row) for view in views] for row in rows])
+        found = [[view.worst(evidence, row) for view in views] for row in rows]
+        return np.reshape(found, (-1, len(views)))
 
     judging, refitting = np.zeros((2, len(labels), len(views)))
     for block in range(BLOCKS):
         held = blocks == block
         judging[held] = refitting[held] = scores(held, ~held)
-        if block != HOLDOUT:
-            judging[held] = scores(held, ~held & (blocks != HOLDOUT))
-    everything = learn(presence, labels, np.ones_like(labels), seed)
-    return CrossFit(judging, refitting, presence.served(everything))
+        if block != HOLDOUT and own:
+            judging[held & is_own] = scores(held & is_own, ~held & ~(is_own & (blocks == HOLDOUT)))
+    return CrossFit(judging, refitting, presence.served(learn(presence, labels, weights, seed)))

@@ -75,6 +75,10 @@ class Plan:
         return list(shared.values())
 
 
+def first_of_table(view: str) -> str:
+    return next(shared[0] for shared in Plan(tuple(VIEWS)).tables if view in shared)
+
+
 def extract_all(mails: Iterable[Mail], plan: Plan) -> Iterator[Features | str]:
     """Each message's features, or why it has none. Only a few batches are held at a time."""
     fatal = "the process that read it died, perhaps for lack of memory"

@@ -4,7 +4,7 @@ The holdout block has no part in the mask, the classifier or the threshold that 
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -26,6 +26,16 @@ TAUGHT, TAUGHT_SHARE = 50, 0.02  # A fact's weight is learned once so many messa
 
 
 @dataclass(frozen=True)
+class General:
+    """Rows of the shipped mail, each with evidence from models that didn't learn its source."""
+
+    rows: Floats
+    labels: Flags
+    blocks: Blocks
+    fills: bool  # The site has too little of a class, so the classifier learns from these too.
+
+
+@dataclass(frozen=True)
 class Dataset:
     """A row for each example, oldest first."""
 
@@ -41,6 +51,11 @@ class Dataset:
     # Where some columns are learned: `rows` again, with those having learned the holdout too.
     refit_rows: Floats | None = None
     watched: bool = False  # whether users report most mistakes
+    general: General | None = None
+
+    @property
+    def young(self) -> bool:
+        return self.general is not None and self.general.fills
 
 
 @dataclass(frozen=True)
@@ -70,6 +85,7 @@ class Fit:
     holdout: Holdout
     scores: Floats  # of every row, by the other blocks
     trial: Holdout  # on all the trusted rows, each scored by the other blocks
+    general_scores: Floats  # of the general rows, likewise
 
 
 def fit(
@@ -90,30 +106,37 @@ def fit(
     mask, priors = _taught_or_prior(data, mask)
 
     tell("Fitting the classifier")
-    rows = data.rows[:, mask]
+    rows, everything = data.rows[:, mask], np.ones_like(past)
     names = [name for name, kept in zip(data.names, mask, strict=True) if kept]
-    estimator = _fit(recipe.classifier(seed), rows[past], data.labels[past], names)
-    scores = np.zeros(len(rows))
+    general = data.general or General(data.rows[:0], data.labels[:0], data.blocks[:0], fills=False)
+
+    def fitted(estimator: Any, rows: Floats, chosen: Flags, block: int | None = None) -> Any:
+        filling = (general.blocks != block) & general.fills
+        rows = np.vstack([rows[chosen], general.rows[filling][:, mask]])
+        return _fit(estimator, rows, np.append(data.labels[chosen], general.labels[filling]), names)
+
+    estimator = fitted(recipe.classifier(seed), rows, past, HOLDOUT)
+    scores, others = np.zeros(len(rows)), np.zeros(len(general.rows))
     scores[~past] = export(estimator).decide(rows[~past])
     # A classifier that searched for its own settings keeps them for the other fits.
     settled = estimator.settled() if hasattr(estimator, "settled") else recipe.classifier(seed)
 
-    def learned_from(rows: Floats, chosen: Flags) -> Classifier:
-        return export(_fit(clone(settled), rows[chosen], data.labels[chosen], names))
-
     def score_out_of_fold(rows: Floats, chosen: Flags) -> None:
-        for block in np.unique(data.blocks[chosen]):
-            held = data.blocks == block
-            scores[held] = learned_from(rows, chosen & ~held).decide(rows[held])
+        for block in np.union1d(data.blocks[chosen], general.blocks):
+            held, theirs = data.blocks == block, general.blocks == block
+            classifier = export(fitted(clone(settled), rows, chosen & ~held, block))
+            scores[held] = classifier.decide(rows[held])
+            if theirs.any():
+                others[theirs] = classifier.decide(general.rows[theirs][:, mask])
 
     score_out_of_fold(rows, past)
-    before_refit = _calibrate(data, scores, priors, past, budget).scores(scores) + priors
+    before_refit = _calibrate(data, scores, others, priors, past, budget).scores(scores) + priors
 
     if data.refit_rows is not None:
         # The newest mail and reports move every message's evidence, and the threshold must know.
         rows = data.refit_rows[:, mask]
-        score_out_of_fold(rows, np.ones_like(past))
-    scale = _calibrate(data, scores, priors, np.ones_like(past), budget)
+        score_out_of_fold(rows, everything)
+    scale = _calibrate(data, scores, others, priors, everything, budget)
     scores = scale.scores(scores) + priors
     trusted = data.trusted.copy()
     trusted[scale.overlooked] = False
@@ -121,13 +144,14 @@ def fit(
     return Fit(
         mask=mask,
         history=history,
-        classifier=learned_from(rows, np.ones_like(past)),
+        classifier=export(fitted(clone(settled), rows, everything)),
         scale=scale,
         judged=judged,
         judged_scores=before_refit[judged],
         holdout=count_verdicts(data.labels[judged], before_refit[judged]),
         scores=scores,
         trial=count_verdicts(data.labels[trusted], scores[trusted]),
+        general_scores=scale.scores(others),
     )
 
 
@@ -141,26 +165,39 @@ def _taught_or_prior(data: Dataset, mask: Flags) -> tuple[Flags, Floats]:
 def _calibrate(
     data: Dataset,
     decisions: Floats,
+    general_decisions: Floats,
     priors: Floats,
     chosen: Flags,
     budget: thresholds.Budget | None,
 ) -> Scale:
     """Turn the chosen rows' out-of-fold decisions into log-odds, and set thresholds in those."""
-    centre, spread = decisions[chosen].mean(), decisions[chosen].std() or 1.0
-    standard = (decisions - centre) / spread
+    known, labels, general = decisions[chosen], data.labels[chosen], data.general
+    if general and general.fills:
+        known, labels = np.append(known, general_decisions), np.append(labels, general.labels)
+    centre, spread = known.mean(), known.std() or 1.0
     regression = LogisticRegression(class_weight="balanced", solver="newton-cholesky")
-    regression.fit(standard[chosen, np.newaxis], data.labels[chosen])
+    regression.fit((known[:, np.newaxis] - centre) / spread, labels)
     gain, offset = max(regression.coef_[0, 0], MIN_GAIN), regression.intercept_[0]
-    odds = gain * standard + offset + priors
     even_odds, slope = float(centre - spread * offset / gain), float(gain / spread)
+    odds = slope * (decisions - even_odds) + priors
     if budget is None:
         return Scale(
             even_odds, slope, reject_score=None, odds=0.0, ham=0, misfiled=[], overlooked=[]
         )
 
     ham, scored = scored_ham(data, odds, chosen)
-    tag = thresholds.tag_threshold(scored, budget.tag)
-    reject = thresholds.reject_threshold(scored, budget.reject)
+    general_odds = slope * (general_decisions - even_odds)
+    if general and general.fills:
+        scored = replace(scored, spam=np.append(scored.spam, general_odds[general.labels]))
+        tag, reject = (
+            thresholds.young_threshold(scored, general_odds[~general.labels], budget.tag),
+            None,
+        )
+    else:
+        tag = thresholds.tag_threshold(scored, budget.tag)
+        reject = thresholds.reject_threshold(scored, budget.reject)
+        if general:
+            tag = thresholds.sparing(tag, scored, general_odds[~general.labels])
     return Scale(
         threshold=even_odds + tag.value / slope,
         slope=slope,

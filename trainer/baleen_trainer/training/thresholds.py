@@ -1,7 +1,7 @@
 """Thresholds from a false-positive budget and out-of-fold log-odds. Ties go to ham."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -31,6 +31,9 @@ TAIL_HAM, TAIL_BUDGETS = 30, 5
 SPENT = 0.8  # of the budget; the rest is for mail that changes
 # Where users report, a change in the mail soon shows and is learned, so less is kept in reserve.
 WATCHED_SPENT, WATCHED_MARGIN = 1.0, -0.75
+# The share of unfamiliar kinds of wanted mail that may be flagged, and the share of a site's spam
+# that is given up for that at most. A young model has only this to go by, and gives up any.
+UNFAMILIAR, LOST_TO_UNFAMILIAR, YOUNG_UNFAMILIAR = 0.01, 0.003, 0.005
 REJECT_CONFIDENCE = 0.95
 # Far more than rounding can move a score, and far less than anything in a message does.
 TIE = 1e-6
@@ -101,6 +104,25 @@ def tag_threshold(scored: Scored, budget: float) -> Threshold:
     if (~presumed).sum() > TAIL_HAM:
         tail = max(tail, _by_tail(odds[~presumed], budget, spent))
     return Threshold(float(max(tail, margin, 0.0)) + TIE, len(odds), ham[:misfiled], overlooked)
+
+
+def sparing(tag: Threshold, scored: Scored, general_ham: Floats) -> Threshold:
+    """Raised for the sake of wanted mail unlike the site's, as far as that costs little."""
+    caught = np.sort(scored.spam[scored.spam >= tag.value])
+    if not len(caught):
+        return tag
+    affordable = caught[min(int(LOST_TO_UNFAMILIAR * len(scored.spam)), len(caught) - 1)] - TIE
+    wanted = np.quantile(general_ham, 1 - UNFAMILIAR)
+    return replace(tag, value=float(max(tag.value, min(wanted, affordable))))
+
+
+def young_threshold(scored: Scored, general_ham: Floats, budget: float) -> Threshold:
+    """By wanted mail in general, unless what the site has of its own asks for more."""
+    value = _by_tail(-np.sort(-general_ham), YOUNG_UNFAMILIAR, spent=1.0) + TIE
+    if len(scored.odds) < MIN_OUTSIDE_HAM:
+        return Threshold(value, len(scored.odds), *np.zeros((2, 0), np.intp))
+    own = tag_threshold(scored, budget)
+    return replace(own, value=max(own.value, value))
 
 
 def _by_tail(odds: Floats, budget: float, spent: float) -> float:

@@ -91,6 +91,7 @@ GROUP = Group(
         "evidence:names",
         "evidence:markup",
     ),
+    accusing=("evidence:text", "evidence:words"),
     # Stored models have these, and new ones get `fields` and `field_words` in their place.
     unsearched=("evidence:headers", "evidence:header_words"),
     views={

@@ -22,7 +22,8 @@ TEXT_CHARACTERS = 3_000
 
 _WORD = re.compile(r"[a-z0-9]{3,}")
 _DOMAIN_IN_NAME = re.compile(r"@([a-z0-9.-]{4,100})")
-_MADE_UP = re.compile(r"[bcdfghjklmnpqrstvwxz]{6}|\d[a-z]{1,4}\d{1,4}[a-z]|\d{5}")
+_UNSPEAKABLE = re.compile("[bcdfghjklmnpqrstvwxz]{6}")
+_MADE_UP = re.compile(_UNSPEAKABLE.pattern + r"|\d[a-z]{1,4}\d{1,4}[a-z]|\d{5}")
 _NUMBERED = re.compile(r"\d{1,3}[.-]\d{1,3}[.-]\d{1,3}")
 # Mathematical, enclosed and full-width letters; and marks or other scripts inside a Latin word.
 _STYLED = re.compile(
@@ -35,8 +36,24 @@ def _own_domain(a: Analysis) -> bool:
     return providers.is_own(a.names.domain)
 
 
-def _label(a: Analysis) -> str:
-    return a.names.author.partition(".")[0].replace("-", "")
+def _answerable(a: Analysis) -> bool:
+    """A forger's names agree too, so they count only if somebody stands behind the message."""
+    names = a.names
+    return bool(names.signers or names.client == names.author or a.proofs) and _own_domain(a)
+
+
+def _label(owner: str) -> str:
+    return owner.partition(".")[0].replace("-", "")
+
+
+def _brand(a: Analysis) -> str:
+    """From's domain. But where a mailer puts its own there, the signer that From's name spells."""
+    names = a.names
+    if not names.signers or names.author in names.signers:
+        return names.author
+    spelled = "".join(_WORD.findall(a.display_name)[:8])
+    named = (s for s in names.signers if len(spelled) > 3 and _label(s).startswith(spelled))
+    return next(named, names.author)
 
 
 def _name_fits(a: Analysis, other: str) -> bool:
@@ -51,9 +68,9 @@ def _name_fits_nothing(a: Analysis) -> bool:
 
 
 def _named_in_text(a: Analysis) -> bool:
-    label, text = _label(a).encode(), a.folded[0]
+    label, text = _label(_brand(a)).encode(), a.folded[0]
     text = text[:TEXT_CHARACTERS] + text[-TEXT_CHARACTERS:]
-    return len(label) > 2 and label in text.translate(None, b" -'.&\n") and _own_domain(a)
+    return len(label) > 2 and label in text.translate(None, b" -'.&\n")
 
 
 def _name_shows_another(a: Analysis) -> bool:
@@ -99,10 +116,9 @@ _AGREEING: dict[str, Fact] = {
     "author_signed": lambda a: a.names.author in a.names.signers,
     "client_agrees": lambda a: a.names.client == a.names.author != "",
     "second_signer": lambda a: a.names.author in a.names.signers and len(a.names.signers) > 1,
-    "link_agrees": lambda a: a.names.author in a.link_owners and _own_domain(a),
-    "name_agrees": lambda a: _name_fits(a, _label(a)) and _own_domain(a),
-    "named_in_text": _named_in_text,
-    "list_backed": lambda a: bool(a.names.list_owner),
+    "link_agrees": lambda a: _answerable(a) and _brand(a) in a.link_owners,
+    "name_agrees": lambda a: _answerable(a) and _name_fits(a, _label(_brand(a))),
+    "named_in_text": lambda a: _answerable(a) and _named_in_text(a),
     "one_click": lambda a: (
         b"list-unsubscribe-post" in a.message.headers and a.names.author in a.names.signers
     ),
@@ -110,12 +126,16 @@ _AGREEING: dict[str, Fact] = {
 # Each of these saves a spammer money, or misleads a reader.
 _ODD: dict[str, Fact] = {
     "others_signed": lambda a: (
-        bool(a.names.signers) and {a.names.author, a.names.list_owner}.isdisjoint(a.names.signers)
+        bool(a.names.signers) and {_brand(a), a.names.list_owner}.isdisjoint(a.names.signers)
     ),
     "tenant": lambda a: a.names.domain.endswith(providers.TENANTS),
     "unusual_ending": _unusual_ending,
-    "made_up_domain": lambda a: bool(_MADE_UP.search(a.names.domain)),
-    "made_up_user": lambda a: bool(_MADE_UP.search(a.names.address.partition("@")[0][:64])),
+    "made_up_domain": lambda a: bool(
+        _MADE_UP.search(a.names.author) or _UNSPEAKABLE.search(a.names.domain)
+    ),
+    "made_up_user": lambda a: bool(
+        _MADE_UP.search(a.names.address.partition("@")[0].partition("+")[0][:64])
+    ),
     "name_fits_nothing": _name_fits_nothing,
     "name_shows_another": _name_shows_another,
     "replies_go_elsewhere": _replies_go_elsewhere,
@@ -138,7 +158,11 @@ _ODD: dict[str, Fact] = {
         and a.names.author not in a.names.signers
     ),
 }
+# Honest senders often have these too, so they count half.
+_COMMON = """others_signed name_fits_nothing replies_go_elsewhere nameless_client
+links_all_foreign""".split()
 _NEUTRAL: dict[str, Fact] = {
+    "list_backed": lambda a: bool(a.names.list_owner),  # A list passes spam on too.
     "return_path_agrees": lambda a: a.names.return_path == a.names.author != "",
     "free_mailbox": lambda a: a.names.author in providers.MAILBOXES,
 }
@@ -177,7 +201,8 @@ _LIVE: dict[str, tuple[Fact, float]] = {
 
 
 def _sum(facts: dict[str, Fact]) -> Column:
-    return lambda a: sum([fact(a) for fact in facts.values()])
+    weighed = [(fact, 0.5 if name in _COMMON else 1.0) for name, fact in facts.items()]
+    return lambda a: sum([weight for fact, weight in weighed if fact(a)])
 
 
 def _named(columns: Mapping[str, T]) -> dict[str, T]:
@@ -193,8 +218,9 @@ GROUP = Group(
     place=40,
     columns=_COLUMNS,
     strong=_SUMS,
+    least=_named({"agreement": -0.4, "oddity": 0.4}),
     undiluted=_COLUMNS,
     accusing=[*_named(_ODD), "sender:oddity"],
-    excusing=[*_named(_AGREEING), "sender:agreement"],
+    excusing=[*_named(_AGREEING), "sender:agreement", "sender:list_backed"],
     priors=_named({name: points for name, (_, points) in _LIVE.items()}),
 )
