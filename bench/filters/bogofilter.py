@@ -8,6 +8,7 @@ from bench.filters import Filter
 from bench.streams import Sample
 from rigs import ServerError, packages
 
+UNSURE = 0.52  # What it gives for words that it doesn't know.
 ERROR = 3  # Lower exit statuses are verdicts.
 
 
@@ -15,10 +16,13 @@ class Bogofilter(Filter):
     cutoff = 0.99
 
     def learn(self, samples: Sequence[Sample]) -> None:
-        self._bulk("-n", [sample.path for sample in samples if not sample.spam])
-        self._bulk("-s", [sample.path for sample in samples if sample.spam])
+        for option, spam in (("-n", False), ("-s", True)):
+            if paths := [sample.path for sample in samples if sample.spam == spam]:
+                self._bulk(option, paths)
 
     def score(self, paths: Sequence[Path]) -> list[float]:
+        if not (self.directory / "wordlist.db").exists():
+            return [UNSURE] * len(paths)
         lines = (line.rsplit(maxsplit=1) for line in self._bulk("-TT", paths).splitlines())
         scores = dict(lines)
         return [float(scores[str(path)]) for path in paths]

@@ -18,6 +18,7 @@ import msgspec
 from baleen_core.errors import BaleenError
 from baleen_core.files import write_atomically
 from baleen_core.model import STARTER, Model, ModelError
+from baleen_core.model.manifest import Source
 from baleen_core.state.directory import as_owner, locked, make_directory, prepare
 
 CURRENT = "current.model"
@@ -38,6 +39,7 @@ class _Catalogue(msgspec.Struct):
     version: Literal[1] = 1
     pinned: str | None = None
     entries: list[Entry] = []
+    awaited: tuple[Source, ...] = ()
 
     def find(self, model_id: str | None) -> Entry | None:
         return next((entry for entry in self.entries if entry.id == model_id), None)
@@ -73,6 +75,17 @@ class ModelStore:
     def pinned(self) -> str | None:
         with as_owner(self.state_dir):
             return self._read().pinned
+
+    @property
+    def awaited(self) -> tuple[Source, ...]:
+        """Sources that had no mail yet when `baleen train` was told of them."""
+        with as_owner(self.state_dir):
+            return self._read().awaited
+
+    def await_mail(self, sources: tuple[Source, ...]) -> None:
+        with self._changing() as (catalogue, _):
+            catalogue.awaited = sources
+            self._write(catalogue)
 
     def entries(self) -> list[Entry]:
         """Return the models in the store, oldest first."""

@@ -1,4 +1,4 @@
-"""Learn from the current model's sources and from reports, and promote the result if it passes.
+"""Learn from the site's mailboxes and from reports, and promote the result if it passes.
 
 Keeping the current model after a comparison is a success. A source that can't be read is an error.
 """
@@ -23,6 +23,7 @@ from baleen_core.terminal import printable
 from baleen_trainer.feedback.describe import served_instead
 from baleen_trainer.feedback.options import add_site_arguments, site_settings
 from baleen_trainer.feedback.records import with_records
+from baleen_trainer.feedback.stage import stage_of
 from baleen_trainer.sources.mail import Mail
 from baleen_trainer.sources.wrappers import unwrapped
 from baleen_trainer.training import retraining
@@ -53,8 +54,8 @@ def run(args: argparse.Namespace) -> int:
     settings = site_settings(args)
     with open_site(settings.state_dir, settings.ledger) as site, workers(args.scheduler):
         current = site.models.load_in_use()
-        if current.manifest.origin != "site":
-            raise BaleenError("there is no model of this site's mail yet; run `baleen train` first")
+        if current.manifest.origin == "table":
+            raise BaleenError("the current model is of a table; run `baleen train` on mail first")
         if pinned := site.models.pinned:
             outcome = f"Not promoted: model {pinned} is pinned; `baleen models unpin` ends that."
         else:
@@ -76,8 +77,9 @@ def _retrain(
         tell(f"This release has new columns ({', '.join(new)}), so the mask is searched for again")
         search = True
     plan = retraining.plan_for(manifest, search=search)
+    sources = manifest.sources or store.awaited
     reader, cache = (
-        SourceReader(manifest.sources, lambda: settings),
+        SourceReader(sources, lambda: settings),
         FeatureCache(store.state_dir, plan),
     )
     with as_owner(store.state_dir):
@@ -97,10 +99,16 @@ def _retrain(
     refuse_junk_as_ham(choose(filed, reported, time.time()), plan, reader)
     filed = retraining.as_if_scanned(filed, current, plan)
     examples, unsure = sort_out(filed, reported, time.time())
-    if seeded := seed_memory(site, settings, manifest.sources, examples, anew=False):
+    if not examples:
+        return f"Not promoted: there is nothing to learn from yet. To go on, {stage_of(manifest).advice}."
+    if seeded := seed_memory(site, settings, sources, examples, anew=False):
         tell(seeded)
     options = retraining.options_for(manifest, search=search)
-    successor = train(examples, plan, replace(options, source_sizes=tuple(reader.sizes), tell=tell))
+    successor = train(
+        examples,
+        plan,
+        replace(options, sources=sources, source_sizes=tuple(reader.sizes), tell=tell),
+    )
     print("\n".join(map(printable, [*summarize(successor), *warn_of_marks(reader.samples)])))
     if _learned_the_same(successor.model, current):
         return f"Not promoted: there was nothing new to learn, so {manifest.id} stays."

@@ -14,6 +14,7 @@ from baleen_core.site.access import open_site
 from baleen_core.terminal import printable
 from baleen_trainer.feedback.describe import holdout_rates
 from baleen_trainer.feedback.options import add_site_arguments, site_settings
+from baleen_trainer.feedback.stage import stage_of
 
 CAVEAT = "Reported rates miss the mistakes in unread Junk and in rejected mail; see `baleen audit`."
 
@@ -38,9 +39,11 @@ def run(args: argparse.Namespace) -> int:
 
 def _lines(window: Window, model: Model, pinned: bool) -> list[str]:
     manifest, changed = model.manifest, window.changed
-    wrong, missed = holdout_rates(manifest)
+    stage, (wrong, missed) = stage_of(manifest), holdout_rates(manifest)
     lines = [
         f"Model in use: {manifest.id} ({manifest.origin}{', pinned' * pinned})",
+        f"  stage                      {stage.name}: {stage.text}",
+        f"  what would help            {stage.advice}",
         f"  false-positive budget      {manifest.max_fp:.2%}",
         f"  false positives, holdout   {wrong}",
         f"  missed spam, holdout       {missed}",
@@ -86,6 +89,7 @@ def _figures(window: Window, model: Model, pinned: bool) -> dict[str, object]:
     return {
         "model": model.manifest.id,
         "pinned": pinned,
+        "stage": stage_of(model.manifest).name,
         "budget": model.manifest.max_fp,
         "holdout": {"false_positive_ratio": _bounds(wrong), "miss_ratio": _bounds(missed)},
         "window_days": window.days,

@@ -20,6 +20,7 @@ from baleen_core.terminal import printable
 from baleen_trainer import arguments
 from baleen_trainer.classifiers import CLASSIFIERS
 from baleen_trainer.feedback.options import add_site_arguments, site_settings
+from baleen_trainer.feedback.stage import ENOUGH, stage_of
 from baleen_trainer.optimizers import OPTIMIZERS
 from baleen_trainer.recipes.catalogue import NO_SEARCH, RECIPES, compose
 from baleen_trainer.sources.mail import Mail, read_path
@@ -29,11 +30,16 @@ from baleen_trainer.training.examples import Example, choose, in_order
 from baleen_trainer.training.extraction import Plan
 from baleen_trainer.training.gathering import SourceReader, gather, subjects_of, tell, tell_skipped
 from baleen_trainer.training.marks import warn_of_marks
-from baleen_trainer.training.misfiled import refuse_junk_as_ham
+from baleen_trainer.training.misfiled import refuse_junk_as_ham, where_spam_may_be
 from baleen_trainer.training.pipeline import Options, Trained, train
 from baleen_trainer.training.seeding import seed_memory
-from baleen_trainer.training.summary import summarize
+from baleen_trainer.training.summary import summarize, what_ham_lacks
 from baleen_trainer.training.tables import check_recipe, read_tables, train_on_table
+
+NO_MAIL_YET = (
+    "There is no mail to learn from yet, so the starter model stays. The nightly `baleen retrain` "
+    "will look here again, and builds your first model when there is some."
+)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -68,6 +74,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     settings = site_settings(args)
+    store = ModelStore(settings.state_dir)
     reader = SourceReader(arguments.sources_of(args), lambda: settings)
     _check_options(args)
     _check_paths(reader.sources)
@@ -84,12 +91,34 @@ def run(args: argparse.Namespace) -> int:
         tell=tell,
     )
     options.recipe.classifier(args.seed)  # A missing extra is named before the mail is read.
+    plan = Plan.of_groups(options.recipe.groups, options.recipe.keywords)
     with workers(args.scheduler):
+        examples = [] if args.table else _examples(reader, args.phishing, plan)
+        flagged = ask_dovecot() if reader.sources else ()
+        sources = tuple(Source(source.kind, source.path, flagged) for source in reader.sources)
         if args.table:
-            trained, examples = train_on_table(read_tables(args.table), options), list[Example]()
+            trained = train_on_table(read_tables(args.table), options)
+        elif examples or args.out or reader.skipped or store.current():
+            options = replace(options, sources=sources, source_sizes=tuple(reader.sizes))
+            trained = train(examples, plan, options)
         else:
-            trained, examples = _train_on_mail(reader, args.phishing, options)
-    print("\n".join(map(printable, [*summarize(trained), *warn_of_marks(reader.samples)])))
+            store.await_mail(sources)
+            print(NO_MAIL_YET)
+            return 0
+    current = None if args.out else store.current()
+    if trained.data.young and current and stage_of(current.manifest).name == "trained":
+        raise BaleenError(
+            f"found only {trained.model.manifest.ham:,} ham and {trained.model.manifest.spam:,} "
+            f"spam, too few to replace model {current.manifest.id}; check the paths, or use --out"
+        )
+    lines = [*summarize(trained), *warn_of_marks(reader.samples)]
+    lines += [] if args.phishing else what_ham_lacks(examples, plan)
+    if trained.data.young:
+        lines += [where_spam_may_be(reader)] * (
+            args.mailboxes != [] and trained.model.manifest.spam < ENOUGH
+        )
+        lines.append(f"What would help: {stage_of(trained.model.manifest).advice}.")
+    print("\n".join(map(printable, lines)))
     print(printable(_store(trained.model, args.out, settings)))
     if not args.out:
         _seed(trained.model, examples, settings)
@@ -136,10 +165,7 @@ def _check_store(state_dir: Path) -> None:
         raise BaleenError(f"model {pinned} is pinned; `baleen models unpin`, or use --out")
 
 
-def _train_on_mail(
-    reader: SourceReader, phishing: list[Path], options: Options
-) -> tuple[Trained, list[Example]]:
-    plan = Plan.of_groups(options.recipe.groups, options.recipe.keywords)
+def _examples(reader: SourceReader, phishing: list[Path], plan: Plan) -> list[Example]:
     read = gather(_kinds(reader, phishing) if phishing else reader.mail(), plan)
     if phishing:  # Baleen's own verdict says nothing about the kind of spam.
         examples = in_order(list({e.features.identity: e for e in read}.values()))
@@ -149,10 +175,7 @@ def _train_on_mail(
     tell(f"Read {len(read):,} messages")
     if left_out := len(read) - len(examples):
         tell(f"Left out {left_out:,}: duplicates, and spam that Baleen only just filed itself")
-    flagged = ask_dovecot()
-    sources = tuple(Source(source.kind, source.path, flagged) for source in reader.sources)
-    options = replace(options, sources=sources, source_sizes=tuple(reader.sizes))
-    return train(examples, plan, options), examples
+    return examples
 
 
 def _kinds(reader: SourceReader, phishing: list[Path]) -> Iterator[Mail]:

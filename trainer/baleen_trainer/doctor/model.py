@@ -11,6 +11,7 @@ from baleen_core.settings import Settings
 from baleen_core.state.model_store import ModelStore
 from baleen_trainer.doctor import host
 from baleen_trainer.doctor.findings import Finding, ok, problem, warning
+from baleen_trainer.feedback.stage import TRAIN, stage_of
 
 STALE_DAYS = 30
 DAY = 24 * 3600
@@ -22,7 +23,7 @@ def model_path(settings: Settings) -> Path:
 
 def check(settings: Settings) -> Iterator[Finding]:
     path = model_path(settings)
-    train = "baleen train --mailboxes /var/vmail"
+    train = TRAIN
     if settings.model:
         train += f" --out {shlex.quote(str(settings.model))}"
     try:
@@ -31,9 +32,10 @@ def check(settings: Settings) -> Iterator[Finding]:
         yield problem(str(error), f"go back with `baleen models rollback`, or train anew: {train}")
         return
     days = int((time.time() - path.stat().st_mtime) / DAY)
-    if manifest.origin != "site":
-        text = f"model {manifest.id} ({manifest.origin}) has not learned this site's mail"
-        yield warning(text, f"train on your mail store: {train}")
+    stage = stage_of(manifest)
+    if stage.name != "trained":
+        text = f"model {manifest.id} is at the {stage.name} stage. {stage.text}"
+        yield warning(text, stage.advice.replace(TRAIN, train))
     elif days > STALE_DAYS:
         yield warning(
             f"model {manifest.id} is {days} days old",
@@ -41,7 +43,7 @@ def check(settings: Settings) -> Iterator[Finding]:
             "`systemctl enable --now baleen-retrain.timer`",
         )
     else:
-        yield ok(f"model {manifest.id} is {days} days old")
+        yield ok(f"model {manifest.id} is trained, and {days} days old; {stage.advice}")
     yield from _readable(path, settings.state_dir)
 
 

@@ -75,7 +75,7 @@ def read_mailboxes(
         tally.folders += 1
         if folder.role in (Role.HAM, Role.SPAM):
             yield from _labelled(folder, tally, skip)
-    if not tallies:
+    if not tallies and any(root.iterdir()):
         raise BaleenError(
             f"found no Maildir or mbox in {root}; give folders of messages to --ham and --spam"
         )

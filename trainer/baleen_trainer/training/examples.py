@@ -62,11 +62,15 @@ def sort_out(
     filed: Iterable[Example], reported: Sequence[Example], now: float
 ) -> tuple[list[Example], list[Example]]:
     """Each message once: those to learn, and those whose label is a verdict too close to call."""
+    # What the administrator hands over, and Baleen never judged, is sorted mail like any other.
+    handed = [r for r in reported if r.for_everyone and r.features.verdict is None]
     chosen: dict[bytes, Example] = {}
     for example in filed:
         known = chosen.setdefault(example.features.identity, example)
         if known.spam and not example.spam:
             chosen[example.features.identity] = replace(example, arrival=known.arrival)
+    chosen |= {r.features.identity: replace(r, reporter=None) for r in handed}
+    reported = [r for r in reported if not r.for_everyone or r.features.verdict is not None]
     reported = _without_dislikes(chosen, reported)
     _apply_reports(chosen, [*_silent_rescues(chosen, reported), *reported])
     learned, unsure, watched = [], [], is_watched(chosen.values())
@@ -130,7 +134,7 @@ def _apply_reports(chosen: dict[bytes, Example], reported: Sequence[Example]) ->
         filed = chosen.get(identity)
         made[report.reporter, report.spam] += 1
         count = made[report.reporter, report.spam]
-        if count <= max(REPORTS_EACH, REPORTS_SHARE * sizes[report.spam]):
+        if report.for_everyone or count <= max(REPORTS_EACH, REPORTS_SHARE * sizes[report.spam]):
             # Reported spam is what a model missed, so it says nothing of the share that is caught.
             trusted = not report.spam and count <= TRUSTED_RESCUES_EACH
             arrival = filed.arrival if filed else report.arrival

@@ -42,18 +42,18 @@ def refuse_junk_as_ham(examples: Sequence[Example], plan: Plan, reader: SourceRe
         if not example.spam:
             folders[reader.folders.get(example.source, "")].append(example)
     spam = [example for example in examples if example.spam]
-    if len(spam) < BLOCKS and any(source.kind == "mailboxes" for source in reader.sources):
-        names = sorted({Path(folder).name for folder in folders if folder})
-        raise BaleenError(
-            f"training needs at least {BLOCKS} different messages of each class, and found "
-            f"{len(examples) - len(spam):,} ham and {len(spam):,} spam. If spam is kept in a "
-            f"folder taken as ham ({', '.join(names[:20]) or 'none'}), add it with --spam"
-        )
     tables = [n for view in TEXT_VIEWS for n, names in enumerate(plan.tables) if view in names]
     if len(spam) < BLOCKS or not tables or not any(folders):
         return
     if found := sorted(set(_junk(folders, spam, tables[0])) - {"", *reader.vouched_for}):
         raise BaleenError(_complaint(found))
+
+
+def where_spam_may_be(reader: SourceReader) -> str:
+    names = sorted({Path(folder).name for folder in reader.folders.values() if folder})
+    return (
+        f"If spam is kept in a folder taken as ham ({', '.join(names[:20])}), add it with --spam."
+    )
 
 
 def _complaint(folders: list[str]) -> str:

@@ -14,6 +14,7 @@ from baleen_core.columns.word_counts import WordCounts
 from baleen_core.errors import BaleenError
 from baleen_core.model import Model
 from baleen_core.model.manifest import VERDICT_LABELS, Lineage, Manifest, Source
+from baleen_trainer.feedback.stage import ENOUGH
 from baleen_trainer.folds import BLOCKS, HOLDOUT, Blocks, Flags, time_blocks
 from baleen_trainer.recipes import Recipe
 from baleen_trainer.recipes.catalogue import DEFAULT
@@ -27,7 +28,6 @@ from baleen_trainer.training.vocabulary import choose_keywords
 
 # With more hashes than this, views are learned one at a time to bound the memory.
 MAX_HASHES_AT_ONCE = 120_000_000
-ENOUGH = 20  # messages of a class
 # The starter's columns, and those of a site with too little mail. They mean the same on any site.
 YOUNG = (
     *("evidence:text", "evidence:words", "sender:agreement", "sender:oddity"),
@@ -91,6 +91,8 @@ def train(examples: Sequence[Example], plan: Plan, options: Options) -> Trained:
     if not plan.columns:
         raise BaleenError("`memory` only adjusts a score; name another group of columns too")
     shipped = _general_for(plan, options)
+    if not examples and options.origin == "site":
+        raise BaleenError("found no mail to train on")
     young = shipped is not None and set(YOUNG) <= set(plan.columns) and is_young(examples)
     if young:
         recipe = replace(options.recipe, selector=lambda seed: None, classifier=DEFAULT.classifier)
@@ -152,8 +154,6 @@ def train(examples: Sequence[Example], plan: Plan, options: Options) -> Trained:
 
 def check_classes(labels: Flags, names: tuple[str, str]) -> None:
     counts = (int((~labels).sum()), int(labels.sum()))
-    if not len(labels):
-        raise BaleenError("found no mail to train on")
     if min(counts) < BLOCKS:
         raise BaleenError(
             f"training needs at least {BLOCKS} different messages of each class, and found "

@@ -19,7 +19,7 @@ from baleen_trainer.folds import Flags
 from baleen_trainer.training.examples import Example
 from baleen_trainer.training.extraction import Plan
 from baleen_trainer.training.pipeline import Trained
-from baleen_trainer.training.retraining import lineage_of, score_examples
+from baleen_trainer.training.retraining import is_provisional, lineage_of, score_examples
 from baleen_trainer.training.thresholds import CARELESS_SHARE
 
 MIN_HAM, MIN_SPAM = 20, 5
@@ -27,6 +27,8 @@ EXTRA_FALSE_POSITIVES = 1  # beyond the current model's count, or the budget if 
 # Of the catch, all retrainings together may lose this much on live mail, and on the sorted spam,
 # which is a rougher measure. Earlier gains make up for no more than MOST_SAVED.
 LIVE_LOSS, SORTED_LOSS, MOST_SAVED = 0.005, 0.03, 0.01
+# Early on: from so much ham one false positive may be chance, and each is worth so many spams.
+FAIR_HAM, RESCUE_WORTH = 200, 5
 LOSS_FOR_THE_BUDGET = 0.5  # what may be lost to bring the false positives back within it
 
 
@@ -61,12 +63,7 @@ class Comparison(NamedTuple):
 
     def __str__(self) -> str:
         ham = self.ham._replace(after=max(self.ham.after, self.refitted_ham.after))
-        counts = [c for c in (ham, self.rescued, self.reported, self.live, self.sorted) if c.total]
-        kinds = {"Better": 1, "Worse": -1, "The same": 0}
-        found = {
-            k: [str(c) for c in counts if np.sign(c.gain) == sign] for k, sign in kinds.items()
-        }
-        return " ".join(f"{kind}: {'; '.join(each) or 'nothing'}." for kind, each in found.items())
+        return _better_and_worse([ham, self.rescued, self.reported, self.live, self.sorted])
 
 
 @dataclass(frozen=True)
@@ -82,6 +79,10 @@ def judge(
     unsure: Sequence[Example],
     plan: Plan,
 ) -> Decision:
+    if is_provisional(current.manifest):
+        return _judge_early(current, successor, examples, unsure, plan)
+    if successor.data.young:
+        return Decision(None, "too little of the site's mail is left to learn from")
     comparison = _compare(current, successor, examples, unsure, plan)
     outcome = decide(comparison, lineage_of(current.manifest), current.manifest.max_fp)
     if isinstance(outcome, str):
@@ -91,6 +92,54 @@ def judge(
     return Decision(
         Model(manifest, model.classifier, model.evidence, model.typical), str(comparison)
     )
+
+
+def _judge_early(
+    current: Model,
+    successor: Trained,
+    examples: Sequence[Example],
+    unsure: Sequence[Example],
+    plan: Plan,
+) -> Decision:
+    """With so little mail, all of it judges, each message by a model that hadn't learned it."""
+    mail = [*examples, *unsure]
+    spam = np.array([example.spam for example in mail])
+    after = np.append(successor.fit.scores, score_examples(successor.model, unsure, plan))
+    before = score_examples(current, mail, plan) >= SPAM_SCORE
+    # The current model may since have learned a message, so the verdict that it got counts.
+    judged = np.array([example.features.verdict is not None for example in mail])
+    learned = current.manifest.young & (np.arange(len(mail)) < len(examples))
+    before = np.where(judged & learned, [example.flagged for example in mail], before)
+    # Mail that only passed may be spam, and a close call often is.
+    sure = np.array([example.trusted for example in mail]) & (np.arange(len(mail)) < len(examples))
+    sure[successor.fit.scale.overlooked] = False
+
+    def count(title: str, is_spam: bool, rows: Flags) -> Count:
+        flagged = (int(flags[rows].sum()) for flags in (before, after >= SPAM_SCORE))
+        return Count(title, is_spam, int(rows.sum()), *flagged)
+
+    ham = count("wanted mail flagged", False, ~spam & sure)
+    rescued = count(
+        "other rescued mail flagged", False, ~spam & ~sure & np.array([e.corrected for e in mail])
+    )
+    caught = count("spam caught", True, spam)
+    account = _better_and_worse([ham, rescued, caught])
+    if ham.after > max(ham.before, current.manifest.max_fp * ham.total + (ham.total >= FAIR_HAM)):
+        return Decision(None, f"it flags more wanted mail. {account}")
+    grown = current.manifest.young and not successor.data.young
+    if caught.gain + RESCUE_WORTH * (ham.gain + rescued.gain) <= 0 and not (
+        grown and ham.gain >= 0
+    ):
+        return Decision(None, f"it is no better. {account}")
+    return Decision(successor.model, account)
+
+
+def _better_and_worse(counts: Sequence[Count]) -> str:
+    kinds = {"Better": 1, "Worse": -1, "The same": 0}
+    found = {
+        k: [str(c) for c in counts if c.total and np.sign(c.gain) == s] for k, s in kinds.items()
+    }
+    return " ".join(f"{kind}: {'; '.join(each) or 'nothing'}." for kind, each in found.items())
 
 
 def decide(counts: Comparison, lineage: Lineage, budget: float) -> Lineage | str:

@@ -45,7 +45,7 @@ class History:
     promotions: int = 0
 
 
-class _Site:
+class Site:
     """The folders, the reports and the memory, as the mail arrives."""
 
     def __init__(self, learned: Sequence[Example], users: Users, seed: int, today: int) -> None:
@@ -61,12 +61,10 @@ class _Site:
     def deliver(self, example: Example, score: float, model: Model) -> tuple[float, bool]:
         """File a message. Give its final score, and whether it is going to be reported."""
         day, traits = int((example.arrival or 0) // DAY), example.features.traits
-        self._take_reports(day)
+        self.take_reports(day)
         user = f"{self._chance.randrange(self._users.count)}@site"
-        recollection = rules.recall(self._memory, traits, [person(user)], day)
-        rules.note_scanned(self._memory, traits, score, day)
-        score += sum(model.memory_points(recollection).values())
-        score = rules.ruled(score, recollection.ruling, SPAM_SCORE)
+        alone, score = score, self.peek(example, score, model, user)
+        rules.note_scanned(self._memory, traits, alone, day)
         flagged = score >= SPAM_SCORE
         self.filed.append(replace(retraining.with_verdict(example, score), spam=flagged))
         if reported := self._is_reported(mistaken=flagged != example.spam):
@@ -76,6 +74,13 @@ class _Site:
             self._on_their_way.append((len(self.filed) - 1, report))
         return score, reported
 
+    def peek(self, example: Example, score: float, model: Model, user: str = "0@site") -> float:
+        """The final score that a message would get."""
+        day = int((example.arrival or 0) // DAY)
+        recollection = rules.recall(self._memory, example.features.traits, [person(user)], day)
+        score += sum(model.memory_points(recollection).values())
+        return rules.ruled(score, recollection.ruling, SPAM_SCORE)
+
     def _is_reported(self, *, mistaken: bool) -> bool:
         self._mistakes += mistaken
         self._delivered += 1
@@ -84,7 +89,7 @@ class _Site:
         share = users.reported if mistaken else wrong / max(self._delivered - self._mistakes, 1)
         return self._chance.random() < share
 
-    def _take_reports(self, day: int) -> None:
+    def take_reports(self, day: int) -> None:
         while self._on_their_way and self._on_their_way[0][0] + self._users.delay < len(self.filed):
             row, report = self._on_their_way.popleft()
             self.filed[row] = replace(report, reporter=None)
@@ -107,9 +112,8 @@ def replay(
     """`model` was trained on `learned`, and `plan` has the columns of its mask."""
     labels = np.array([example.spam for example in stream])
     record = History(labels, retraining.score_examples(model, stream, plan))
-    options = retraining.options_for(model.manifest, search=False)
     start = model.manifest.newest or DAY * (max(history.days_of(learned)) + 1)
-    site = _Site(learned, users, model.manifest.seed, today=int(start // DAY))
+    site = Site(learned, users, model.manifest.seed, today=int(start // DAY))
 
     for number, rows in enumerate(np.array_split(np.arange(len(stream)), retrains + 1)):
         times = start + (rows + 1) * WEEKS * 7 * DAY / len(stream)
@@ -121,6 +125,7 @@ def replay(
         if number == retrains:
             break
         examples, unsure = sort_out(site.filed, site.reports, now=times[-1])
+        options = retraining.options_for(model.manifest, search=False)
         decision = judge(model, train(examples, plan, options), examples, unsure, plan)
         record.retrains.append(len(record.scores))
         outcome = "promoted" if decision.model else "not promoted"

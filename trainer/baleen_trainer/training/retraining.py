@@ -17,6 +17,11 @@ from baleen_trainer.training.extraction import Plan, Verdict
 from baleen_trainer.training.pipeline import Options, measured_rows
 
 
+def is_provisional(manifest: Manifest) -> bool:
+    """The starter and a young model hand down no mask, so their successor is trained afresh."""
+    return manifest.origin == "starter" or manifest.young
+
+
 def groups_for(manifest: Manifest) -> tuple[str, ...]:
     """The model's groups and, for a `default` model, those that have come since it was trained."""
     offered = DEFAULT.groups if manifest.recipe == DEFAULT.name else ()
@@ -26,7 +31,7 @@ def groups_for(manifest: Manifest) -> tuple[str, ...]:
 
 def plan_for(manifest: Manifest, *, search: bool) -> Plan:
     """The mask's columns, and for a new search every other column of the recipe too."""
-    if not search:
+    if not (search or is_provisional(manifest)):
         priors = (name for g in manifest.groups for name in GROUPS[g].names if name in PRIORS)
         return Plan(tuple(dict.fromkeys((*manifest.columns, *priors))))
     plan = Plan.of_groups(groups_for(manifest), compose(manifest.recipe).keywords)
@@ -34,6 +39,7 @@ def plan_for(manifest: Manifest, *, search: bool) -> Plan:
 
 
 def options_for(manifest: Manifest, *, search: bool) -> Options:
+    search = search or is_provisional(manifest)
     groups = groups_for(manifest) if search else manifest.groups
     recipe = compose(manifest.recipe, groups, manifest.optimizer, manifest.estimator)
     return Options(

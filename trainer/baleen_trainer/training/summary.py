@@ -2,15 +2,20 @@
 
 import textwrap
 from collections import Counter
+from collections.abc import Sequence
 
 from baleen_core.columns import group_of
-from baleen_core.model.manifest import VERDICT_LABELS, Holdout
+from baleen_core.model.manifest import SPAM_SCORE, VERDICT_LABELS, Holdout
 from baleen_core.rates import Rate
-from baleen_trainer.training.pipeline import Trained
+from baleen_trainer.feedback.stage import stage_of
+from baleen_trainer.training.examples import Example
+from baleen_trainer.training.extraction import Plan
+from baleen_trainer.training.pipeline import Trained, measured_rows
 from baleen_trainer.training.thresholds import ham_needed
 
 MAX_LISTED = 60
 WIDTH = 100
+FEW = 10
 
 
 def summarize(trained: Trained) -> list[str]:
@@ -25,7 +30,8 @@ def summarize(trained: Trained) -> list[str]:
     lines += [f"Held out ({held_out}, judged before the final fit):"]
     counts = trained.fit.holdout
     if manifest.labels == VERDICT_LABELS:
-        return [*lines, *(f"  {line}" for line in rates(counts)), *_thresholds(trained)]
+        own = [f"  {line}" for line in rates(counts)]
+        return [*lines, *own, *_general(trained), *_thresholds(trained)]
     return [
         *lines,
         f"  Other {ham} called {spam}: {Rate(counts.false_positives, counts.ham)}",
@@ -38,6 +44,43 @@ def rates(counts: Holdout) -> list[str]:
         f"False-positive rate: {Rate(counts.false_positives, counts.ham)}",
         f"Catch rate:          {Rate(counts.caught, counts.spam)}",
     ]
+
+
+def _general(trained: Trained) -> list[str]:
+    if (general := trained.data.general) is None:
+        return []
+    flagged = trained.fit.general_scores[~general.labels] >= SPAM_SCORE
+    lines = [
+        "Wanted mail in general (public newsletters, offers, notices and bounces), with each kind "
+        "judged as if it were new:",
+        f"  False-positive rate: {Rate(int(flagged.sum()), len(flagged))}",
+    ]
+    if general.fills:
+        lines.append(stage_of(trained.model.manifest).text)
+    return [part for line in lines for part in textwrap.wrap(line, WIDTH)]
+
+
+def what_ham_lacks(examples: Sequence[Example], plan: Plan) -> list[str]:
+    """The kinds of wanted mail of which the site's held-out rate can say nothing."""
+    ham = [example for example in examples if not example.spam]
+    columns = dict(zip(plan.measured, measured_rows(ham, plan).T > 0, strict=True))
+    names = ("list_unsubscribe", "html_share", "in_reply_to", "links")
+    if not ham or any(f"structure:{name}" not in columns for name in names):
+        return []
+    bulk, html, reply, links = (columns[f"structure:{name}"] for name in names)
+    kinds = {
+        "newsletters and offers": bulk & html & ~reply,
+        "receipts and notices": ~bulk & html & links & ~reply,
+        "replies from people": reply,
+        "messages from outside, with their Received fields": [e.features.from_outside for e in ham],
+    }
+    if not (lacking := [kind for kind, found in kinds.items() if sum(found) < FEW]):
+        return []
+    return textwrap.wrap(
+        f"Your ham has few or no {'; '.join(lacking)}. Your own rate says nothing of such mail. "
+        "If your users get it, add a mailbox that has some.",
+        WIDTH,
+    )
 
 
 def _mask(trained: Trained) -> list[str]:
@@ -56,7 +99,7 @@ def _thresholds(trained: Trained) -> list[str]:
     manifest, tag = trained.model.manifest, trained.fit.scale
     budget, needed = f"{100 * manifest.max_fp:g}%", ham_needed(manifest.max_fp)
     lines = [f"Spam is a score of 5.0 or more, set for a false-positive budget of {budget}."]
-    if tag.ham < needed:
+    if tag.ham < needed and not manifest.young:
         lines += textwrap.wrap(
             f"That rests on {tag.ham:,} ham, which can only show a rate below "
             f"{min(3 / tag.ham, 1):.2%}; showing {budget} takes about {needed:,} ham. The "

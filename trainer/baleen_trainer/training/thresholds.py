@@ -21,7 +21,7 @@ MOST_LOST_TO_RESCUES = 0.2
 CARELESS_SHARE = 0.05  # of all reports
 OVERLOOKED, OVERLOOKED_SHARE = 3, 0.02  # of the mail that Baleen filed itself
 # With honest odds, the share of ham that outscores odds of N to 1 is about this over N.
-DOUBTFUL_SHARE = 0.04
+DOUBTFUL_SHARE = 0.03
 # Presumed ham lacks the close calls, so it can't lower the threshold, and it widens the margin.
 PRESUMED_MARGIN = 1.5
 # On very little mail all odds are modest, and the margin must leave typical spam above it.
@@ -30,10 +30,10 @@ MARGIN_OF_TYPICAL_SPAM = 0.6
 TAIL_HAM, TAIL_BUDGETS = 30, 5
 SPENT = 0.8  # of the budget; the rest is for mail that changes
 # Where users report, a change in the mail soon shows and is learned, so less is kept in reserve.
-WATCHED_SPENT, WATCHED_MARGIN = 1.0, -0.75
+WATCHED_SPENT, WATCHED_MARGIN = 1.0, -0.5
 # The share of unfamiliar kinds of wanted mail that may be flagged, and the share of a site's spam
 # that is given up for that at most. A young model has only this to go by, and gives up any.
-UNFAMILIAR, LOST_TO_UNFAMILIAR, YOUNG_UNFAMILIAR = 0.01, 0.003, 0.005
+UNFAMILIAR, LOST_TO_UNFAMILIAR, YOUNG_UNFAMILIAR = 0.002, 0.003, 0.005
 REJECT_CONFIDENCE = 0.95
 # Far more than rounding can move a score, and far less than anything in a message does.
 TIE = 1e-6

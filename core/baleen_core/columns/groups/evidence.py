@@ -92,6 +92,7 @@ GROUP = Group(
         "evidence:markup",
     ),
     accusing=("evidence:text", "evidence:words"),
+    least={"evidence:text": 0.0, "evidence:words": 0.0},
     # Stored models have these, and new ones get `fields` and `field_words` in their place.
     unsearched=("evidence:headers", "evidence:header_words"),
     views={

@@ -14,6 +14,7 @@ from baleen_core.columns.analysis import Analysis
 from baleen_core.columns.group import Column, Group
 from baleen_core.domains import owner_of
 from baleen_core.facts import UNKNOWN
+from baleen_core.message.route import is_public
 
 T = TypeVar("T")
 Fact = Callable[[Analysis], bool]
@@ -151,6 +152,7 @@ _ODD: dict[str, Fact] = {
         and not a.names.list_owner
     ),
     "free_hosting": _links_to(providers.HOSTING),
+    "link_to_a_number": lambda a: any(h[-1].isdigit() and is_public(h) for h in a.link_hosts),
     "shortener": _links_to(providers.SHORTENERS),
     "list_unbacked": lambda a: (
         b"list-id" in a.message.headers

@@ -1,0 +1,178 @@
+"""Filters that learn from users' reports: along a stream, from nothing, and when the ham changes.
+
+Every mistake is reported. The peers learn each report at once, and Baleen's memory does. Baleen's
+model learns only where a retraining is named.
+"""
+
+import json
+import math
+from collections import deque
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from baleen_core.model import SPAM_SCORE, STARTER, Model
+from baleen_trainer.measures import ranking_error
+from baleen_trainer.recipes.catalogue import DEFAULT
+from baleen_trainer.sources.mail import Mail
+from baleen_trainer.training import retraining
+from baleen_trainer.training.examples import DAY, Example, choose, sort_out
+from baleen_trainer.training.extraction import Plan
+from baleen_trainer.training.gathering import gather
+from baleen_trainer.training.pipeline import Options, train
+from baleen_trainer.training.promotion import judge
+from baleen_trainer.training.replay import Site, Users
+from bench.filters import Filter
+from bench.filters.baleen import baleen
+from bench.peers.figures import percent, table
+from bench.peers.run import Labels, Run, labels, paths, progress
+from bench.streams import Sample, evenly, index_of
+
+PLAN = Plan.of_groups(DEFAULT.groups, keywords=0)
+LEARNERS = {"bogofilter": "bogofilter", "rspamd": "rspamd-bulk"}
+REPORTS = (0, 10, 50, 200)
+JUDGED = 600  # messages, on which a filter is measured after so many reports
+DAILY_MAIL = 40
+CHANGES = (("lists", "spamassassin"), ("spamassassin", "enron1"), ("enron1", "enron3"))
+
+
+def mistakes(spam: Labels, flagged: Labels) -> str:
+    return f"{(flagged & ~spam).sum()} / {(~flagged & spam).sum()}"
+
+
+def live(
+    peer: Filter, samples: Sequence[Sample], delay: int, most: float = math.inf
+) -> list[float]:
+    """Score in order, learning each mistake about `delay` messages later, up to `most` of them."""
+    scores: list[float] = []
+    waiting: deque[int] = deque()
+    step = max(delay // 5, 1)
+    for start in range(0, len(samples), step):
+        while waiting and waiting[0] + delay < start + step and most:
+            peer.learn([samples[waiting.popleft()]])
+            most -= 1
+        if not most:
+            break
+        scores += peer.score(paths(samples[start : start + step]))
+        waiting += (
+            n for n in range(start, len(scores)) if (scores[n] >= peer.cutoff) != samples[n].spam
+        )
+    return scores
+
+
+def measure_replay(run: Run) -> Iterator[str]:
+    peers, rows = [name for name in LEARNERS if name in run.peers], []
+    for stream in run.streams:
+        progress(f"replaying {stream}")
+        ours = json.loads(baleen("evaluate", "--replay", "--json", "--index", index_of(stream)))
+        counts = [ours[name]["count"] for name in ("true_false_positives", "misses")]
+        spam = labels(run.stream(stream).test)
+        row = [stream, f"{(~spam).sum()} / {spam.sum()}"]
+        row.append(f"{counts[0]} / {counts[1]} / {percent(ours['one_minus_auc'], 3)}")
+        for name in peers:
+            mail = run.stream(stream, name)
+            with run.peer(LEARNERS[name]) as peer:
+                peer.learn(mail.train)
+                scores = np.array(live(peer, mail.test, Users.delay))
+            error = percent(ranking_error(spam, scores), 3)
+            row.append(f"{mistakes(spam, scores >= peer.cutoff)} / {error}")
+        rows.append(row)
+    title = "False positives / spams missed / 1-AUC %, with every mistake reported 50 messages late"
+    yield table(title, ["Stream", "Ham / spam", "baleen", *peers], rows)
+
+
+class Server:
+    """Baleen at a site, which a gateway is if it has no `mailboxes`."""
+
+    def __init__(self, model: Model, learned: list[Example], *, mailboxes: bool = True) -> None:
+        self.model, self.reports, self._mailboxes = model, 0, mailboxes
+        self._now = (len(learned) // DAILY_MAIL + 2) * float(DAY)
+        self._site = Site(learned, Users(1.0, 0.0, delay=0), 0, int(self._now // DAY))
+
+    def deliver(self, example: Example) -> bool:
+        self._now += DAY / DAILY_MAIL
+        alone = float(retraining.score_examples(self.model, [example], PLAN)[0])
+        score, reported = self._site.deliver(replace(example, arrival=self._now), alone, self.model)
+        self.reports += reported
+        return score >= SPAM_SCORE
+
+    def flags(self, examples: Sequence[Example]) -> Labels:
+        alone = retraining.score_examples(self.model, examples, PLAN)
+        pairs = zip(examples, alone, strict=True)
+        scores = [self._site.peek(replace(e, arrival=self._now), s, self.model) for e, s in pairs]
+        return np.array(scores) >= SPAM_SCORE
+
+    def retrain(self) -> None:
+        self._site.take_reports(int(self._now // DAY))
+        filed = self._site.filed if self._mailboxes else []
+        examples, unsure = sort_out(filed, self._site.reports, self._now)
+        options = retraining.options_for(self.model.manifest, search=True)
+        if examples:
+            decision = judge(self.model, train(examples, PLAN, options), examples, unsure, PLAN)
+            self.model = decision.model or self.model
+
+
+def read(samples: Sequence[Sample]) -> list[Example]:
+    return gather((Mail(str(s.path), Path(s.path).read_bytes(), s.spam) for s in samples), PLAN)
+
+
+def split(samples: list[Sample]) -> tuple[list[Sample], list[Sample]]:
+    cut = len(samples) * 2 // 3
+    return samples[:cut], evenly(samples[cut:], JUDGED)
+
+
+def measure_from_nothing(run: Run) -> Iterator[str]:
+    """On second halves only, since the starter has learned from the first of `spamassassin`."""
+    peers, rows = [name for name in LEARNERS if name in run.peers], []
+    for stream in run.streams:
+        progress(f"starting from nothing on {stream}")
+        delivered, judged = map(read, split(run.stream(stream).test))
+        spam = np.array([example.spam for example in judged])
+
+        def cell(flagged: Labels, spam: Labels = spam) -> str:
+            return f"{percent(flagged[spam].mean(), 0)} / {percent(flagged[~spam].mean())}"
+
+        columns = []
+        for mailboxes in (True, False):
+            server, mail = Server(Model.load(STARTER), [], mailboxes=mailboxes), iter(delivered)
+            columns.append([])
+            for count in REPORTS:
+                while server.reports < count and (example := next(mail, None)):
+                    server.deliver(example)
+                server.retrain()
+                fewer = f" ({server.reports})" * (server.reports < count)
+                columns[-1].append(cell(server.flags(judged)) + fewer)
+        for name in peers:
+            coming, later = split(run.stream(stream, name).test)
+            columns.append([])
+            with run.peer(LEARNERS[name]) as peer:
+                for before, count in zip((0, *REPORTS), REPORTS, strict=False):
+                    coming = coming[len(live(peer, coming, 0, count - before)) :]
+                    columns[-1].append(cell(np.array(peer.score(paths(later))) >= peer.cutoff))
+        rows += [[stream, *row] for row in zip(REPORTS, *columns, strict=True)]
+    title = "Spam caught % / wanted mail flagged %, after so many reports (or all that there were)"
+    yield table(title, ["Stream", "Reports", "baleen", "baleen, no mailboxes", *peers], rows)
+
+
+def measure_change(run: Run) -> Iterator[str]:
+    """Every third message is another stream's ham. There is a retraining after each quarter."""
+    rows = []
+    for home, other in CHANGES:
+        progress(f"delivering the ham of {other} to a site of {home}")
+        learned = choose(read(evenly(run.stream(home).train, 3000)), [], math.inf)
+        own = read(evenly(run.stream(home).test, 2400))
+        foreign = read(evenly([s for s in run.stream(other).test if not s.spam], len(own) // 2))
+        mail = [e for n, new in enumerate(foreign) for e in (*own[2 * n : 2 * n + 2], new)]
+        server = Server(train(learned, PLAN, Options(DEFAULT)).model, learned)
+        spam = np.array([example.spam for example in mail])
+        row = [f"{home}, and ham of {other}", f"{(~spam).sum() // 4} / {spam.sum() // 4}"]
+        frozen = retraining.score_examples(server.model, mail, PLAN) >= SPAM_SCORE
+        row.append(percent(frozen[~spam].mean(), 2))
+        for part in np.array_split(np.arange(len(mail)), 4):
+            row.append(mistakes(spam[part], np.array([server.deliver(mail[n]) for n in part])))
+            server.retrain()
+        rows.append(row)
+    heads = ["Site", "Ham / spam in a quarter", "Flagged % if frozen", "First", "Second", "Third"]
+    yield table("False positives, each rescued / spams missed", [*heads, "Fourth"], rows)

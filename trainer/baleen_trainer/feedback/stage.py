@@ -1,0 +1,39 @@
+"""How far a site has come from the starter to a model of its own, and what would help next."""
+
+from typing import Literal, NamedTuple
+
+from baleen_core.model.manifest import Manifest
+
+ENOUGH = 20  # messages of each class, for a model to stand alone
+TRAIN = "baleen train --mailboxes /var/vmail"
+
+
+class Stage(NamedTuple):
+    name: Literal["starter", "young", "trained"]
+    text: str
+    advice: str
+
+
+def stage_of(manifest: Manifest) -> Stage:
+    if manifest.origin != "site":
+        return Stage(
+            "starter",
+            "The model has not learned this site's mail, and catches only the plainer spam.",
+            f"name your mail store with `{TRAIN}`, or report missed spam and wanted mail: the "
+            "nightly `baleen retrain` builds your first model from that",
+        )
+    learned = f"{manifest.ham:,} ham and {manifest.spam:,} spam"
+    if manifest.young:
+        advice = "let users move missed spam to Junk; the nightly `baleen retrain` does the rest"
+        if manifest.ham < max(manifest.spam, ENOUGH):
+            advice = f"give it ordinary wanted mail, with `{TRAIN}` or `baleen report --ham FOLDER`"
+        return Stage(
+            "young",
+            f"The model has only {learned} of this site's, so what Baleen knows of mail in general "
+            f"fills the gap. It stands alone from about {ENOUGH} of each, not counting rescues.",
+            advice,
+        )
+    advice = "keep reporting mistakes"
+    if manifest.ham < 3 / manifest.max_fp:
+        advice = f"more wanted mail, up to {round(3 / manifest.max_fp):,}, lets it catch more spam"
+    return Stage("trained", f"The model has learned {learned} of this site's.", advice)
