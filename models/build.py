@@ -8,16 +8,23 @@ from pathlib import Path
 
 import numpy as np
 
+from baleen_core.columns import GROUPS, VERSION
+from baleen_core.columns.weights import Floats
 from baleen_core.model import SPAM_SCORE, STARTER, Model
+from baleen_core.model.manifest import Manifest
 from baleen_core.rates import Rate
+from baleen_trainer.classifiers.stacking import Stacker
+from baleen_trainer.folds import Flags
 from baleen_trainer.recipes.catalogue import DEFAULT
 from baleen_trainer.sources.mail import Mail
 from baleen_trainer.training import general
+from baleen_trainer.training.evidence import cross_fit
 from baleen_trainer.training.examples import Example, choose
 from baleen_trainer.training.extraction import Plan
 from baleen_trainer.training.gathering import gather
-from baleen_trainer.training.pipeline import Options, measured_rows, train
+from baleen_trainer.training.pipeline import Options, measured_rows
 from baleen_trainer.training.retraining import score_examples
+from baleen_trainer.training.thresholds import by_tail
 from models.sources import read_sources
 
 PLAN = Plan.of_groups(DEFAULT.groups, keywords=0)
@@ -27,6 +34,13 @@ MOST = {"spamassassin": 1000, "notices": 600, "bounces": 200, "scams": 200}
 # none, or having that of 2002, gives the label away.
 WHOLE = ("newsletters", "commercial")
 TEXT_VIEWS = ("evidence:text", "evidence:words")
+# The starter's columns mean the same on any site.
+COLUMNS = (
+    *TEXT_VIEWS,
+    *("sender:agreement", "sender:oddity"),
+    *("structure:hidden_share", "structure:odd_date", "structure:subject_capitals"),
+)
+FLAGGED = 0.005  # of wanted mail from sources that it hasn't learned
 
 
 def sample(source: str, examples: list[Example]) -> list[Example]:
@@ -50,15 +64,44 @@ def general_mail(sources: dict[str, list[Example]]) -> general.GeneralMail:
     )
 
 
-def starter(*left_out: str) -> Model:
-    options = Options(DEFAULT, bits=STARTER_BITS, origin="starter", left_out=left_out)
-    return train([], PLAN, options).model
+def starter(mail: general.GeneralMail) -> tuple[Model, Floats]:
+    """The model, and each message's score from evidence and a classifier without its source."""
+    tables = {v: cross_fit([v], mail.for_view(v), 0, 0, STARTER_BITS) for v in TEXT_VIEWS}
+    values = {**mail.values, **{view: table.refitting[:, 0] for view, table in tables.items()}}
+    rows, blocks = np.column_stack([values[n] for n in COLUMNS]), mail.for_view(COLUMNS[0]).blocks
+    decisions = np.zeros(len(rows))
+    for block in np.unique(blocks):
+        held = blocks == block
+        decisions[held] = (
+            Stacker(COLUMNS).fit(rows[~held], mail.labels[~held]).export().decide(rows[held])
+        )
+    classifier = Stacker(COLUMNS).fit(rows, mail.labels).export()
+    threshold = by_tail(-np.sort(-decisions[~mail.labels]), FLAGGED, spent=1.0)
+    manifest = Manifest(
+        features=VERSION,
+        recipe=DEFAULT.name,
+        seed=0,
+        origin="starter",
+        columns=COLUMNS,
+        classifier=classifier.kind,
+        threshold=threshold,
+        max_fp=Options.max_fp,
+        max_reject_fp=Options.max_reject_fp,
+        no_reject_reason="it was not trained on this site's mail",
+        groups=DEFAULT.groups,
+        known_groups=tuple(GROUPS),
+        ham=int((~mail.labels).sum()),
+        spam=int(mail.labels.sum()),
+    )
+    evidence = {view: table.evidence for view, table in tables.items()}
+    model = Model(manifest, classifier, evidence, rows.mean(axis=0))
+    return model, SPAM_SCORE + decisions - threshold
 
 
-def rates(model: Model, examples: list[Example]) -> str:
-    flagged = score_examples(model, examples, PLAN) >= SPAM_SCORE
-    labels = np.array([example.spam for example in examples])
-    counts = [Rate(int(flagged[rows].sum()), int(rows.sum())) for rows in (~labels, labels)]
+def rates(scores: Floats, labels: Flags) -> str:
+    counts = [
+        Rate(int((scores[rows] >= SPAM_SCORE).sum()), int(rows.sum())) for rows in (~labels, labels)
+    ]
     return " | ".join(
         f"{r.value:.1%} ({r.count:,} of {r.total:,})" if r.total else "-" for r in counts
     )
@@ -67,10 +110,16 @@ def rates(model: Model, examples: list[Example]) -> str:
 def main(mail: dict[str, list[Mail]]) -> None:
     sources = {name: choose(gather(found, PLAN), [], now=0) for name, found in mail.items()}
     general_mail(sources).save(general.PATH)
-    STARTER.write_bytes(starter().to_bytes())
-    print("| Source left out | Wanted mail flagged | Spam caught |\n| --- | --- | --- |")
+    shipped = general.load()
+    model, scores = starter(shipped)
+    STARTER.write_bytes(model.to_bytes())
+    print("| Source | Flagged | Caught | Flagged, strictly | Caught, strictly |")
+    print("| --- " * 5 + "|")
     for name, examples in sources.items():
-        print(f"| `{name}` | {rates(starter(name), examples)} |")
+        rows, labels = shipped.sources == name, np.array([e.spam for e in examples])
+        strictly = score_examples(starter(shipped.without(name))[0], examples, PLAN)
+        sampled = rates(scores[rows], shipped.labels[rows])
+        print(f"| `{name}` | {sampled} | {rates(strictly, labels)} |")
 
 
 if __name__ == "__main__":

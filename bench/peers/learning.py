@@ -51,7 +51,10 @@ def live(
     step = max(delay // 5, 1)
     for start in range(0, len(samples), step):
         while waiting and waiting[0] + delay < start + step and most:
-            peer.learn([samples[waiting.popleft()]])
+            reported = waiting.popleft()
+            # Starting from nothing, it is also given a ham, without which it would flag nothing.
+            ham = [s for s in samples[: reported * (most < math.inf)] if not s.spam]
+            peer.learn([samples[reported], *ham[-1:]])
             most -= 1
         if not most:
             break
@@ -111,6 +114,7 @@ class Server:
         options = retraining.options_for(self.model.manifest, search=True)
         if examples:
             decision = judge(self.model, train(examples, PLAN, options), examples, unsure, PLAN)
+            progress(f"  {decision.reason}")
             self.model = decision.model or self.model
 
 

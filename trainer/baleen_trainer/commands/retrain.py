@@ -100,7 +100,7 @@ def _retrain(
     filed = retraining.as_if_scanned(filed, current, plan)
     examples, unsure = sort_out(filed, reported, time.time())
     if not examples:
-        return f"Not promoted: there is nothing to learn from yet. To go on, {stage_of(manifest).advice}."
+        return f"Not promoted: nothing to learn from yet. To go on, {stage_of(manifest).advice}."
     if seeded := seed_memory(site, settings, sources, examples, anew=False):
         tell(seeded)
     options = retraining.options_for(manifest, search=search)

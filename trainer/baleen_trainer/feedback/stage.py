@@ -4,7 +4,8 @@ from typing import Literal, NamedTuple
 
 from baleen_core.model.manifest import Manifest
 
-ENOUGH = 20  # messages of each class, for a model to stand alone
+ENOUGH = 10  # messages of each class, for a model to stand alone
+ENOUGH_HAM = 200  # if nobody asked for that model, as when `retrain` builds it
 TRAIN = "baleen train --mailboxes /var/vmail"
 
 
@@ -25,12 +26,12 @@ def stage_of(manifest: Manifest) -> Stage:
     learned = f"{manifest.ham:,} ham and {manifest.spam:,} spam"
     if manifest.young:
         advice = "let users move missed spam to Junk; the nightly `baleen retrain` does the rest"
-        if manifest.ham < max(manifest.spam, ENOUGH):
+        if manifest.ham < max(manifest.spam, ENOUGH_HAM):
             advice = f"give it ordinary wanted mail, with `{TRAIN}` or `baleen report --ham FOLDER`"
         return Stage(
             "young",
             f"The model has only {learned} of this site's, so what Baleen knows of mail in general "
-            f"fills the gap. It stands alone from about {ENOUGH} of each, not counting rescues.",
+            f"fills the gap. It stands alone from {ENOUGH_HAM} ordinary ham and {ENOUGH} spam.",
             advice,
         )
     advice = "keep reporting mistakes"

@@ -121,6 +121,10 @@ class Mail(NamedTuple):
     blocks: Blocks
     weights: Floats
 
+    def followed_by(self, other: "Mail") -> "Mail":
+        joined = (np.append(ours, theirs) for ours, theirs in zip(self[1:], other[1:], strict=True))
+        return Mail([*self.hashes, *other.hashes], *joined)
+
 
 def cross_fit(names: list[str], mail: Mail, own: int, seed: int, bits: int) -> CrossFit:
     """Learn the one table that these views share. The first `own` rows are the site's."""

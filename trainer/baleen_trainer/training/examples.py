@@ -15,6 +15,9 @@ GRACE_SECONDS = 7 * DAY
 FAR_ABOVE = SPAM_SCORE + 3.0
 # Likewise mail that it passed, since most people leave spam in their inbox without a report.
 FAR_BELOW = SPAM_SCORE - 4.0
+# A weak model is seldom that sure. Then only this share is left out, and all above this score.
+CLOSEST_SHARE, TOO_CLOSE = 0.1, SPAM_SCORE - 1.5
+MANY_PASSED = 20
 WATCHED_SHARE, FEW_CLOSE_CALLS = 0.4, 10
 
 # For each label, one reporter gives at most this many examples, or this share if that is more.
@@ -74,8 +77,9 @@ def sort_out(
     reported = _without_dislikes(chosen, reported)
     _apply_reports(chosen, [*_silent_rescues(chosen, reported), *reported])
     learned, unsure, watched = [], [], is_watched(chosen.values())
+    close = _close_calls_from(chosen.values())
     for example in in_order(list(chosen.values())):
-        if _is_unsure(example, now) and (example.spam or not watched):
+        if _is_unsure(example, now, close) and (example.spam or not watched):
             unsure.append(example)
         else:
             weak = example.spam and example.features.verdict is not None
@@ -151,12 +155,19 @@ def is_watched(examples: Iterable[Example]) -> bool:
     return sum(close) >= WATCHED_SHARE * (len(close) + FEW_CLOSE_CALLS)
 
 
-def _is_unsure(example: Example, now: float) -> bool:
+def _close_calls_from(examples: Iterable[Example]) -> float:
+    verdicts = (e.features.verdict for e in examples if not e.spam)
+    scores = sorted((v.score for v in verdicts if v and not v.spam), reverse=True)
+    closest = scores[int(CLOSEST_SHARE * len(scores))] if len(scores) >= MANY_PASSED else FAR_BELOW
+    return min(max(closest, FAR_BELOW), TOO_CLOSE)
+
+
+def _is_unsure(example: Example, now: float, close: float) -> bool:
     verdict = example.features.verdict
     if verdict is None or not example.presumed:
         return False
     if not example.spam:
-        return verdict.score > FAR_BELOW
+        return verdict.score > close
     return verdict.score < FAR_ABOVE or now - (example.arrival or 0) < GRACE_SECONDS
 
 

@@ -4,7 +4,7 @@ The holdout block has no part in the mask, the classifier or the threshold that 
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -26,16 +26,6 @@ TAUGHT, TAUGHT_SHARE = 50, 0.02  # A fact's weight is learned once so many messa
 
 
 @dataclass(frozen=True)
-class General:
-    """Rows of the shipped mail, each with evidence from models that didn't learn its source."""
-
-    rows: Floats
-    labels: Flags
-    blocks: Blocks
-    fills: bool  # The site has too little of a class, so the classifier learns from these too.
-
-
-@dataclass(frozen=True)
 class Dataset:
     """A row for each example, oldest first."""
 
@@ -51,11 +41,9 @@ class Dataset:
     # Where some columns are learned: `rows` again, with those having learned the holdout too.
     refit_rows: Floats | None = None
     watched: bool = False  # whether users report most mistakes
-    general: General | None = None
-
-    @property
-    def young(self) -> bool:
-        return self.general is not None and self.general.fills
+    # Rows of shipped ham, each with evidence from tables that didn't learn its source.
+    general: Floats | None = None
+    young: bool = False  # A class is so small that the starter's classifier is kept.
 
 
 @dataclass(frozen=True)
@@ -85,7 +73,7 @@ class Fit:
     holdout: Holdout
     scores: Floats  # of every row, by the other blocks
     trial: Holdout  # on all the trusted rows, each scored by the other blocks
-    general_scores: Floats  # of the general rows, likewise
+    general_scores: Floats  # of the shipped ham
 
 
 def fit(
@@ -108,34 +96,33 @@ def fit(
     tell("Fitting the classifier")
     rows, everything = data.rows[:, mask], np.ones_like(past)
     names = [name for name, kept in zip(data.names, mask, strict=True) if kept]
-    general = data.general or General(data.rows[:0], data.labels[:0], data.blocks[:0], fills=False)
-
-    def fitted(estimator: Any, rows: Floats, chosen: Flags, block: int | None = None) -> Any:
-        filling = (general.blocks != block) & general.fills
-        rows = np.vstack([rows[chosen], general.rows[filling][:, mask]])
-        return _fit(estimator, rows, np.append(data.labels[chosen], general.labels[filling]), names)
-
-    estimator = fitted(recipe.classifier(seed), rows, past, HOLDOUT)
-    scores, others = np.zeros(len(rows)), np.zeros(len(general.rows))
+    estimator = _fit(recipe.classifier(seed), rows[past], data.labels[past], names)
+    scores = np.zeros(len(rows))
     scores[~past] = export(estimator).decide(rows[~past])
     # A classifier that searched for its own settings keeps them for the other fits.
     settled = estimator.settled() if hasattr(estimator, "settled") else recipe.classifier(seed)
 
+    def learned_from(rows: Floats, chosen: Flags) -> Classifier:
+        return export(_fit(clone(settled), rows[chosen], data.labels[chosen], names))
+
     def score_out_of_fold(rows: Floats, chosen: Flags) -> None:
-        for block in np.union1d(data.blocks[chosen], general.blocks):
-            held, theirs = data.blocks == block, general.blocks == block
-            classifier = export(fitted(clone(settled), rows, chosen & ~held, block))
-            scores[held] = classifier.decide(rows[held])
-            if theirs.any():
-                others[theirs] = classifier.decide(general.rows[theirs][:, mask])
+        for block in np.unique(data.blocks[chosen]):
+            held = data.blocks == block
+            scores[held] = learned_from(rows, chosen & ~held).decide(rows[held])
+
+    def general_ham(classifier: Classifier) -> Floats:
+        return np.zeros(0) if data.general is None else classifier.decide(data.general[:, mask])
 
     score_out_of_fold(rows, past)
+    others = general_ham(export(estimator))
     before_refit = _calibrate(data, scores, others, priors, past, budget).scores(scores) + priors
 
     if data.refit_rows is not None:
         # The newest mail and reports move every message's evidence, and the threshold must know.
         rows = data.refit_rows[:, mask]
         score_out_of_fold(rows, everything)
+    classifier = learned_from(rows, everything)
+    others = general_ham(classifier)
     scale = _calibrate(data, scores, others, priors, everything, budget)
     scores = scale.scores(scores) + priors
     trusted = data.trusted.copy()
@@ -144,7 +131,7 @@ def fit(
     return Fit(
         mask=mask,
         history=history,
-        classifier=export(fitted(clone(settled), rows, everything)),
+        classifier=classifier,
         scale=scale,
         judged=judged,
         judged_scores=before_refit[judged],
@@ -171,9 +158,7 @@ def _calibrate(
     budget: thresholds.Budget | None,
 ) -> Scale:
     """Turn the chosen rows' out-of-fold decisions into log-odds, and set thresholds in those."""
-    known, labels, general = decisions[chosen], data.labels[chosen], data.general
-    if general and general.fills:
-        known, labels = np.append(known, general_decisions), np.append(labels, general.labels)
+    known, labels = decisions[chosen], data.labels[chosen]
     centre, spread = known.mean(), known.std() or 1.0
     regression = LogisticRegression(class_weight="balanced", solver="newton-cholesky")
     regression.fit((known[:, np.newaxis] - centre) / spread, labels)
@@ -186,18 +171,9 @@ def _calibrate(
         )
 
     ham, scored = scored_ham(data, odds, chosen)
-    general_odds = slope * (general_decisions - even_odds)
-    if general and general.fills:
-        scored = replace(scored, spam=np.append(scored.spam, general_odds[general.labels]))
-        tag, reject = (
-            thresholds.young_threshold(scored, general_odds[~general.labels], budget.tag),
-            None,
-        )
-    else:
-        tag = thresholds.tag_threshold(scored, budget.tag)
-        reject = thresholds.reject_threshold(scored, budget.reject)
-        if general:
-            tag = thresholds.sparing(tag, scored, general_odds[~general.labels])
+    tag = thresholds.tag_threshold(scored, budget.tag)
+    tag = thresholds.sparing(tag, scored, slope * (general_decisions - even_odds))
+    reject = thresholds.reject_threshold(scored, budget.reject)
     return Scale(
         threshold=even_odds + tag.value / slope,
         slope=slope,

@@ -15,10 +15,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from baleen_core.columns.weights import Floats
-from baleen_trainer.folds import Blocks, Flags
+from baleen_trainer.folds import Flags
+from baleen_trainer.training.evidence import BITS, Mail
 
 PATH = Path(__file__).with_name("general.npz")
-BITS = 20
 WEIGHT = 0.3  # of each message, beside one of the site's
 # Each source is scored by models that didn't learn its block, as an unfamiliar kind of mail is.
 BLOCK_OF = {
@@ -41,9 +41,10 @@ class GeneralMail:
     values: Mapping[str, Floats]  # by column
     hashes: Mapping[str, Sequence[bytes]]  # by the first view of each table
 
-    @property
-    def blocks(self) -> Blocks:
-        return np.array([BLOCK_OF[source] for source in self.sources], dtype=np.intp)
+    def for_view(self, view: str) -> Mail:
+        blocks = np.array([BLOCK_OF[source] for source in self.sources], dtype=np.intp)
+        weights = np.array([WEIGHT * bool(row) for row in self.hashes[view]])
+        return Mail([[row] for row in self.hashes[view]], self.labels, blocks, weights)
 
     def without(self, *sources: str) -> Self:
         kept = np.flatnonzero(~np.isin(self.sources, sources))

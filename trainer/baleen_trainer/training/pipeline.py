@@ -1,39 +1,32 @@
 """Training from end to end: examples or a table in, a model and an account of it out."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, Literal
 
 import numpy as np
 from joblib import Parallel, delayed
 
-from baleen_core.columns import GROUPS, PRIORS, VERSION
+from baleen_core.columns import GROUPS, VERSION
 from baleen_core.columns.groups import keywords, tokens
 from baleen_core.columns.weights import Evidence, Floats
 from baleen_core.columns.word_counts import WordCounts
 from baleen_core.errors import BaleenError
 from baleen_core.model import Model
 from baleen_core.model.manifest import VERDICT_LABELS, Lineage, Manifest, Source
-from baleen_trainer.feedback.stage import ENOUGH
 from baleen_trainer.folds import BLOCKS, HOLDOUT, Blocks, Flags, time_blocks
 from baleen_trainer.recipes import Recipe
 from baleen_trainer.recipes.catalogue import DEFAULT
-from baleen_trainer.training import evidence, general, thresholds
+from baleen_trainer.training import evidence, general, thresholds, young
 from baleen_trainer.training.examples import Example, is_watched
 from baleen_trainer.training.extraction import Plan, first_of_table
-from baleen_trainer.training.fitting import Dataset, Fit, General, fit
+from baleen_trainer.training.fitting import Dataset, Fit, fit
 from baleen_trainer.training.general import GeneralMail
 from baleen_trainer.training.history import learn_points
 from baleen_trainer.training.vocabulary import choose_keywords
 
 # With more hashes than this, views are learned one at a time to bound the memory.
 MAX_HASHES_AT_ONCE = 120_000_000
-# The starter's columns, and those of a site with too little mail. They mean the same on any site.
-YOUNG = (
-    *("evidence:text", "evidence:words", "sender:agreement", "sender:oddity"),
-    *("structure:hidden_share", "structure:odd_date", "structure:ip_hosts"),
-    "structure:subject_capitals",
-)
 
 
 @dataclass(frozen=True)
@@ -51,6 +44,7 @@ class Options:
     estimator: str | None = None
     sources: tuple[Source, ...] = ()
     source_sizes: tuple[int, ...] = ()
+    least_ham: int = 0  # With less, the model is a young one.
     left_out: tuple[str, ...] = ()  # sources of the general mail, to measure how it does on them
     tell: Callable[[str], None] = lambda line: None
 
@@ -72,13 +66,6 @@ class Trained:
         return [self.sources[row] for row in self.fit.scale.misfiled]
 
 
-def is_young(examples: Sequence[Example]) -> bool:
-    """Whether a class is too small to stand alone. Rescued mail isn't a site's ordinary ham."""
-    spam = sum(example.spam for example in examples)
-    ham = sum(not (example.spam or example.corrected) for example in examples)
-    return min(ham, spam) < BLOCKS or min(ham, spam) < ENOUGH <= max(ham, spam) / 2
-
-
 def _general_for(plan: Plan, options: Options) -> GeneralMail | None:
     filters = options.labels == VERDICT_LABELS and options.recipe.name == DEFAULT.name
     return general.load().without(*options.left_out) if filters and plan.views else None
@@ -90,52 +77,47 @@ def train(examples: Sequence[Example], plan: Plan, options: Options) -> Trained:
     trusted = np.array([example.trusted for example in examples], dtype=bool)
     if not plan.columns:
         raise BaleenError("`memory` only adjusts a score; name another group of columns too")
-    shipped = _general_for(plan, options)
-    if not examples and options.origin == "site":
+    if not examples:
         raise BaleenError("found no mail to train on")
-    young = shipped is not None and set(YOUNG) <= set(plan.columns) and is_young(examples)
-    if young:
-        recipe = replace(options.recipe, selector=lambda seed: None, classifier=DEFAULT.classifier)
-        options = replace(options, recipe=recipe)
-    else:
+    shipped, basic = _general_for(plan, options), young.starter().manifest.columns
+    is_young = (
+        shipped is not None
+        and set(basic) <= set(plan.columns)
+        and young.is_young(examples, options.least_ham)
+    )
+    if not is_young:
         check_classes(labels, options.labels)
         shipped = shipped and shipped.without(general.OLD)
     blocks = time_blocks(labels, trusted=trusted | labels)
 
     columns = dict(zip(plan.measured, measured_rows(examples, plan).T, strict=True))
-    if young:
-        columns = {name: column for name, column in columns.items() if name in (*YOUNG, *PRIORS)}
-    elif plan.keywords:
-        past = [e for e, block in zip(examples, blocks, strict=True) if block != HOLDOUT]
-        chosen = [name for name in choose_keywords(past, plan.keywords) if name not in columns]
-        counts = count_rows((WordCounts(e.features.text) for e in examples), chosen)
-        columns |= zip(chosen, counts.T, strict=True)
+    if plan.keywords and not is_young:
+        columns |= _keyword_columns(examples, plan, blocks)
     refitting, tables, theirs = dict(columns), {}, dict(shipped.values) if shipped else {}
     if plan.views:
         options.tell("Learning the evidence")
-    views = [[name for name in shared if name in YOUNG or not young] for shared in plan.tables]
-    for shared, table in _cross_fit_views(examples, views, labels, blocks, shipped, options):
+    views = [[name for name in shared if name in basic or not is_young] for shared in plan.tables]
+    weights = young.weights_of(labels) if is_young else np.ones(len(labels))
+    own = evidence.Mail([], labels, blocks, weights)
+    for shared, table in _cross_fit_views(examples, views, own, shipped, options):
         for at, name in enumerate(shared):
-            columns[name], refitting[name] = (
-                scores[: len(labels), at] for scores in (table.judging, table.refitting)
-            )
+            columns[name] = table.judging[: len(labels), at]
+            refitting[name] = table.refitting[: len(labels), at]
             tables[name] = table.evidence
             if shipped and name in shipped.hashes:
                 theirs[name] = table.refitting[len(labels) :, at]
-    names, rows = list(columns), np.column_stack(list(columns.values()))
-    general_rows = None
+    names, general_ham = list(basic if is_young else columns), None
     if shipped:  # In a column that the file lacks, its mail is taken to be like the site's.
-        filled = [
-            theirs[n] if n in theirs else np.full(len(shipped.labels), columns[n].mean())
-            for n in names
-        ]
-        general_rows = General(np.column_stack(filled), shipped.labels, shipped.blocks, young)
+        size = len(shipped.labels)
+        filled = [theirs.get(name, np.full(size, columns[name].mean())) for name in names]
+        general_ham = np.column_stack(filled)[~shipped.labels]
 
     data = Dataset(
         names=names,
-        rows=rows,
-        refit_rows=np.column_stack(list(refitting.values())) if plan.views else None,
-        general=general_rows,
+        rows=np.column_stack([columns[name] for name in names]),
+        refit_rows=np.column_stack([refitting[name] for name in names]) if plan.views else None,
+        general=general_ham,
+        young=is_young,
         labels=labels,
         blocks=blocks,
         trusted=trusted,
@@ -145,11 +127,20 @@ def train(examples: Sequence[Example], plan: Plan, options: Options) -> Trained:
         from_outside=np.array([example.features.from_outside for example in examples], dtype=bool),
         arrivals=np.array([example.arrival for example in examples], dtype=np.float64),
     )
-    result = fit_dataset(data, options)
-    remembers = "memory" in options.recipe.groups and options.labels == VERDICT_LABELS and not young
+    result = young.fit(data, options.max_fp) if is_young else fit_dataset(data, options)
+    remembers = (
+        "memory" in options.recipe.groups and options.labels == VERDICT_LABELS and not is_young
+    )
     points = learn_points(examples, data, result, options.max_fp) if remembers else {}
     model = assemble(data, result, tables, options, points)
     return Trained(model, data, result, [example.source for example in examples])
+
+
+def _keyword_columns(examples: Sequence[Example], plan: Plan, blocks: Blocks) -> dict[str, Floats]:
+    past = [e for e, block in zip(examples, blocks, strict=True) if block != HOLDOUT]
+    chosen = [name for name in choose_keywords(past, plan.keywords) if name not in plan.measured]
+    counts = count_rows((WordCounts(e.features.text) for e in examples), chosen)
+    return dict(zip(chosen, counts.T, strict=True))
 
 
 def check_classes(labels: Flags, names: tuple[str, str]) -> None:
@@ -175,8 +166,7 @@ def count_rows(texts: Iterable[WordCounts], names: Sequence[str]) -> Floats:
 def _cross_fit_views(
     examples: Sequence[Example],
     views: list[list[str]],
-    labels: Flags,
-    blocks: Blocks,
+    own: evidence.Mail,
     shipped: GeneralMail | None,
     options: Options,
 ) -> list[tuple[list[str], evidence.CrossFit]]:
@@ -185,18 +175,12 @@ def _cross_fit_views(
     for at, shared in enumerate(views):
         if not shared:
             continue
-        hashes = [example.features.hashes[at] for example in examples]
-        mail = evidence.Mail(hashes, labels, blocks, np.ones(len(labels)))
-        if shipped and (more := shipped.hashes.get(first_of_table(shared[0]))):
-            mail = evidence.Mail(
-                [*hashes, *([row] for row in more)],
-                np.append(labels, shipped.labels),
-                np.append(blocks, shipped.blocks),
-                np.append(mail.weights, [general.WEIGHT * bool(row) for row in more]),
-            )
+        mail = own._replace(hashes=[example.features.hashes[at] for example in examples])
+        if shipped and (view := first_of_table(shared[0])) in shipped.hashes:
+            mail = mail.followed_by(shipped.for_view(view))
         total += sum(len(row[0]) // 4 for row in mail.hashes)
         tasks.append(
-            delayed(evidence.cross_fit)(shared, mail, len(labels), options.seed, options.bits)
+            delayed(evidence.cross_fit)(shared, mail, len(examples), options.seed, options.bits)
         )
     fitted = Parallel(n_jobs=-1 if total <= MAX_HASHES_AT_ONCE else 1, backend="threading")(tasks)
     return list(zip(filter(None, views), fitted, strict=True))
@@ -247,8 +231,7 @@ def assemble(
         lineage=Lineage(newest, result.trial.caught / max(result.trial.spam, 1)),
         **_rejecting(data, result, options),
     )
-    rows = data.general.rows if data.general and data.young else data.rows
-    typical = rows[:, result.mask].mean(axis=0)
+    typical = young.starter().typical if data.young else data.rows[:, result.mask].mean(axis=0)
     return Model(manifest, result.classifier, {n: tables[n] for n in kept if n in tables}, typical)
 
 

@@ -11,6 +11,7 @@ from baleen_core.columns import GROUPS, PRIORS, VIEWS
 from baleen_core.columns.weights import Floats
 from baleen_core.model import SPAM_SCORE, Model
 from baleen_core.model.manifest import Lineage, Manifest
+from baleen_trainer.feedback.stage import ENOUGH_HAM
 from baleen_trainer.recipes.catalogue import DEFAULT, compose
 from baleen_trainer.training.examples import FAR_BELOW, Example
 from baleen_trainer.training.extraction import Plan, Verdict
@@ -50,6 +51,7 @@ def options_for(manifest: Manifest, *, search: bool) -> Options:
         optimizer=manifest.optimizer,
         estimator=manifest.estimator,
         sources=manifest.sources,
+        least_ham=ENOUGH_HAM * is_provisional(manifest),
     )
 
 

@@ -47,15 +47,15 @@ def rates(counts: Holdout) -> list[str]:
 
 
 def _general(trained: Trained) -> list[str]:
-    if (general := trained.data.general) is None:
+    if trained.data.general is None:
         return []
-    flagged = trained.fit.general_scores[~general.labels] >= SPAM_SCORE
+    flagged = trained.fit.general_scores >= SPAM_SCORE
     lines = [
         "Wanted mail in general (public newsletters, offers, notices and bounces), with each kind "
         "judged as if it were new:",
         f"  False-positive rate: {Rate(int(flagged.sum()), len(flagged))}",
     ]
-    if general.fills:
+    if trained.data.young:
         lines.append(stage_of(trained.model.manifest).text)
     return [part for line in lines for part in textwrap.wrap(line, WIDTH)]
 

@@ -32,8 +32,8 @@ SPENT = 0.8  # of the budget; the rest is for mail that changes
 # Where users report, a change in the mail soon shows and is learned, so less is kept in reserve.
 WATCHED_SPENT, WATCHED_MARGIN = 1.0, -0.5
 # The share of unfamiliar kinds of wanted mail that may be flagged, and the share of a site's spam
-# that is given up for that at most. A young model has only this to go by, and gives up any.
-UNFAMILIAR, LOST_TO_UNFAMILIAR, YOUNG_UNFAMILIAR = 0.002, 0.003, 0.005
+# that is given up for that at most.
+UNFAMILIAR, LOST_TO_UNFAMILIAR = 0.002, 0.003
 REJECT_CONFIDENCE = 0.95
 # Far more than rounding can move a score, and far less than anything in a message does.
 TIE = 1e-6
@@ -97,35 +97,27 @@ def tag_threshold(scored: Scored, budget: float) -> Threshold:
 
     plenty = max((~presumed).sum() / ham_needed(budget), 1)
     margin = math.log(DOUBTFUL_SHARE / budget / math.sqrt(plenty))
-    margin += WATCHED_MARGIN if scored.watched else PRESUMED_MARGIN * presumed.mean()
+    margin += PRESUMED_MARGIN * presumed.mean()
+    margin += WATCHED_MARGIN * (scored.watched and plenty > 1)
     margin = min(margin, MARGIN_OF_TYPICAL_SPAM * scored.typical_spam)
     spent = WATCHED_SPENT if scored.watched else SPENT
-    tail = _by_tail(odds, budget, spent)
+    tail = by_tail(odds, budget, spent)
     if (~presumed).sum() > TAIL_HAM:
-        tail = max(tail, _by_tail(odds[~presumed], budget, spent))
+        tail = max(tail, by_tail(odds[~presumed], budget, spent))
     return Threshold(float(max(tail, margin, 0.0)) + TIE, len(odds), ham[:misfiled], overlooked)
 
 
 def sparing(tag: Threshold, scored: Scored, general_ham: Floats) -> Threshold:
     """Raised for the sake of wanted mail unlike the site's, as far as that costs little."""
     caught = np.sort(scored.spam[scored.spam >= tag.value])
-    if not len(caught):
+    if not (len(caught) and len(general_ham)):
         return tag
     affordable = caught[min(int(LOST_TO_UNFAMILIAR * len(scored.spam)), len(caught) - 1)] - TIE
     wanted = np.quantile(general_ham, 1 - UNFAMILIAR)
     return replace(tag, value=float(max(tag.value, min(wanted, affordable))))
 
 
-def young_threshold(scored: Scored, general_ham: Floats, budget: float) -> Threshold:
-    """By wanted mail in general, unless what the site has of its own asks for more."""
-    value = _by_tail(-np.sort(-general_ham), YOUNG_UNFAMILIAR, spent=1.0) + TIE
-    if len(scored.odds) < MIN_OUTSIDE_HAM:
-        return Threshold(value, len(scored.odds), *np.zeros((2, 0), np.intp))
-    own = tag_threshold(scored, budget)
-    return replace(own, value=max(own.value, value))
-
-
-def _by_tail(odds: Floats, budget: float, spent: float) -> float:
+def by_tail(odds: Floats, budget: float, spent: float) -> float:
     """Where a share of the budget is spent, going by the shape of the highest scores.
 
     The two or three highest alone are often one sender's, and would move it by chance.
