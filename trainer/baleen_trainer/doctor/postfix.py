@@ -55,7 +55,7 @@ def _check_service(service: Service, settings: Settings) -> Iterator[Finding]:
             "remove it, unless this is where a content filter hands mail back",
         )
     local = service.milters("non_smtpd_milters")
-    if any(_means(service, milter, settings.socket, chrooted=False) for milter in local):
+    if any(leads_to(service, milter, settings.socket, chrooted=False) for milter in local):
         yield warning(
             "non_smtpd_milters names Baleen, so mail sent from this host can get a verdict",
             "list only the other milters in non_smtpd_milters",
@@ -64,10 +64,10 @@ def _check_service(service: Service, settings: Settings) -> Iterator[Finding]:
 
 def _entries(service: Service, socket: str) -> list[Milter]:
     milters = service.milters()
-    return [each for each in milters if _means(service, each, socket, chrooted=service.chrooted)]
+    return [each for each in milters if leads_to(service, each, socket, chrooted=service.chrooted)]
 
 
-def _means(service: Service, milter: Milter, socket: str, *, chrooted: bool) -> bool:
+def leads_to(service: Service, milter: Milter, socket: str, *, chrooted: bool) -> bool:
     """Whether smtpd, following this entry, arrives at our socket."""
     ours = parse_milter_socket(socket)
     kind, _, where = milter.address.partition(":")
@@ -88,7 +88,7 @@ def _is_inside(path: Path, folder: Path) -> bool:
     return path.resolve().is_relative_to(folder.resolve())
 
 
-def _address(service: Service, socket: str) -> str | None:
+def address_for(service: Service, socket: str) -> str | None:
     """How smtpd must write our socket, or None if it lies outside the chroot."""
     ours = parse_milter_socket(socket)
     if isinstance(ours, HostPort):
@@ -107,7 +107,7 @@ def _set(parameter: str, value: str) -> str:
 
 
 def _detached(service: Service, socket: str) -> Finding:
-    address = _address(service, socket)
+    address = address_for(service, socket)
     if address is None:
         return problem(
             f"smtpd is chrooted in {service.queue}, and {socket} lies outside",
@@ -116,7 +116,7 @@ def _detached(service: Service, socket: str) -> Finding:
         )
     current = service.settings["smtpd_milters"]
     for milter in service.milters():
-        if _means(service, milter, socket, chrooted=False):
+        if leads_to(service, milter, socket, chrooted=False):
             return problem(
                 f"smtpd is chrooted, so it looks for {milter.address} under {service.queue}",
                 _set("smtpd_milters", current.replace(milter.address, address)),
@@ -188,7 +188,7 @@ def _proxies(services: list[Service], socket: str) -> Iterator[Finding]:
     if not proxied or any(_sees_mail(each) and _entries(each, socket) for each in returns):
         return
     mend = "name Baleen in smtpd_milters of the port where the filter hands mail back"
-    if len(returns) == 1 and (address := _address(returns[0], socket)):
+    if len(returns) == 1 and (address := address_for(returns[0], socket)):
         mend = _attach(returns[0], address, socket)
     yield problem(
         f"smtpd_proxy_filter keeps all mail on {', '.join(proxied)} from being scanned", mend
