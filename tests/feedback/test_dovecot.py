@@ -39,7 +39,7 @@ def labels(scene, user):
 
 
 def test_spam_is_filed_in_junk_and_that_is_no_report(scene, dovecot, user):
-    dovecot.deliver(FLAG + letter("pills"), user)
+    dovecot.deliver(FLAG + scene.flag("pills"), user)
     dovecot.deliver(b"X-Spam: No\n" + letter("lunch"), user)
     assert (dovecot.count(user, "Junk"), dovecot.count(user, "INBOX")) == (1, 1)
     assert labels(scene, user) == []
@@ -69,7 +69,7 @@ def test_a_folders_name_stays_text(scene, dovecot, user):
 
 def test_a_move_works_when_the_report_does_not(open_path, user):
     with Dovecot(open_path / "no-state") as dovecot:
-        dovecot.deliver(FLAG + letter("lunch"), user)
+        dovecot.deliver(FLAG + with_id(letter("lunch"), new_id(1e9)), user)
         dovecot.move(user, "Junk", "INBOX")
         assert (dovecot.count(user, "Junk"), dovecot.count(user, "INBOX")) == (0, 1)
         dovecot.wait_for(lambda: "no-state/spool" in dovecot.log(), "it logged the cause")
