@@ -23,6 +23,7 @@ COMMANDS = {
     "models": "list, show, pin and roll back the site's models",
     "status": "show the live false-positive and miss rates",
     "audit": "review a random sample of flagged mail",
+    "setup": "attach Baleen to Postfix and Dovecot, or undo that",
     "doctor": "check a live installation",
     "reproduce": "run the protocols of the five papers",
 }
