@@ -1,7 +1,7 @@
 # Run as root, `demo` and `test` also use real mail servers: private ones, on loopback.
 BIN := .venv/bin
 
-.PHONY: setup demo test lint bench manuals
+.PHONY: setup demo test lint bench manuals deb deb-check
 
 setup:
 	scripts/setup
@@ -23,6 +23,13 @@ bench: $(BIN)/baleen
 manuals: $(BIN)/baleen
 	$(BIN)/python -m scripts.manuals
 	$(BIN)/python -m scripts.reference
+
+deb:
+	scripts/deb
+
+# Installs, upgrades and removes the package in a clean Debian. It needs root, and takes minutes.
+deb-check: $(BIN)/baleen deb
+	$(BIN)/pytest --verbose tests/install/check_package.py
 
 $(BIN)/baleen:
 	scripts/setup
