@@ -68,7 +68,7 @@ class Debian(Server):
 
     @property
     def root(self) -> Path:
-        return self.directory / "root"
+        return self.directory / self.base.name
 
     def run(self, script: str, *, check: bool = True) -> str:
         """Run a shell script in /root, and return what it printed."""

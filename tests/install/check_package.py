@@ -42,6 +42,34 @@ case $(dovecot --version) in
 esac
 doveadm reload; postfix reload
 """
+THEIR_SIEVE = r"""
+rule='require ["body", "fileinto", "mailbox"]; if body :contains "%s" { fileinto :create "%s"; }'
+printf "$rule" site INBOX.Site >/etc/dovecot/site.sieve
+printf "$rule" mine INBOX.Mine >/home/ann/.dovecot.sieve
+mkdir /etc/dovecot/programs
+cat >>/etc/dovecot/local.conf <<'END'
+mail_driver = maildir
+mail_path = ~/Maildir
+mail_inbox_path =
+namespace inbox {
+  prefix = INBOX.
+  separator = .
+  mailbox Spam {
+    auto = create
+    special_use = \Junk
+  }
+}
+sieve_plugins {
+  sieve_extprograms = yes
+}
+sieve_pipe_bin_dir = /etc/dovecot/programs
+sieve_script site {
+  type = before
+  path = /etc/dovecot/site.sieve
+}
+END
+doveadm reload
+"""
 # docs/deploying.md and docs/feedback.md of that release, with wheels that were built beforehand.
 BY_HAND = """
 cd released
@@ -208,6 +236,23 @@ def test_install_upgrade_undo_remove_and_restore(package, systemd):
         debian.run("baleen setup --apply", check=False)  # doctor objects to the rescue above.
         wait_for_reports(debian, missed=1, rescued=1)
         assert deliver(debian, GTUBE)[0] == "Junk"
+
+
+def test_dovecot_2_4_keeps_the_sites_own_sieve_rules(package):
+    if "~debian12_" in package.name:
+        pytest.skip("Debian 12 has Dovecot 2.3, which test_setup.py covers")
+    with clean_debian(package) as debian:
+        debian.run(SITE + THEIR_SIEVE)
+        debian.run(f"{INSTALL} ./{package.name}")
+        debian.run("""echo 'action = "tag"' >/etc/baleen/baleen.toml; baleen setup --apply""")
+        assert [deliver(debian, body)[0] for body in (GTUBE, "site", "mine")] == [
+            "INBOX.Spam",
+            "INBOX.Site",
+            "INBOX.Mine",
+        ]
+        debian.run(f"{IMAP}/INBOX.Spam --request 'MOVE 1 INBOX'")
+        debian.run(f"{IMAP}/INBOX.Site --request 'MOVE 1 INBOX.Spam'")
+        wait_for_reports(debian, missed=1, rescued=1)
 
 
 def test_the_retraining_unit_learns_with_the_packaged_libraries(package, tmp_path):

@@ -75,6 +75,13 @@ def test_the_starter_comes_from_the_installation(installed):
     assert starter.is_file()
 
 
+def test_setup_has_the_dovecot_files(installed):
+    (shipped,) = installed.glob("lib/*/site-packages/baleen_trainer/setup/shipped")
+    conf = CHECKOUT / "conf/dovecot"
+    for path in filter(Path.is_file, conf.rglob("*")):
+        assert (shipped / path.relative_to(conf)).read_bytes() == path.read_bytes()
+
+
 def test_both_programs_give_the_same_verdict_without_a_model(installed):
     checked = json.loads(run(installed / "bin/baleen", "check", "--json", SAMPLE))
     with Daemon(program=installed / "bin/baleen-milter") as daemon, daemon.client() as client:

@@ -269,12 +269,11 @@ def test_the_sites_own_sieve_rules_go_on_working(site):
     edited = dovecot.directory / "baleen/file-junk.sieve"
     append(edited, "# Mine.\n")
     assert "You edited" in site.setup("--apply").out and edited.read_text().endswith("# Mine.\n")
-    append(dovecot.config, "login_greeting = Hello\n")
+    later = "plugin {\n  sieve_before2 = file:/etc/dovecot/later.sieve\n}\n"
+    append(dovecot.config, later)
+    assert "+  sieve_before3 = file:" in site.setup().out
     site.must("--undo")
-    assert site.files() == {
-        **before,
-        dovecot.config: before[dovecot.config] + b"login_greeting = Hello\n",
-    }
+    assert site.files() == {**before, dovecot.config: before[dovecot.config] + later.encode()}
 
 
 def test_a_failed_step_takes_every_change_back(site):

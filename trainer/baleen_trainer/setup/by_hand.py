@@ -1,12 +1,14 @@
 """Moving from an install by hand (docs/deploying.md) to the package, whose files it shadows."""
 
+import os
 import sys
 from pathlib import Path
 
 from baleen_trainer.setup.steps import Edit, Step, read, settings_lines
 
 PACKAGE = Path("/usr/lib/baleen")
-OLD_PROGRAMS = ("/usr/local/bin/baleen", "/opt/baleen/bin/baleen")
+LINK = "/usr/local/bin/baleen"
+OLD_PROGRAMS = (LINK, "/opt/baleen/bin/baleen")
 UNITS = Path("/etc/systemd/system")
 # Where a file of the same name shadows the package's.
 SHADOWS = {
@@ -30,7 +32,9 @@ COPIES = (
 def retire() -> Step:
     """Nothing, unless this is the package's program and the other one is still in place."""
     step = Step()
-    if Path(sys.prefix) != PACKAGE or not Path("/usr/local/bin/baleen-milter").exists():
+    unit = read(UNITS / "baleen-milter.service") or ""
+    found = os.path.lexists(LINK) or any(program in unit for program in OLD_PROGRAMS)
+    if Path(sys.prefix) != PACKAGE or not found:
         return step
     step.edits = [Edit(Path("/usr/local", name), None) for name in COPIES]
     for folder, packaged in SHADOWS.items():

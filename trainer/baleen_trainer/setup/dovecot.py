@@ -65,8 +65,9 @@ class Dovecot:
         )
         files[self._ours] = text
         step = self._written(files, record)
-        if not INCLUDED.search(read(self._config) or "") or self._by_hand.exists():
-            step.edits += [Edit(self._by_hand, None), Edit(self._config, self._with_include())]
+        if self._is_as_shipped():
+            step.edits.append(Edit(self._by_hand, None))
+        step.edits.append(Edit(self._config, self._with_include()))
         step.edits = [edit for edit in step.edits if edit.needed]
         if step.edits:
             self._settings(self._with_include(), text)  # Dovecot must never read a bad file.
