@@ -20,7 +20,8 @@ def main(folder: Path, installed: Path) -> None:
             for path in sorted(info.rglob("*"))
             if path.is_file() and NOTICE.search(str(path.relative_to(info)))
         ]
-        named = library.metadata.get("License-Expression") or library.metadata.get("License")
+        fields = library.metadata.json
+        named = fields.get("license_expression") or fields.get("license")
         if not notices and not named:
             sys.exit(f"{library.name} comes without a licence")
         print(f"\n{library.name} {library.version}")

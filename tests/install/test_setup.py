@@ -82,10 +82,10 @@ class Site:
 
     def provide(self, name, server, *command):
         words = ["env", f"LD_LIBRARY_PATH={server.tree.library_path}", *map(str, command)]
-        if server is self.postfix:
-            words.insert(1, f"MAIL_CONFIG={server.config}")
+        words.insert(1, f"MAIL_CONFIG={self.postfix.config}")
+        backdate = f"touch -d @0 {self.postfix.config}/main.cf"  # See Postfix.backdate.
         self.programs[name] = str(self.folder / name)
-        (self.folder / name).write_text(f'#!/bin/sh\nexec {shlex.join(words)} "$@"\n')
+        (self.folder / name).write_text(f'#!/bin/sh\n{backdate}\nexec {shlex.join(words)} "$@"\n')
         (self.folder / name).chmod(0o755)
 
     def add_dovecot(self, settings=""):
@@ -114,7 +114,6 @@ class Site:
 
     def milters(self, parameter="smtpd_milters"):
         """Each service's milters, with what Postfix does while they are down."""
-        self.postfix.backdate()
         return {
             service.name: [(m.address, m.default_action) for m in service.milters(parameter)]
             for service in smtp_services(self.programs["postconf"], self.postfix.config)
