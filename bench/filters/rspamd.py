@@ -135,4 +135,6 @@ class Rspamd(Filter):
             )
             (config / "override.d" / name).write_text(text + "\n")
         if self._dns:
-            (config / "override.d/milter_headers.conf").write_text('use = ["authentication-results"];\n')
+            (config / "override.d/milter_headers.conf").write_text(
+                'use = ["authentication-results"];\n'
+            )

@@ -5,7 +5,17 @@ import os
 from pathlib import Path
 
 from bench.isolation import isolate
-from bench.peers import ablation, accuracy, curve, evasion, growth, milters, scoring, signed, training
+from bench.peers import (
+    ablation,
+    accuracy,
+    curve,
+    evasion,
+    growth,
+    milters,
+    scoring,
+    signed,
+    training,
+)
 from bench.peers.run import PEERS, Run
 from bench.streams import STREAMS
 from rigs import ServerError, Unavailable, packages

@@ -83,5 +83,5 @@ def records(domains: set[str], key: bytes) -> Iterator[str]:
     yield txt(PROVIDER, f"v=spf1 {others} ip4:{OUTSIDE_ADDRESS} ~all")
     for domain in domains:
         yield txt(domain, f"v=spf1 include:{PROVIDER} -all")
-        yield txt(f"s._domainkey.{domain}", f"v=DKIM1; p={public}")
+        yield txt(f"s._domainkey.{domain}", f"v=DKIM1; n={domain}; p={public}")  # No two alike.
         yield txt(f"_dmarc.{domain}", "v=DMARC1; p=reject")

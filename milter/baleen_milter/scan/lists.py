@@ -5,6 +5,7 @@ A look-up takes the same time however long the list is.
 
 import ipaddress
 from collections.abc import Iterable, Iterator
+from functools import lru_cache
 from typing import NamedTuple
 
 from baleen_core.domains import domain_of
@@ -28,15 +29,24 @@ class Networks:
         """The size of the narrowest network that holds the client, or None."""
         if not self._prefixes or not client:
             return None
-        address = ipaddress.ip_address(client)
-        if isinstance(address, ipaddress.IPv6Address) and address.ipv4_mapped:
-            address = address.ipv4_mapped
+        family, number = _numbered(client)
         holding = (
             bits
             for (version, bits), prefixes in self._prefixes.items()
-            if version == address.version and int(address) >> bits in prefixes
+            if version == family and number >> bits in prefixes
         )
         return min(holding, default=None)
+
+
+@lru_cache(maxsize=1024)
+def _numbered(client: str) -> tuple[int, int]:
+    """The IP version and the address. A Received field may name something that has neither."""
+    try:
+        address = ipaddress.ip_address(client)
+    except ValueError:
+        return 0, 0
+    address = getattr(address, "ipv4_mapped", None) or address
+    return address.version, int(address)
 
 
 def spellings(entries: Iterable[str]) -> frozenset[str]:

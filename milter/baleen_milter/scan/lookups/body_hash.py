@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 
 CRLF = b"\r\n"
-_TAB_AS_SPACE = bytes.maketrans(b"\t", b" ")
 _LINES_AT_ONCE = 32768
 
 
@@ -63,11 +62,9 @@ class BodyHash:
 
 def _single_spaced(data: bytes) -> bytes:
     """Without the spaces that come before another space or a line end."""
-    data = data.translate(_TAB_AS_SPACE)
-    codes = np.frombuffer(data + b"..", np.uint8)
-    this, second, third = codes[:-2], codes[1:-1], codes[2:]
-    spare = (this == 32) & ((second == 32) | ((second == 13) & (third == 10)))
-    return this.compress(~spare).tobytes() if spare.any() else data
+    codes = np.frombuffer(data.replace(b"\t", b" ") + b"..", np.uint8)
+    space, line_end = codes == 32, (codes[1:-1] == 13) & (codes[2:] == 10)
+    return bytes(codes[:-2][~(space[:-2] & (space[1:-1] | line_end))])
 
 
 def _final_line_ends(data: bytes) -> int:

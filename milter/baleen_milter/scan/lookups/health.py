@@ -13,7 +13,6 @@ from baleen_milter.scan.lookups.resolver import Answer, Records, Resolver
 TRUSTED_SECONDS = 300
 RETRY_SECONDS = 30  # after a test that got no answer
 NOWHERE = "baleen-probe.invalid"  # RFC 6761: no such name can exist.
-SUSPECT_DENIALS = 20
 
 Outcome = Future[bool | None]  # None if the test got no answer
 
@@ -67,12 +66,14 @@ class Probe:
 
 
 def honesty(resolver: Resolver, publish: Callable[[], None]) -> Probe:
-    """It fails for a resolver that invents addresses, or denies that anything exists."""
+    """It fails for a resolver that invents addresses."""
+    return Probe(resolver, [(NOWHERE, "A")], lambda found: _is(found[0], empty=True), publish)
 
-    def judge(answers: list[Records | None]) -> bool | None:
-        nowhere, root = answers
-        if nowhere or (root == () and resolver.denials >= SUSPECT_DENIALS):
-            return False
-        return None if nowhere is None else True
 
-    return Probe(resolver, [(NOWHERE, "A"), (".", "NS")], judge, publish)
+def knows_root(resolver: Resolver) -> Probe:
+    """It fails for a resolver that denies everything, but also for one with only private zones."""
+    return Probe(resolver, [(".", "NS")], lambda found: _is(found[0], empty=False), lambda: None)
+
+
+def _is(records: Records | None, *, empty: bool) -> bool | None:
+    return None if records is None else empty == (not records)

@@ -11,17 +11,19 @@ import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future
 from contextlib import contextmanager
+from functools import partial
 
 from msgspec.structs import replace
 
 from baleen_core.domains import domain_of, owner_of
 from baleen_core.facts import UNKNOWN, Check, Facts
-from baleen_core.message import header
+from baleen_core.message import header, route
 from baleen_core.message.limits import MAX_FIELD_BYTES, MAX_FIELDS, MAX_HEADER_BYTES
 from baleen_milter.scan.link_hosts import Links
 from baleen_milter.scan.lookups import dmarc, sender_policy, signatures
 from baleen_milter.scan.lookups.body_hash import BodyHash
-from baleen_milter.scan.lookups.resolver import Answer, Records, wait
+from baleen_milter.scan.lookups.resolver import Answer, NotCached, Records, wait
+from baleen_milter.scan.lookups.sender_policy import Lookup
 from baleen_milter.scan.lookups.verifier import Verifier
 from baleen_milter.scan.lookups.zones import Question
 from baleen_milter.scan.origin import Origin
@@ -46,6 +48,7 @@ class Inquiry:
         self._questions: list[Question] = []
         self._fields: list[signatures.Field] = []
         self._header_room = MAX_HEADER_BYTES
+        self._from_values: list[bytes] = []
         self._authors: list[str] | None = None  # Known at the end of the header.
         self._signatures: list[signatures.Signature] = []
         self._bodies: dict[bool, BodyHash] = {}
@@ -53,18 +56,17 @@ class Inquiry:
 
     def about_client(self, client: str, sender: str, helo: str) -> None:
         """Start SPF and the lists, for a client from outside."""
-        self._spf = Future()
         with self._guarded():
+            self._start_spf(client, sender, helo)
             for zone in self._verifier.zones:
                 self._questions += zone.about_client(client)
-            # Each of its lookups depends on the one before, so it needs a thread to wait in.
-            arguments = (self._spf, client, sender, helo)
-            threading.Thread(target=self._check_spf, args=arguments, daemon=True).start()
 
     def add_field(self, name: str, value: bytes) -> None:
         if self._header_room >= 0 and len(self._fields) < MAX_FIELDS:
             self._header_room -= len(name) + len(value)
             self._fields.append((name.encode(), value))
+        if name.lower() == "from" and len(self._from_values) < MAX_FROM_FIELDS:
+            self._from_values.append(value[:MAX_FIELD_BYTES])  # No padding may hide the author.
 
     def add_chunk(self, chunk: bytes) -> None:
         with self._guarded():
@@ -81,6 +83,8 @@ class Inquiry:
             self._end_header()
             if origin.outside and self._spf is None:
                 self.about_client(facts.client, facts.sender, facts.helo)
+            elif self._spf is None and route.is_public(facts.client):  # It can only pass.
+                self._start_spf(facts.client, facts.sender, facts.helo)
             self._about_links(links)
             found = self._collect(origin, deadline)
             if self._verifier.is_believed(deadline) and not self._broken:
@@ -100,9 +104,9 @@ class Inquiry:
         if self._authors is not None:
             return
         self._authors = []
-        values = [value for name, value in self._fields if name.lower() == b"from"]
+        domains = _domains(self._from_values)
         # Of several, one of our own is the one to check: the others may be there to hide it.
-        self._authors = sorted(_domains(values), key=lambda domain: not self._is_ours(domain))
+        self._authors = sorted(domains, key=lambda domain: not self._is_ours(domain))
         resolver = self._verifier.resolver
         self._policies = [resolver.ask(name, "TXT") for name in dmarc.record_names(self._author)]
         self._signatures = signatures.chosen(self._fields, self._author)
@@ -112,9 +116,8 @@ class Inquiry:
     def _about_links(self, links: Links) -> None:
         zones = [zone for zone in self._verifier.zones if "link" in zone.probes]
         hosts = [host for host in links.hosts if _is_name(host)] if zones else []
-        if (
-            len(hosts) > MAX_LINK_HOSTS
-        ):  # One host of each domain, so that none crowds out the rest.
+        if len(hosts) > MAX_LINK_HOSTS:
+            # One host of each domain, so that none crowds out the rest.
             hosts = list({owner_of(host): host for host in _spread(hosts, MAX_SORTED)}.values())
         if len(hosts) > MAX_LINK_HOSTS:
             self._verifier.counters.count("limits", "lookups")
@@ -145,22 +148,31 @@ class Inquiry:
         checks = (spf, *signed, verdict)
         return replace(facts, checks=checks, policy=policy, listings=tuple(sorted(listings)))
 
-    def _check_spf(self, result: Future[Check], client: str, sender: str, helo: str) -> None:
-        check = Check("spf", sender_policy.domain_checked(sender, helo), UNKNOWN)
+    def _start_spf(self, client: str, sender: str, helo: str) -> None:
+        self._spf = Future()
+        check = partial(self._check_spf, self._spf, client, sender, helo)
         try:
-            check = sender_policy.check(client, sender, helo, self._look_up)
+            check(self._verifier.resolver.recall)
+        except NotCached:  # Each lookup depends on the one before, so it needs a thread to wait in.
+            threading.Thread(target=check, args=(self._look_up,), daemon=True).start()
+
+    def _check_spf(
+        self, result: Future[Check], client: str, sender: str, helo: str, lookup: Lookup
+    ) -> None:
+        try:
+            check = sender_policy.check(client, sender, helo, lookup)
+        except NotCached:
+            raise
         except Exception:
             logger.exception("SPF could not be checked")
             self._verifier.counters.count("errors", "dns")
+            check = Check("spf", sender_policy.domain_checked(sender, helo), UNKNOWN)
         result.set_result(check)
 
     def _look_up(self, name: str, kind: str) -> Records | None:
-        now = time.monotonic()
-        if self._deadline is not None and now > self._deadline:
+        if self._deadline is not None and time.monotonic() > self._deadline:
             return None
-        answer = self._verifier.resolver.ask(name, kind)
-        records: Records | None = wait(answer, now + self._verifier.settings.timeout)
-        return records
+        return self._verifier.resolver.look_up(name, kind)
 
     @contextmanager
     def _guarded(self) -> Iterator[None]:
@@ -175,8 +187,8 @@ class Inquiry:
 def _domains(values: list[bytes]) -> list[str]:
     """Those of the From addresses. Where a field has none, a reader takes the one it shows."""
     found: list[str] = []
-    for value in values[:MAX_FROM_FIELDS]:
-        unfolded = b" ".join(value[:MAX_FIELD_BYTES].split())
+    for value in values:
+        unfolded = b" ".join(value.split())
         found += header.addresses(unfolded) or header.shown_addresses(unfolded)
     return list(dict.fromkeys(map(domain_of, found[:MAX_AUTHORS])))
 

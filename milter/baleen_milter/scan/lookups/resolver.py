@@ -1,6 +1,6 @@
 """Questions to the site's resolver. They run side by side, in c-ares's thread, and are cached.
 
-Nothing here raises or waits, except `wait`. Make a `Resolver` after the fork.
+Only `wait` and `look_up` wait. Make a `Resolver` after the fork.
 """
 
 import math
@@ -14,8 +14,10 @@ from typing import Any
 import pycares
 from pycares import errno
 
+from baleen_core.domains import MAX_NAME
 from baleen_core.settings import Dns
 from baleen_milter.scan.counters import Counters
+from baleen_milter.scan.lookups import odd_names
 
 MAX_CACHED = 5000
 MAX_CACHED_BYTES = 4096  # of one answer
@@ -41,7 +43,11 @@ _TYPES = {
 }
 _ABSENT = (errno.ARES_ENOTFOUND, errno.ARES_ENODATA, errno.ARES_EBADNAME)
 _NAME = re.compile(r"(?:[ -\-/-\[\]-~]{1,63}(?:\.|\Z))*")
-MAX_NAME = 253
+_HOST_NAME = re.compile(r"[A-Za-z0-9_.-]*")
+
+
+class NotCached(Exception):
+    """The answer would have to be waited for."""
 
 
 def wait(answer: Future[Any], deadline: float) -> Any:
@@ -56,6 +62,10 @@ def _known(records: Records | None) -> Answer:
     answer: Answer = Future()
     answer.set_result(records)
     return answer
+
+
+def _is_valid(name: str) -> bool:
+    return len(name) <= MAX_NAME and bool(_NAME.fullmatch(name))
 
 
 class Resolver:
@@ -76,7 +86,7 @@ class Resolver:
         if cached and time.monotonic() < cached[0]:
             self._counters.count("lookups", "cached")
             return cached[1]
-        if len(key[0]) > MAX_NAME or not _NAME.fullmatch(key[0]):
+        if not _is_valid(key[0]):
             return _known(())
         if len(self._pending) >= MAX_PENDING:
             self._counters.count("lookups", "failed")
@@ -92,6 +102,24 @@ class Resolver:
         except (pycares.AresError, RuntimeError):
             settle(None, errno.ARES_ECONNREFUSED)
         return answer
+
+    def look_up(self, name: str, kind: str) -> Records | None:
+        """Ask about any name, and wait for `dns.timeout` at most."""
+        name, seconds = name.removesuffix("."), self._settings.timeout
+        if _HOST_NAME.fullmatch(name) or not _is_valid(name):
+            records: Records | None = wait(self.ask(name, kind), time.monotonic() + seconds)
+            return records
+        records = odd_names.look_up(name, kind, self._settings.servers, seconds)
+        self._counters.count("lookups", "failed" if records is None else "answered")
+        return records
+
+    def recall(self, name: str, kind: str) -> Records | None:
+        """The answer if it is in the cache. Otherwise raise `NotCached`."""
+        cached = self._cache.get((name.lower().removesuffix("."), kind))
+        if not (cached and time.monotonic() < cached[0] and cached[1].done()):
+            raise NotCached
+        self._counters.count("lookups", "cached")
+        return cached[1].result()
 
     def _open_channel(self) -> pycares.Channel:
         self._questions += 1

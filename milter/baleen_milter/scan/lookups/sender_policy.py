@@ -1,6 +1,8 @@
 """SPF (RFC 7208), evaluated by pyspf on our resolver and within limits of our own."""
 
+import ipaddress
 from collections.abc import Callable
+from functools import lru_cache
 from typing import Any
 
 import spf
@@ -42,6 +44,17 @@ class _Query(spf.query):  # type: ignore[misc]
     def get_explanation(self, spec: str) -> None:
         """Nobody is shown it, so it isn't worth a lookup."""
 
+    def validate_mechanism(self, mech: str) -> Any:
+        """Large providers' addresses are most of the work, and the same for every message."""
+        is_address = mech.startswith(("ip4:", "ip6:"))
+        return _address_term(mech) if is_address else super().validate_mechanism(mech)
+
+    def cidrmatch(self, ipaddrs: list[str], n: int) -> bool:
+        try:
+            return any(self.ipaddr in _network(address, n) for address in ipaddrs)
+        except ValueError as error:
+            raise spf.PermError("not an address") from error
+
     def dns(self, name: str, qtype: str, ignore_void: bool = False) -> list[Any]:
         self._asked += 1
         if self._asked > MAX_LOOKUPS:
@@ -65,3 +78,13 @@ class _Query(spf.query):  # type: ignore[misc]
         if self._bytes > MAX_POLICY_BYTES or max(map(len, policy.split(b" "))) > MAX_TERM_BYTES:
             raise spf.PermError("too long")
         return policy
+
+
+@lru_cache(maxsize=4096)
+def _address_term(term: str) -> Any:
+    return spf.query("", "", "").validate_mechanism(term)
+
+
+@lru_cache(maxsize=4096)
+def _network(address: str, bits: int) -> ipaddress.IPv4Network | ipaddress.IPv6Network:
+    return ipaddress.ip_network((address, bits), strict=False)

@@ -1,14 +1,19 @@
-"""DKIM (RFC 6376, 8463), by dkimpy, on the fields and the body as they were sent.
+"""DKIM (RFC 6376, 8463), on the fields and the body as they were sent.
 
+dkimpy reads the tags and hashes the fields. Its RSA is slow, so OpenSSL checks the signature.
 Whoever sends a message writes its signatures and keys, so their number and size are limited.
 """
 
 import base64
+import hashlib
 import re
 from functools import lru_cache
-from typing import Any
 
 import dkim
+from cryptography.exceptions import InvalidSignature, UnsupportedAlgorithm
+from cryptography.hazmat.primitives import hashes, serialization
+from cryptography.hazmat.primitives.asymmetric import ed25519, padding, rsa, utils
+from dkim.canonicalization import CanonicalizationPolicy, InvalidCanonicalizationPolicyError
 from dkim.util import InvalidTagValueList, parse_tag_value
 
 from baleen_core.domains import domain_of, owner_of
@@ -28,10 +33,20 @@ MAX_KEY_BITS = 8192
 MAX_EXPONENT_BITS = 64
 
 Field = tuple[bytes, bytes]  # A name, and all that follows its colon, with folds as LF.
+Key = rsa.RSAPublicKey | ed25519.Ed25519PublicKey
 
+_SIGNATURE_TAG = re.compile(rb"((?:^|;)\s*+b\s*+=)[^;]*+")
 _LONG_GAP = re.compile(rb"\s{100}")
 # dkimpy lets the errors of its parsers through.
-_MALFORMED = (dkim.DKIMException, InvalidTagValueList, ValueError, LookupError, TypeError)
+_MALFORMED = (
+    dkim.DKIMException,
+    InvalidCanonicalizationPolicyError,
+    InvalidTagValueList,
+    ValueError,
+    LookupError,
+    TypeError,
+)
+_HASHES = {"sha1": utils.Prehashed(hashes.SHA1()), "sha256": utils.Prehashed(hashes.SHA256())}
 
 
 class Signature:
@@ -82,22 +97,38 @@ class Signature:
             return "fail"
         if records is None:
             return UNKNOWN
-        found = (_key(text) for text in records[:10] if len(text) <= MAX_KEY_BYTES)
-        keys = [key for key in found if key and tags[b"a"].startswith(key[2])][:MAX_KEYS]
+        kind = tags[b"a"].partition(b"-")[0]
+        found = (_key(text, kind) for text in records[:10] if len(text) <= MAX_KEY_BYTES)
+        keys = list(filter(None, found))[:MAX_KEYS]
         wanted = set(self._names)
         signed = [field for field in fields if field[0].lower() in wanted]
         size = sum(len(value) for _, value in signed)
         if not keys or len(signed) > MAX_SIGNED_FIELDS or size > MAX_SIGNED_BYTES:
             return "permerror"
-        return "pass" if any(self._verifies(signed, key) for key in keys) else "fail"
+        digest = self._digest(signed)
+        return "pass" if any(self._verifies(digest, key) for key in keys) else "fail"
 
-    def _verifies(self, signed: list[Field], key: tuple[Any, int, bytes]) -> bool:
-        verifier = dkim.DKIM(minkey=MIN_KEY_BITS)
-        verifier.headers = list(map(_as_sent, signed))
-        verifier.pk, verifier.keysize, verifier.ktag = key
-        # Without "bh", dkimpy leaves the body to us.
-        tags = {name: value for name, value in self._tags.items() if name != b"bh"}
-        return bool(verifier.verify_sig_process(tags, [*self._names], _as_sent(self._field), None))
+    def _digest(self, signed: list[Field]) -> bytes:
+        form = CanonicalizationPolicy.from_c_value(self._tags.get(b"c", b"simple/simple"))
+        fields = form.canonicalize_headers(list(map(_as_sent, signed)))
+        running = hashlib.new(self._algorithm)
+        names = [*self._names, b"from"]  # Once more, so that a From added on top breaks it.
+        # dkimpy would take the signature out of its own field too, but a character at a time.
+        own = self._field[0], _SIGNATURE_TAG.sub(rb"\1", self._field[1])
+        dkim.hash_headers(running, form, fields, names, _as_sent(own), self._tags)
+        return running.digest()
+
+    def _verifies(self, digest: bytes, key: Key) -> bool:
+        signature = base64.b64decode(self._tags[b"b"])
+        try:
+            if isinstance(key, rsa.RSAPublicKey):
+                padded = signature.rjust((key.key_size + 7) // 8, b"\0")  # Some signers trim it.
+                key.verify(padded, digest, padding.PKCS1v15(), _HASHES[self._algorithm])
+            else:
+                key.verify(signature, digest)
+        except InvalidSignature:
+            return False
+        return True
 
 
 def chosen(fields: list[Field], author: str) -> list[Signature]:
@@ -115,15 +146,21 @@ def _as_sent(field: Field) -> Field:
 
 
 @lru_cache(maxsize=1000)
-def _key(record: bytes) -> tuple[Any, int, bytes] | None:
-    """The key, its size and its type, unless it is revoked, weak, costly or not for mail."""
+def _key(record: bytes, kind: bytes) -> Key | None:
+    """The key, unless it is of another kind, revoked, weak, costly or not for mail."""
     try:
-        key, bits, kind, for_reports = dkim.evaluate_pk(b"", record)
-    except (*_MALFORMED, AssertionError):
+        tags = parse_tag_value(record)
+        services = {service.strip() for service in tags.get(b"s", b"*").split(b":")}
+        if tags.get(b"v", b"DKIM1") != b"DKIM1" or services.isdisjoint((b"*", b"email")):
+            return None
+        if tags.get(b"k", b"rsa") != kind:
+            return None
+        data = base64.b64decode(tags[b"p"])
+        if kind == b"ed25519":
+            return ed25519.Ed25519PublicKey.from_public_bytes(data)
+        key = serialization.load_der_public_key(data)
+    except (*_MALFORMED, UnsupportedAlgorithm):
         return None
-    if kind == b"rsa" and not (
-        MIN_KEY_BITS <= bits <= MAX_KEY_BITS
-        and 1 < key["publicExponent"].bit_length() <= MAX_EXPONENT_BITS
-    ):
-        return None
-    return (key, bits, kind) if key and not for_reports else None
+    if isinstance(key, rsa.RSAPublicKey) and MIN_KEY_BITS <= key.key_size <= MAX_KEY_BITS:
+        return key if 1 < key.public_numbers().e.bit_length() <= MAX_EXPONENT_BITS else None
+    return None

@@ -9,6 +9,8 @@ from baleen_milter.scan.lookups import health
 from baleen_milter.scan.lookups.resolver import Resolver, wait
 from baleen_milter.scan.lookups.zones import Zone
 
+SUSPECT_DENIALS = 20  # in a row, from a resolver that denies the root too
+
 
 class Verifier:
     """Making one starts the tests of the resolver and the lists."""
@@ -17,7 +19,8 @@ class Verifier:
         self.settings = settings
         self.counters = counters
         self.resolver = Resolver(settings, counters)
-        self.honesty = health.honesty(self.resolver, self._publish)
+        self._honesty = health.honesty(self.resolver, self._publish)
+        self._root = health.knows_root(self.resolver)
         self.zones = [
             Zone(dns_lists.parse(entry), self.resolver, partial(counters.set_up, place))
             for place, entry in enumerate(settings.lists)
@@ -28,16 +31,21 @@ class Verifier:
 
     def test(self) -> None:
         """Start the tests that are due."""
-        self.honesty.outcome()
+        self._honesty.outcome()
+        self._root.outcome()
         for zone in self.zones:
             for probe in zone.probes.values():
                 probe.outcome()
 
     def is_believed(self, deadline: float) -> bool:
         """False while the resolver is known to lie. Only its first test is waited for."""
-        if not self.honesty.has_run:
-            wait(self.honesty.outcome(), deadline)
-        return self.honesty.passed is not False
+        if not self._honesty.has_run:
+            wait(self._honesty.outcome(), deadline)
+        self._publish()
+        return self._honesty.passed is not False and not self._denies_everything()
+
+    def _denies_everything(self) -> bool:
+        return self._root.passed is False and self.resolver.denials >= SUSPECT_DENIALS
 
     def _publish(self) -> None:
-        self.counters.set_up(RESOLVER, bool(self.honesty.passed))
+        self.counters.set_up(RESOLVER, bool(self._honesty.passed) and not self._denies_everything())

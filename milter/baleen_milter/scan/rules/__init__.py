@@ -5,6 +5,7 @@ from baleen_core.facts import Facts
 from baleen_core.message import Message
 from baleen_core.settings import Settings
 from baleen_milter.scan.link_hosts import Links
+from baleen_milter.scan.lists import Networks
 from baleen_milter.scan.rules.attachments import Attachments
 from baleen_milter.scan.rules.names import ProtectedNames
 from baleen_milter.scan.rules.own_domains import OwnDomains
@@ -15,7 +16,8 @@ class Rules:
         self.own_domains = OwnDomains(settings.local_domains)
         self._blocks_forgeries = settings.block.forged_domains
         self._attachments = Attachments(settings.block.attachments)
-        self._names = ProtectedNames(settings.protected_names, self.own_domains)
+        internal = Networks(settings.internal_networks)
+        self._names = ProtectedNames(settings.protected_names, self.own_domains, internal)
         self._has_names = bool(settings.protected_names)
         self._links = frozenset(map(domain_of, settings.block.links))
 

@@ -9,7 +9,7 @@ from baleen_core.facts import UNKNOWN, Facts, at_border
 from baleen_core.message import Message, header
 from baleen_core.message.encodings import unreversed
 from baleen_core.settings import split_person
-from baleen_milter.scan.lists import names_for, spellings
+from baleen_milter.scan.lists import Networks, names_for, spellings
 from baleen_milter.scan.rules.mailing_lists import is_from_list
 from baleen_milter.scan.rules.own_domains import OwnDomains
 
@@ -24,7 +24,8 @@ _STROKES = (str.maketrans("I1|035", "llloes"), str.maketrans("1!|035", "iiioes")
 
 
 class ProtectedNames:
-    def __init__(self, entries: Iterable[str], own_domains: OwnDomains) -> None:
+    def __init__(self, entries: Iterable[str], own_domains: OwnDomains, internal: Networks) -> None:
+        self._internal = internal
         self._own_domains = own_domains
         self._addresses: dict[str, frozenset[str]] = {}
         for name, address in map(split_person, entries):
@@ -51,7 +52,8 @@ class ProtectedNames:
             return False
         if not facts.checks or any(check.result == UNKNOWN for check in facts.checks):
             return True
-        return bool(proofs(message, facts)) or not at_border(facts, message).client
+        client = at_border(facts, message).client
+        return not client or client in self._internal or bool(proofs(message, facts))
 
 
 def _shown_keys(value: bytes) -> Iterator[str]:
