@@ -81,8 +81,8 @@ class Daemon(Server):
         command += ["--dns", self._dns]
         return [*command, "--model", str(self.model)] if self.model else command
 
-    def client(self) -> MilterClient:
-        return MilterClient(self.socket, timeout=PATIENCE)
+    def client(self, address: str = "192.0.2.1") -> MilterClient:
+        return MilterClient(self.socket, client_address=address, timeout=PATIENCE)
 
     def metrics_text(self) -> str:
         opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))

@@ -56,9 +56,9 @@ class Mta(Server):
     def maildir(self) -> Path:
         return self.directory / "mail" / "box"
 
-    def session(self, helo: str = HELO) -> smtplib.SMTP:
+    def session(self, helo: str = HELO, address: str = "") -> smtplib.SMTP:
         """An SMTP session, past EHLO. Commands are sent as Latin-1, so any byte can be had."""
-        session = smtplib.SMTP(LOOPBACK, self.port, local_hostname=HELO, timeout=PATIENCE)
+        session = smtplib.SMTP(LOOPBACK, self.port, HELO, PATIENCE, (address or LOOPBACK, 0))
         session.command_encoding = "latin-1"
         session.ehlo(helo)
         return session
@@ -69,8 +69,9 @@ class Mta(Server):
         sender: str = SENDER,
         recipients: Sequence[str] = (RECIPIENT,),
         helo: str = HELO,
+        address: str = "",
     ) -> Reply:
-        with self.session(helo) as session:
+        with self.session(helo, address) as session:
             return transact(session, raw, sender, recipients)
 
     def delivered(self, count: int = 0, timeout: float = PATIENCE) -> list[Path]:

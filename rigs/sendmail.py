@@ -4,12 +4,16 @@ It has its own host name and resolver files, and no mailer that speaks SMTP, so 
 the machine: mail for other domains is discarded.
 """
 
+import contextlib
+import ctypes
 import os
+import smtplib
 import subprocess
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from pathlib import Path
 
 from rigs import packages
-from rigs.mta import DOMAIN, HOSTNAME, MAIL_OWNER, Mta
+from rigs.mta import DOMAIN, HELO, HOSTNAME, MAIL_OWNER, Mta
 from rigs.server import LOOPBACK, accepts, free_port
 
 # Without a qualified name for itself, Sendmail sleeps for a minute.
@@ -20,6 +24,7 @@ for name in hosts resolv.conf nsswitch.conf; do
 done
 exec "$@"
 """
+ANY_ADDRESS = 'ip link set lo up; ip route add local 0.0.0.0/0 dev lo; exec "$@"'
 FILES = {
     "hosts": f"{LOOPBACK} {HOSTNAME} localhost\n",
     "resolv.conf": f"nameserver {LOOPBACK}\noptions timeout:1 attempts:1\n",
@@ -66,10 +71,21 @@ R$* < @ $* > $*\t$#esmtp $@ $2 $: $1 < @ $2 > $3
 """
 
 
-class Sendmail(Mta):
-    """`milters` are sockets in libmilter's notation, and `mc` is extra text for sendmail.mc."""
+def _enter(namespace: int) -> None:
+    if ctypes.CDLL(None, use_errno=True).setns(namespace, 0):
+        raise OSError(ctypes.get_errno(), "cannot enter a network namespace")
 
-    def __init__(self, milters: Sequence[str] = (), mc: str = "") -> None:
+
+class Sendmail(Mta):
+    """`milters` are sockets in libmilter's notation, and `mc` is extra text for sendmail.mc.
+
+    With `own_network`, a client can have any IPv4 address, and milters need unix sockets.
+    """
+
+    def __init__(
+        self, milters: Sequence[str] = (), mc: str = "", own_network: bool = False
+    ) -> None:
+        self.own_network = own_network
         self.tree = packages.find("sendmail", root=True)
         self.port = free_port()
         self.milters = milters
@@ -78,6 +94,30 @@ class Sendmail(Mta):
     def quarantined(self) -> list[str]:
         """The queue ids of quarantined mail."""
         return [path.name.removeprefix("hf") for path in self.directory.glob("queue/hf*")]
+
+    def session(self, helo: str = HELO, address: str = "") -> smtplib.SMTP:
+        with self._its_network():
+            return super().session(helo, address)
+
+    @contextlib.contextmanager
+    def _its_network(self) -> Iterator[None]:
+        """Sockets that this thread makes meanwhile belong to Sendmail's network namespace."""
+        if not self.own_network:
+            yield
+            return
+        with (
+            Path("/proc/thread-self/ns/net").open() as ours,
+            Path(f"/proc/{self.processes[0].pid}/ns/net").open() as theirs,
+        ):
+            _enter(theirs.fileno())
+            try:
+                yield
+            finally:
+                _enter(ours.fileno())
+
+    def _listens(self) -> bool:
+        with self._its_network():
+            return accepts(self.port)
 
     def _start(self) -> None:
         for name, text in FILES.items():
@@ -92,8 +132,9 @@ class Sendmail(Mta):
         # Sendmail logs to syslog alone; -X adds a transcript of its traffic.
         options = ("-bD", "-C", str(config), "-X", str(self.log_path))
         namespaces = ("unshare", "--uts", "--mount", "sh", "-ec", PRIVATE_HOST, "sh")
-        self.spawn([*namespaces, program, *options], self.tree.environment())
-        self.wait_for(lambda: accepts(self.port), "it listened")
+        network = ("unshare", "--net", "sh", "-ec", ANY_ADDRESS, "sh") if self.own_network else ()
+        self.spawn([*network, *namespaces, program, *options], self.tree.environment())
+        self.wait_for(self._listens, "it listened")
 
     def _compile(self) -> bytes:
         cf = self.tree.root / "usr/share/sendmail/cf"

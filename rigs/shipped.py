@@ -24,7 +24,7 @@ def shipped_postfix(
     return Postfix(milters, {**shipped, **(settings or {})}, services, chroot)
 
 
-def shipped_sendmail(milters: Sequence[str]) -> Sendmail:
+def shipped_sendmail(milters: Sequence[str], own_network: bool = False) -> Sendmail:
     """The shipped line attaches the last of `milters`."""
     line = (CONF / "sendmail/baleen.mc").read_text().replace(SENDMAIL_SOCKET, milters[-1])
-    return Sendmail(milters[:-1], line)
+    return Sendmail(milters[:-1], line, own_network)

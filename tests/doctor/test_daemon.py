@@ -140,5 +140,5 @@ def test_a_model_that_only_root_can_read(daemon, doctor):
 
 
 def test_an_allow_list_that_cannot_apply(daemon, doctor):
-    _, said = doctor(daemon, settings='[allow]\nsenders = ["example.org"]')
+    _, said = doctor(daemon, settings='dns.enabled = false\n[allow]\nsenders = ["example.org"]')
     assert "`allow.senders` has no effect" in said

@@ -132,15 +132,14 @@ def test_mail_from_a_content_filter_is_not_scanned_twice(site):
     assert "Warnings: 0." in site.examine()[1]
 
 
-@pytest.mark.parametrize(
-    ("order", "sound"),
-    [("{gate} {dkim} {ours}", True), ("{dkim} {gate} {ours}", False), ("{dkim} {ours}", False)],
-)
-def test_the_gate_goes_before_the_verifier(site, order, sound):
-    milters = order.format(gate="inet:127.0.0.1:8890", dkim="inet:localhost:8891", ours=OURS)
-    site.set(smtpd_milters=milters)
-    said = site.examine(settings='authserv_id = "mx"\ngate_socket = "inet:8890@localhost"')[1]
-    assert ("the milters' order" not in said) == sound
+def test_the_steps_of_the_upgrade_from_the_gate_are_named(site):
+    site.set(smtpd_milters=f"unix:baleen/gate.sock inet:localhost:8891 {OURS}")
+    status, said = site.examine(settings='authserv_id = "mx"\ngate_socket = "unix:/gate.sock"')
+    assert status == 1 and "delete `gate_socket` and `authserv_id`" in said
+    status, said = site.examine(settings='authserv_id = "mx"')
+    assert status == 1 and "no longer has a gate" in said and "delete `authserv_id`" in said
+    site.set(smtpd_milters=f"inet:localhost:8891 {OURS}")
+    assert "Problems: 0. Warnings: 0." in site.examine()[1]
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,6 @@
 """Looking at a running daemon, and at what it did to a message."""
 
+import re
 import sqlite3
 from contextlib import closing
 from pathlib import Path
@@ -35,3 +36,12 @@ def values(raw, name):
 def verdict_names(raw):
     names = [name.decode() for name, _ in split(raw)[0]]
     return [name for name in names if name.startswith(("x-spam", "x-baleen"))]
+
+
+def reason(raw):
+    return re.search(r"reason=(\S+)", values(raw, "X-Spam-Status")[0])[1]
+
+
+def results_in(value):
+    """An Authentication-Results without its name, comments and domains."""
+    return " ".join(re.findall(r";\s*(\w+=\w+)", value))

@@ -10,7 +10,6 @@ from baleen_core.message.header import split
 from baleen_core.model import Model
 from rigs.daemon import Daemon
 from rigs.mta import RECIPIENT, SENDER, on_the_wire, transact
-from rigs.server import free_port
 from tests.milter.dial import BLATANT, FORGED, HAM, SPAM, scoring
 from tests.milter.driving import MAIL_SERVERS, NO_AUDIT, values, verdict_names
 
@@ -200,10 +199,9 @@ def test_mail_without_fields_or_body_gets_a_verdict_on_any_socket(start_server, 
 
 @pytest.mark.parametrize("version", ["2", "4", "6"])
 @pytest.mark.parametrize("tcp", [False, True], ids=["unix", "inet"])
-def test_mail_without_fields_passes_the_gate_and_an_older_protocol(dial, tcp, version):
-    port = free_port()
-    gate = f'authserv_id = "mx"\ngate_socket = "inet:{port}@127.0.0.1"' if tcp else ""
-    with Daemon(dial, gate, tcp=tcp) as daemon:
-        milters = [f"inet:127.0.0.1:{port}"] * tcp + [daemon.postfix_socket]
-        with MAIL_SERVERS["postfix"](milters, {"milter_protocol": version}) as postfix:
-            assert verdict_names(send_exactly(postfix, b"\nbody\n")) == HAM_FIELDS
+def test_mail_without_fields_passes_an_older_protocol(dial, tcp, version):
+    with (
+        Daemon(dial, tcp=tcp) as daemon,
+        MAIL_SERVERS["postfix"]([daemon.postfix_socket], {"milter_protocol": version}) as postfix,
+    ):
+        assert verdict_names(send_exactly(postfix, b"\nbody\n")) == HAM_FIELDS

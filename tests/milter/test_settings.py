@@ -46,7 +46,13 @@ def test_only_the_default_file_may_be_missing(tmp_path, monkeypatch):
         ("model = 3", "`model`"),
         ("socket = 'inet:localhost:8891'", "`socket`"),
         ("socket = 'unix:/" + "x" * 200 + "'", "`socket`"),
-        ("socket = 'unix:/a'\ngate_socket = 'unix:/a'", "`gate_socket`"),
+        ("gate_socket = 'unix:/a'", "To upgrade, delete `gate_socket`"),
+        ("dns.servers = ['resolver.example.org:53']", "`servers`"),
+        ("dns.lists = ['spamhaus']", "`lists`.*spamhaus-zen"),
+        ("dns.lists = ['spamhaus-zen', 'zen.spamhaus.org']", "listed twice"),
+        ("protected_names = ['Ann Lee']", "`protected_names`"),
+        ("block.links = ['http://example.net/']", "`links`"),
+        ("block.attachments = ['a b']", "`attachments`"),
         ("metrics = '9725'", "`metrics`"),
         ("authserv_id = 'mx; dkim=pass'", "`authserv_id`"),
         ("forwarders = ['192.0.2.1/24']", "`forwarders`"),
@@ -105,7 +111,7 @@ def test_check_config_names_the_fault_and_writes_nothing(tmp_path, dial):
         options = ["--config", config, "--state-dir", state, "--model", model, "--check-config"]
         return subprocess.run([PROGRAM, *options], capture_output=True, text=True)
 
-    good = check("action = 'reject'\nallow.senders = ['example.org']")
+    good = check("action = 'reject'\nallow.senders = ['example.org']\ndns.enabled = false")
     assert good.returncode == 0
     assert "tagged, not rejected" in good.stderr
     assert "too little ham" in good.stderr
