@@ -107,6 +107,32 @@ groups:
           summary: The ledger is not being kept on {{ $labels.instance }}.
           description: Mail is still filtered, but the rates are missing. The log has the cause.
 
+      - alert: BaleenDnsFailing
+        expr: |
+          baleen_dns_resolver_up == 0
+          or on (job, instance)
+          sum by (job, instance) (
+            increase(baleen_authentication_total{method="dmarc", result="temperror"}[1h])
+          )
+          > 0.2 * (
+            sum by (job, instance) (increase(baleen_authentication_total{method="dmarc"}[1h])) >= 20
+          )
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: Senders are not being verified on {{ $labels.instance }}.
+          description: Mail is still filtered, but allowed senders don't apply. Run `baleen doctor`.
+
+      - alert: BaleenDnsListDown
+        expr: baleen_dns_list_up == 0
+        for: 30m
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $labels.list }} refuses {{ $labels.instance }}, or fails its test points."
+          description: The list is left alone meanwhile. Most lists refuse public resolvers.
+
       - alert: BaleenDown
         expr: up{job="baleen"} == 0 or absent(up{job="baleen"})
         for: 2m

@@ -180,3 +180,46 @@ tests:
             exp_annotations:
               summary: Baleen does not answer on any host.
               description: With the shipped settings, mail is delivered unfiltered meanwhile.
+
+  - name: DNS alerts for a resolver that is down or often fails, and for a list that stays down
+    interval: 1m
+    input_series:
+      - series: baleen_dns_resolver_up{job="baleen", instance="down"}
+        values: 0x60
+      - series: baleen_dns_resolver_up{job="baleen", instance="slow"}
+        values: 1x60
+      - series: baleen_authentication_total{job="baleen", instance="slow", method="dmarc", result="temperror"}
+        values: 0+3x60
+      - series: baleen_authentication_total{job="baleen", instance="slow", method="dmarc", result="pass"}
+        values: 0+7x60
+      - series: baleen_authentication_total{job="baleen", instance="sound", method="dmarc", result="temperror"}
+        values: 0+1x60
+      - series: baleen_authentication_total{job="baleen", instance="sound", method="dmarc", result="pass"}
+        values: 0+9x60
+      - series: baleen_authentication_total{job="baleen", instance="quiet", method="dmarc", result="temperror"}
+        values: 0x10 1x50
+      - series: baleen_dns_list_up{job="baleen", instance="a", list="zen.spamhaus.org"}
+        values: 0x60
+      - series: baleen_dns_list_up{job="baleen", instance="a", list="list.dnswl.org"}
+        values: 1x30 0x5 1x25
+    alert_rule_test:
+      - { eval_time: 10m, alertname: BaleenDnsFailing, exp_alerts: [] }
+      - { eval_time: 20m, alertname: BaleenDnsListDown, exp_alerts: [] }
+      - eval_time: 35m
+        alertname: BaleenDnsFailing
+        exp_alerts:
+          - exp_labels: { job: baleen, instance: down, severity: warning }
+            exp_annotations:
+              summary: Senders are not being verified on down.
+              description: &dns Mail is still filtered, but allowed senders don't apply. Run `baleen doctor`.
+          - exp_labels: { job: baleen, instance: slow, severity: warning }
+            exp_annotations:
+              summary: Senders are not being verified on slow.
+              description: *dns
+      - eval_time: 35m
+        alertname: BaleenDnsListDown
+        exp_alerts:
+          - exp_labels: { job: baleen, instance: a, list: zen.spamhaus.org, severity: warning }
+            exp_annotations:
+              summary: zen.spamhaus.org refuses a, or fails its test points.
+              description: The list is left alone meanwhile. Most lists refuse public resolvers.
