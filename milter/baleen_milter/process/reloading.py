@@ -65,7 +65,7 @@ class Reloader:
         kinds = [self._kind_model.descriptor] if self._kind_model else []
         return [self._status, self.model.descriptor, *kinds]
 
-    def check_models(self) -> None:
+    def check_files(self) -> None:
         """Take the models anew if a file of theirs has changed."""
         if self._stamp(self._paths()) != self._stamps:
             self._take_models()

@@ -78,7 +78,7 @@ class Supervisor:
             if signal.SIGHUP in signals:
                 self._reloader.reload()
             else:
-                self._reloader.check_models()
+                self._reloader.check_files()
 
     def _wait(self) -> bytes:
         """Wait for answers and signals, for at most a tick. Return the signals' numbers."""
