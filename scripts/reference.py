@@ -22,6 +22,7 @@ COMMENT_WIDTH = 98
 EXAMPLES: dict[str, object] = {
     "action": "tag",
     "reject_score": 15.0,
+    "subject_tag": "[SPAM]",
     "model": "/var/lib/baleen/current.model",
     "kind_model": "/var/lib/baleen/kinds.model",
     "local_domains": ["example.org"],
@@ -36,6 +37,8 @@ EXAMPLES: dict[str, object] = {
     "allow.networks": ["198.51.100.0/24"],
     "block.senders": ["offers@example.net"],
     "block.networks": ["203.0.113.0/24"],
+    "allow.files": ["/etc/baleen/allow.txt"],
+    "block.files": ["/etc/baleen/block.txt"],
     "recipients.to": ["sales@example.org", "shop.example.org"],
     "recipients.action": "tag",
     "recipients.spam_score": 7.0,

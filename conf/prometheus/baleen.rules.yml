@@ -98,6 +98,15 @@ groups:
           summary: The newest model was refused on {{ $labels.instance }}.
           description: The daemon's log says why. `baleen models rollback` restores a good file.
 
+      - alert: BaleenSettingsLoadFailed
+        expr: baleen_settings_load_failed == 1
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: The settings or a list's file can't be read on {{ $labels.instance }}.
+          description: What was read before stays in force. The daemon's log names the line.
+
       - alert: BaleenLedgerDown
         expr: baleen_ledger_up == 0
         for: 15m

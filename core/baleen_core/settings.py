@@ -24,6 +24,7 @@ DEFAULT_PATH = Path("/etc/baleen/baleen.toml")
 PRIVATE_NETWORKS = ("127.0.0.0/8", "10.0.0.0/8", "172.16.0.0/12", "192.168.0.0/16")
 PRIVATE_NETWORKS_V6 = ("::1/128", "fc00::/7")
 ADDRESS_OR_DOMAIN = re.compile(r'(?:[^\s@*<>,;"]+@)?[\w-]+(?:\.[\w-]+)*')
+SENDER = re.compile(rf"{ADDRESS_OR_DOMAIN.pattern}|\*[@.][\w-]+(?:\.[\w-]+)*")
 PERSON = re.compile(r"\s*([^<>]*\w[^<>]*?)\s*<([^<>]+)>\s*")
 ENDING = re.compile(r"(?:\*?\.)?[A-Za-z0-9][A-Za-z0-9_-]*")
 PROGRAMS = "exe scr pif cpl msi msp msix appx lnk scf".split()
@@ -52,14 +53,21 @@ class Listing(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
     senders: Annotated[
         tuple[str, ...],
-        _about("Sender addresses and domains. A domain covers its subdomains."),
+        _about(
+            "Sender addresses and domains. A domain covers its subdomains, *@example.org only the "
+            "domain itself, and *.example.org only its subdomains."
+        ),
     ] = ()
     networks: Annotated[
         tuple[str, ...], _about("Addresses and CIDR networks of the connecting client.")
     ] = ()
+    files: Annotated[
+        tuple[Path, ...],
+        _about("Files with a sender or a network on each line. A change needs no reload."),
+    ] = ()
 
     def __post_init__(self) -> None:
-        _check_names("senders", self.senders)
+        _check_names("senders", self.senders, SENDER)
         _check_networks("networks", self.networks)
 
 
@@ -167,6 +175,13 @@ class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
             "reject score, once its training mail supports one."
         ),
     ] = None
+    subject_tag: Annotated[
+        Annotated[str, Meta(max_length=60)] | None,
+        _about(
+            "Text to put before the subject of spam, for POP3 and Outlook users. It breaks the "
+            "message's DKIM signature."
+        ),
+    ] = None
     model: Annotated[
         Path | None,
         _about("The model file. Unset means the site's current model, or else the starter."),
@@ -245,6 +260,8 @@ class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
     def __post_init__(self) -> None:
         _check_scores(self.spam_score, self.reject_score)
+        if (tag := self.subject_tag) and (tag.isspace() or "=?" in tag or not tag.isprintable()):
+            raise ValueError('`subject_tag` must be plain text on one line, such as "[SPAM]"')
         _check_networks("internal_networks", self.internal_networks)
         _check_networks("forwarders", self.forwarders)
         _check_names("local_domains", self.local_domains)
@@ -295,9 +312,11 @@ def _check_scores(spam_score: float | None, reject_score: float | None) -> None:
         raise ValueError(f"`reject_score` must be at least `spam_score` ({spam_score})")
 
 
-def _check_names(key: str, names: tuple[str, ...]) -> None:
+def _check_names(
+    key: str, names: tuple[str, ...], form: re.Pattern[str] = ADDRESS_OR_DOMAIN
+) -> None:
     for name in names:
-        if not ADDRESS_OR_DOMAIN.fullmatch(name):
+        if not form.fullmatch(name):
             raise ValueError(f"`{key}`: {name!r} is neither user@example.org nor example.org")
 
 

@@ -2,13 +2,16 @@
 
 ID = "X-Baleen-Id"
 OBSERVED_STATUS = "X-Baleen-Status"
+TAG = "X-Baleen-Tag"  # What we put before the subject, so that `Message` can drop it again.
 SPAM = "X-Spam"
 FLAG = "X-Spam-Flag"
 STATUS = "X-Spam-Status"
+SCORE = "X-Spam-Score"
+LEVEL = "X-Spam-Level"
 
 # In lower case. Mail clients and Sieve rules act on the second set, whoever wrote it.
-OURS = frozenset(map(str.lower, (ID, OBSERVED_STATUS)))
-ALL = OURS.union(map(str.lower, (SPAM, FLAG, STATUS, "X-Spam-Score", "X-Spam-Level")))
+OURS = frozenset(map(str.lower, (ID, OBSERVED_STATUS, TAG)))
+ALL = OURS.union(map(str.lower, (SPAM, FLAG, STATUS, SCORE, LEVEL)))
 
 
 def value_of(name: str, fields: list[tuple[bytes, bytes]]) -> bytes | None:

@@ -142,3 +142,11 @@ def test_a_model_that_only_root_can_read(daemon, doctor):
 def test_an_allow_list_that_cannot_apply(daemon, doctor):
     _, said = doctor(daemon, settings='dns.enabled = false\n[allow]\nsenders = ["example.org"]')
     assert "`allow.senders` has no effect" in said
+
+
+def test_a_lists_file_is_counted_and_a_bad_line_is_named(daemon, doctor, tmp_path):
+    (tmp_path / "allow.txt").write_text("example.org\n192.0.2.1\n")
+    (tmp_path / "block.txt").write_text("example.net\nnot an entry\n")
+    status, said = doctor(daemon, settings="allow.files=['allow.txt']\nblock.files=['block.txt']")
+    assert status == 1
+    assert "allow.txt: 2" in said and "block.txt:2: 'not an entry'" in said

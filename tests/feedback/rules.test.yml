@@ -223,3 +223,19 @@ tests:
             exp_annotations:
               summary: zen.spamhaus.org refuses a, or fails its test points.
               description: The list is left alone meanwhile. Most lists refuse public resolvers.
+
+  - name: bad settings or lists alert unless they are soon mended
+    interval: 1m
+    input_series:
+      - series: baleen_settings_load_failed{job="baleen", instance="a"}
+        values: 1x20
+      - series: baleen_settings_load_failed{job="baleen", instance="b"}
+        values: 0x10 1x10
+    alert_rule_test:
+      - eval_time: 20m
+        alertname: BaleenSettingsLoadFailed
+        exp_alerts:
+          - exp_labels: { job: baleen, instance: a, severity: warning }
+            exp_annotations:
+              summary: The settings or a list's file can't be read on a.
+              description: What was read before stays in force. The daemon's log names the line.

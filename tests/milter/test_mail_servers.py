@@ -13,8 +13,8 @@ from rigs.mta import RECIPIENT, SENDER, on_the_wire, transact
 from tests.milter.dial import BLATANT, FORGED, HAM, SPAM, scoring
 from tests.milter.driving import MAIL_SERVERS, NO_AUDIT, values, verdict_names
 
-HAM_FIELDS = ["x-spam", "x-spam-status", "x-baleen-id"]
-SPAM_FIELDS = ["x-spam", "x-spam-flag", "x-spam-status", "x-baleen-id"]
+HAM_FIELDS = ["x-spam", "x-spam-status", "x-spam-score", "x-spam-level", "x-baleen-id"]
+SPAM_FIELDS = ["x-spam", "x-spam-flag", *HAM_FIELDS[1:]]
 GTUBE = b"XJS*C4JDBQADN1.NSBN3*2IDNEN*GTUBE-STANDARD-ANTI-UBE-TEST-EMAIL*C.34X"
 
 

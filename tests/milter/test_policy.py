@@ -171,6 +171,8 @@ def test_all_verdict_headers_agree(score, required):
     assert fields.get("X-Spam-Flag") == ("YES" if spam else None)
     assert (float(status[2]) >= float(status[3])) == spam
     assert abs(float(status[2]) - score) < 0.16
+    assert fields["X-Spam-Score"] == ("0.0" if status[2].startswith("-") else status[2])
+    assert fields.get("X-Spam-Level", "") == "*" * int(float(status[2]))
 
 
 @given(scores, scores, st.lists(st.sampled_from(["user", "held", "easy", "strict", "abuse"])))

@@ -12,6 +12,7 @@ from baleen_core.message import header, markup, mime, text
 from baleen_core.message.encodings import unreversed
 from baleen_core.message.limits import MAX_MESSAGE_BYTES
 from baleen_core.message.text import text_of
+from baleen_core.verdict_fields import TAG
 
 __all__ = ["MAX_MESSAGE_BYTES", "Message", "parse", "text_of"]
 
@@ -25,6 +26,7 @@ SENDER_FIELDS = frozenset(
     list-id list-post list-unsubscribe list-unsubscribe-post feedback-id""".split()
 )
 MAX_FROM_FIELDS = 10
+_TAG_FIELD = TAG.lower().encode()
 _SPAM_WORDS = r"(?:(?:possible|probable|suspected|likely) )?(?:spam|junk)\b"
 _SUBJECT_TAG = re.compile(
     rf"[\[{{(] ?\**+ ?{_SPAM_WORDS}[^\]}})]{{0,30}}[\]}})]:?"
@@ -75,12 +77,16 @@ def parse(raw: bytes) -> Message:
         limits.add("headers")
     headers: dict[bytes, bytes] = {}
     received = []
+    tag = b""
     for name, value in fields:
         if name == b"received":
             received.append(value)
         elif name in SENDER_FIELDS and name not in headers:
             headers[name] = value
-    subject = _untagged(unreversed(header.decode(headers.pop(b"subject", b""))))
+        elif name == _TAG_FIELD:
+            tag = tag or value
+    subject = header.decode(headers.pop(b"subject", b""))
+    subject = _untagged(unreversed(subject.removeprefix(header.decode(tag)) if tag else subject))
     # Mailbox formats differ in how many blank lines end a message.
     tail = data[max(body, len(data) - 100) :]
     end = len(data) - len(tail) + len(tail.rstrip(b"\n"))

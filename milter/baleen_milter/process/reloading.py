@@ -1,8 +1,8 @@
 """Keeping the settings and models current, in the supervisor.
 
-Models are taken as soon as their files change. Settings are read again only when asked, because a
-file caught half saved can be valid and wrong. At start-up a failure is a `BaleenError`. Later it
-is logged and counted, and the last good value stays in force.
+Models and lists are taken when their files change. Settings are read again only when asked,
+because a file caught half saved can be valid and wrong. At start-up a failure, other than a list's,
+is a `BaleenError`. Later it is logged and counted, and the last good value stays in force.
 """
 
 import logging
@@ -18,6 +18,7 @@ from baleen_core.settings import Settings
 from baleen_core.state.model_store import ModelStore
 from baleen_milter.process import models
 from baleen_milter.process.configuration import Status, status_file
+from baleen_milter.process.list_watch import ListWatch
 from baleen_milter.process.models import Loaded, Stamp
 from baleen_milter.scan.advice import warnings_for
 from baleen_milter.scan.counters import Counters
@@ -56,6 +57,8 @@ class Reloader:
         self._kind_model: Loaded | None = None
         if settings.kind_model:
             self._kind_model = models.load(settings.kind_model, names_kinds=True)
+        self._lists = ListWatch(counters)
+        self._lists.follow(settings)
         self._status = -1
         self._warned: list[str] = []
         self._publish()
@@ -66,12 +69,14 @@ class Reloader:
         return [self._status, self.model.descriptor, *kinds]
 
     def check_files(self) -> None:
-        """Take the models anew if a file of theirs has changed."""
+        """Take the lists or the models anew if a file of theirs has changed."""
+        if self._lists.refresh():
+            self._publish()
         if self._stamp(self._paths()) != self._stamps:
             self._take_models()
 
     def reload(self) -> None:
-        """Read the settings and the models again."""
+        """Read the settings, the lists and the models again."""
         try:
             self.settings = self._keeping_fixed(self._read_settings())
             self._settings_refused = False
@@ -79,6 +84,7 @@ class Reloader:
             logger.error("%s; the old settings stay in force", error)
             self._counters.count("errors", "settings")
             self._settings_refused = True
+        self._lists.follow(self.settings)
         self._take_models()
 
     def _first_model(self) -> Loaded:
@@ -133,12 +139,13 @@ class Reloader:
 
     def _publish(self) -> None:
         refused = self._model_refused or self._kind_refused
-        status = Status(self.settings, self.model.written, refused, self._settings_refused)
+        settings, faulty = self._lists.merged(self.settings), self._lists.faulty
+        status = Status(settings, self.model.written, refused, self._settings_refused or faulty)
         old, self._status = self._status, status_file(status)
         if old >= 0:
             os.close(old)
         self.number += 1
-        warnings = warnings_for(self.settings, self.model.manifest)
+        warnings = warnings_for(settings, self.model.manifest)
         for warning in warnings:
             if warning not in self._warned:
                 logger.warning("%s", warning)

@@ -7,9 +7,10 @@ import socket
 from collections.abc import Callable
 from functools import partial
 
+from baleen_core import list_files
 from baleen_core.endpoints import parse_host_port, parse_milter_socket
 from baleen_core.ledger.queue import VerdictQueue
-from baleen_core.settings import Settings
+from baleen_core.settings import Settings, SettingsError
 from baleen_core.state.directory import prepare, sandbox_advice
 from baleen_milter.process import allocator, models
 from baleen_milter.process.children import Child, Link
@@ -33,6 +34,9 @@ def check(settings: Settings) -> str:
     model = models.load(model_path(settings), names_kinds=False)
     if settings.kind_model:
         models.load(settings.kind_model, names_kinds=True)
+    for path in (*settings.allow.files, *settings.block.files):
+        if faults := list_files.read(path).faults:
+            raise SettingsError(faults[0])
     for warning in warnings_for(settings, model.manifest):
         logger.warning("%s", warning)
     return f"The settings are valid, and model {model.manifest.id} loads from {model.path}."

@@ -2,11 +2,22 @@
 
 from collections.abc import Iterator, Mapping
 
-from baleen_core.verdict_fields import FLAG, ID, OBSERVED_STATUS, OURS, SPAM, STATUS, shown_score
+from baleen_core.verdict_fields import (
+    FLAG,
+    ID,
+    LEVEL,
+    OBSERVED_STATUS,
+    OURS,
+    SCORE,
+    SPAM,
+    STATUS,
+    shown_score,
+)
 from baleen_milter.scan.policy import Decision
 
 # The mail server searches the whole header for each removal, so the time is quadratic.
 MAX_REMOVALS = 1000
+MAX_STARS = 50  # As SpamAssassin has it.
 
 
 def removals(counts: Mapping[str, int], observing: bool) -> Iterator[tuple[str, int]]:
@@ -22,13 +33,16 @@ def additions(
 ) -> list[tuple[str, str]]:
     """The fields that state a decision, in the order in which they are to stand."""
     answer = "Yes" if decision.spam else "No"
-    scores = (
-        f"score={shown_score(decision.score, decision.required)} required={decision.required:.1f}"
-    )
+    score = shown_score(decision.score, decision.required)
+    scores = f"score={score} required={decision.required:.1f}"
     status = f"{answer}, {scores} reason={decision.reason} model={model_id}"
     if kind:
         status += f" kind={kind}"
     if decision.action == "observe":
         return [(OBSERVED_STATUS, status), (ID, verdict_id)]
     flag = [(FLAG, "YES")] if decision.spam else []
-    return [(SPAM, answer), *flag, (STATUS, status), (ID, verdict_id)]
+    # To Sieve, "-3.2" is infinitely large (RFC 4790, 9.1), so a rule by score would junk all ham.
+    points = max(float(score), 0.0)
+    level = [(LEVEL, "*" * min(int(points), MAX_STARS))] if points >= 1 else []
+    fields = [(STATUS, status), (SCORE, f"{points:.1f}"), *level, (ID, verdict_id)]
+    return [(SPAM, answer), *flag, *fields]

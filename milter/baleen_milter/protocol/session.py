@@ -9,8 +9,9 @@ from collections.abc import Callable
 
 from baleen_core.domains import domain_of
 from baleen_core.ledger.queue import TEST_QUEUE_ID
+from baleen_core.verdict_fields import TAG
 from baleen_milter import log
-from baleen_milter.protocol import headers, results
+from baleen_milter.protocol import headers, results, subject
 from baleen_milter.protocol.context import Context, macro
 from baleen_milter.scan.counters import Counters
 from baleen_milter.scan.envelope import Envelope, mailbox
@@ -111,6 +112,8 @@ class Session:
             self._log(queue_id, f"verdict=none action=accept skipped={reason}")
             return True
         scan = scanner.scan(inbound)
+        if scanner.settings.subject_tag and scan.decision.action in ("tag", "quarantine"):
+            self._tag_subject(context, inbound, " ".join(scanner.settings.subject_tag.split()))
         self._carry_out(context, scan, name)
         if queue_id != TEST_QUEUE_ID:
             scanner.record(scan, queue_id)
@@ -135,6 +138,15 @@ class Session:
             if len(forged) > headers.MAX_REMOVALS:
                 self.counters.count("limits", "removals")
         return name
+
+    def _tag_subject(self, context: Context, inbound: Inbound, tag: str) -> None:
+        old, space = subject.found_in(*inbound.text()), "" if self.trims else " "
+        new = subject.tagged(old or b"", tag)
+        if new and old is None:
+            context.addheader("Subject", space + new, 0)
+        elif new:
+            context.chgheader("Subject", 1, space + new)
+        context.addheader(TAG, space + (tag if tag.isascii() else subject.encoded(tag)), 0)
 
     def _carry_out(self, context: Context, scan: Scan, authserv_id: str) -> None:
         if scan.decision.action == "reject":

@@ -77,6 +77,16 @@ class Match(NamedTuple):
     narrowness: int
 
 
+def _covering(address: str) -> Iterator[tuple[str, Match]]:
+    """`names_for` and the wildcards. Each of those is a little narrower than its domain."""
+    wildcard = "*@"
+    for name in names_for(address):
+        yield name, Match(True, "@" in name, 2 * len(name))
+        if "@" not in name:
+            yield wildcard + name, Match(True, False, 2 * len(name) + 1)
+            wildcard = "*."
+
+
 class Entries:
     """An allow list or a block list, ready for look-ups."""
 
@@ -87,8 +97,8 @@ class Entries:
     def best_match(self, senders: Iterable[str], clients: Iterable[str]) -> Match | None:
         """The most specific entry for any of these sender addresses, or else for a client."""
         if self._senders:
-            names = [name for one in senders for name in names_for(one) if name in self._senders]
-            if names:
-                return max(Match(True, "@" in name, len(name)) for name in names)
+            matches = [m for one in senders for name, m in _covering(one) if name in self._senders]
+            if matches:
+                return max(matches)
         sizes = (bits for bits in map(self._networks.host_bits, clients) if bits is not None)
         return max((Match(False, False, -bits) for bits in sizes), default=None)

@@ -9,6 +9,7 @@ import subprocess
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
+from baleen_core import list_files
 from baleen_core.errors import BaleenError
 from baleen_core.settings import Settings
 from baleen_core.terminal import printable
@@ -71,7 +72,14 @@ def _completed(check: Iterable[Finding]) -> Iterator[Finding]:
 
 def _check_settings(settings: Settings) -> Iterator[Finding]:
     yield ok("they are valid")
-    if settings.allow.senders and not settings.dns.enabled:
+    lists = {path: list_files.read(path) for path in (*settings.allow.files, *settings.block.files)}
+    for path, (senders, networks, faults) in lists.items():
+        if faults:
+            yield problem(faults[0], "mend the file; the daemon reads it again by itself")
+        else:
+            yield ok(f"entries in {path}: {len(senders) + len(networks)}")
+    allows = settings.allow.senders or any(lists[path].senders for path in settings.allow.files)
+    if allows and not settings.dns.enabled:
         yield warning(
             "with DNS off no sender is proven, so `allow.senders` has no effect",
             "set `dns.enabled = true`",

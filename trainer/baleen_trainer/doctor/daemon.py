@@ -29,7 +29,7 @@ READ_LOG = "read `journalctl -u baleen-milter`"
 RESTART = "after a change to the settings, `systemctl restart baleen-milter`"
 FAULTS = {
     "baleen_model_load_failed": "the daemon refused the newest model, and uses an older one",
-    "baleen_settings_load_failed": "the daemon refused the newest settings, and uses older ones",
+    "baleen_settings_load_failed": "the daemon refused the newest settings, or a list's file",
 }
 
 

@@ -1,0 +1,71 @@
+"""Keeping the files of the allow and block lists current.
+
+While a file is missing, emptied or has a bad line, its good lines count, and all its earlier ones.
+"""
+
+import logging
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from baleen_core import list_files
+from baleen_core.list_files import Contents
+from baleen_core.settings import Listing, Settings
+from baleen_core.terminal import printable
+from baleen_milter.process.models import Stamp, stamp
+from baleen_milter.scan.counters import Counters
+
+logger = logging.getLogger(__name__)
+
+MAX_LOGGED = 10  # faults of one file
+
+
+class ListWatch:
+    def __init__(self, counters: Counters) -> None:
+        self._counters = counters
+        self._contents: dict[Path, Contents] = {}
+        self._read: dict[Path, Stamp] = {}
+        self._seen: dict[Path, Stamp] = {}
+
+    @property
+    def faulty(self) -> bool:
+        return any(contents.faults for contents in self._contents.values())
+
+    def follow(self, settings: Settings) -> None:
+        """Read the files that these settings name, and forget any others."""
+        paths = dict.fromkeys((*settings.allow.files, *settings.block.files))
+        self._contents = {path: self._reread(path) for path in paths}
+
+    def refresh(self) -> bool:
+        """Read the files that changed, once they are as at the last call: one may be half saved."""
+        before, self._seen = self._seen, {path: stamp(path) for path in self._contents}
+        due = [p for p, now in self._seen.items() if self._read[p] != now == before.get(p)]
+        self._contents |= {path: self._reread(path) for path in due}
+        return bool(due)
+
+    def merged(self, settings: Settings) -> Settings:
+        """The settings, as if the files' entries stood in them."""
+        allow, block = (
+            replace(one, **self._entries(one)) for one in (settings.allow, settings.block)
+        )
+        return replace(settings, allow=allow, block=block)
+
+    def _entries(self, listing: Listing) -> dict[str, tuple[str, ...]]:
+        found = [self._contents[path] for path in listing.files]
+        return {
+            "senders": (*listing.senders, *(one for file in found for one in file.senders)),
+            "networks": (*listing.networks, *(one for file in found for one in file.networks)),
+        }
+
+    def _reread(self, path: Path) -> Contents:
+        self._read[path] = stamp(path)  # First, so that a write meanwhile is noticed.
+        new, old = list_files.read(path), self._contents.get(path, Contents())
+        if self._read[path][2:3] == (0,) and (old.senders or old.networks):
+            # A failed download or a full disk leaves a file of no size.
+            new = Contents(faults=(f"{path}: empty; if that is meant, put a comment in it",))
+        if not new.faults:
+            return new
+        for fault in new.faults[:MAX_LOGGED]:
+            logger.error("%s; no entry is dropped until that is mended", printable(fault))
+        self._counters.count("errors", "settings")
+        return Contents(new.senders | old.senders, new.networks | old.networks, new.faults)
