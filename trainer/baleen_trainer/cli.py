@@ -24,6 +24,7 @@ COMMANDS = {
     "status": "show the live false-positive and miss rates",
     "audit": "review a random sample of flagged mail",
     "doctor": "check a live installation",
+    "import": "carry over SpamAssassin's and Rspamd's allow and block lists",
     "reproduce": "run the protocols of the five papers",
 }
 

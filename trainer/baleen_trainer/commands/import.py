@@ -1,0 +1,69 @@
+"""`baleen import`: add other filters' allow and block lists to Baleen's list files.
+
+It names each line that it can't carry over, and changes no setting. Running it again adds nothing.
+"""
+
+import argparse
+import json
+from pathlib import Path
+
+from baleen_core.errors import BaleenError
+from baleen_core.settings import DEFAULT_PATH
+from baleen_core.terminal import printable
+from baleen_trainer.importing import lists, rspamd, spamassassin
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    for option, metavar, about in (
+        ("--spamassassin", "PATH", "SpamAssassin's local.cf or user_prefs, or a folder of *.cf"),
+        ("--rspamd-allow", "FILE", "an Rspamd map of senders or networks to allow"),
+        ("--rspamd-block", "FILE", "an Rspamd map of senders or networks to block"),
+    ):
+        parser.add_argument(
+            option, type=Path, nargs="+", action="extend", default=[], metavar=metavar, help=about
+        )
+    parser.add_argument(
+        "--out",
+        type=Path,
+        default=DEFAULT_PATH.parent,
+        metavar="DIR",
+        help=f"where allow.txt and block.txt are kept (default: {DEFAULT_PATH.parent})",
+    )
+
+
+def run(args: argparse.Namespace) -> int:
+    if not (args.spamassassin or args.rspamd_allow or args.rspamd_block):
+        raise BaleenError("name the lists with --spamassassin, --rspamd-allow or --rspamd-block")
+    found = _read(args)
+    paths = {side: args.out.absolute() / f"{side}.txt" for side in found.entries}
+    added = {side: lists.new_to(path, found.entries[side]) for side, path in paths.items()}
+    args.out.mkdir(parents=True, exist_ok=True)
+    for side, path in paths.items():
+        lists.append(path, added[side])
+    lines = [f"Not carried over: {line}" for line in found.left]
+    lines += [f"Changed: {line}" for line in found.changed]
+    lines += [f"Added {len(added[side])} to {path}." for side, path in paths.items()]
+    lines.append("If baleen.toml lacks these lines, put them at its top, and reload the daemon:")
+    lines += [
+        f"    {side}.files = {json.dumps([str(path)], ensure_ascii=False)}"
+        for side, path in paths.items()
+    ]
+    print("\n".join(map(printable, lines)))
+    return 0
+
+
+def _read(args: argparse.Namespace) -> lists.Imported:
+    found = lists.Imported()
+    reader = spamassassin.Reader(found)
+    for path in args.spamassassin:
+        files = sorted(path.glob("*.cf")) if path.is_dir() else [path]
+        if not files:
+            raise BaleenError(f"{path} has no *.cf file")
+        for file in files:
+            reader.read(file)
+    reader.finish()
+    for path in args.rspamd_allow:
+        rspamd.read(path, "allow", found)
+    for path in args.rspamd_block:
+        rspamd.read(path, "block", found)
+    return found
