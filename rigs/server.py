@@ -4,6 +4,7 @@ A subclass implements `_start`. Leaving the `with` block, or failing to enter it
 processes and removes the directory.
 """
 
+import collections
 import contextlib
 import os
 import shutil
@@ -23,11 +24,18 @@ PATIENCE = 60.0  # Seconds. A guard against hangs, generous enough for a loaded 
 POLL_INTERVAL = 0.02
 LOG_TAIL = 4000
 
+_recent_ports: collections.deque[int] = collections.deque(maxlen=100)
+
 
 def free_port() -> int:
-    with socket.socket() as probe:
-        probe.bind((LOOPBACK, 0))
-        return int(probe.getsockname()[1])
+    """Not one of the last few, on which a server may be about to listen."""
+    while True:
+        with socket.socket() as probe:
+            probe.bind((LOOPBACK, 0))
+            port = int(probe.getsockname()[1])
+        if port not in _recent_ports:
+            _recent_ports.append(port)
+            return port
 
 
 def accepts(address: int | Path) -> bool:
