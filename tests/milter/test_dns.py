@@ -1,6 +1,9 @@
 """The daemon with a resolver and DNS lists that are sound, silent, refusing or lying."""
 
 import contextlib
+import os
+import signal
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -15,7 +18,7 @@ from rigs.server import free_port
 from rigs.shipped import shipped_postfix
 from rigs.unbound import Unbound, txt
 from tests.milter.dial import HAM, SPAM, scoring
-from tests.milter.driving import reason, results_in, values
+from tests.milter.driving import pids, reason, results_in, values
 
 PATIENT = "dns.timeout = 20\n"
 UNKNOWN = "spf=temperror dkim=none dmarc=temperror"
@@ -196,6 +199,30 @@ def test_with_the_resolver_silent_100_connections_at_once_all_get_verdicts(dial)
     assert sorted(values(raw, "X-Spam") for raw in delivered) == [["No"]] * 50 + [["Yes"]] * 50
     assert {results_in(*values(raw, "Authentication-Results")) for raw in delivered} == {UNKNOWN}
     assert set(map(reason, delivered)) == {"score"}
+
+
+def test_messages_that_wait_for_dns_hold_up_no_others(dial):
+    # For one of the site's own hosts, SPF starts only when the message's end is served.
+    settings = f"{PATIENT}internal_networks = ['192.0.2.1']"
+    with (
+        running(dial, [], {"slow.example": "deny"}, settings) as (daemon, resolver),
+        contextlib.ExitStack() as stack,
+        ThreadPoolExecutor(100) as pool,
+    ):
+        clients = [stack.enter_context(daemon.client()) for _ in range(100)]
+        for number, client in enumerate(clients):
+            client.begin(b"", Envelope(b"a@d%d.slow.example" % number))
+        for pid in pids(daemon):  # The ends of all messages then reach libmilter at one moment.
+            os.kill(pid, signal.SIGSTOP)
+        endings = [pool.submit(client.finish) for client in clients]
+        time.sleep(0.3)
+        for pid in pids(daemon):
+            os.kill(pid, signal.SIGCONT)
+        wanted = {f"d{number}.slow.example" for number in range(100)}
+        resolver.wait_for(lambda: wanted <= set(resolver.questions()), "all had asked")
+        assert not any(ending.done() for ending in endings)
+        for pid in pids(daemon):
+            os.kill(pid, signal.SIGKILL)
 
 
 def test_a_dead_resolver_means_unknown(dial):

@@ -19,6 +19,7 @@ from typing import Any
 
 import milter
 from baleen_core.errors import BaleenError
+from baleen_milter.protocol import nudging
 from baleen_milter.protocol.context import Context
 from baleen_milter.protocol.session import Session
 
@@ -100,6 +101,8 @@ class Engine:
         """Accept connections from `listener`, which is ours to close."""
         self._steps |= UNIX_STEPS if listener.family == socket.AF_UNIX else TCP_STEPS
         os.dup2(listener.fileno(), descriptor, inheritable=False)
+        watched = self.sessions, listener.family, listener.getsockname()
+        threading.Thread(target=nudging.watch, args=watched, daemon=True).start()
         listener.close()
         milter.set_flags(ACTIONS)
         milter.set_connect_callback(_connect)

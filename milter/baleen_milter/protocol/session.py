@@ -35,6 +35,7 @@ class Session:
         self.counters = counters
         self.in_flight = False
         self.trims = True
+        self.awaited: object = None  # The lookups of a message that is being judged.
         self._current_scanner = scanner
         self._client = self._client_name = self._helo = ""
         self._inbound: Inbound | None = None
@@ -84,7 +85,7 @@ class Session:
 
     def abort(self) -> None:
         self.in_flight = False
-        self._inbound = None
+        self._inbound = self.awaited = None
 
     def failed(self, error: BaseException) -> None:
         """One of the methods above raised. The mail server is told to go on."""
@@ -102,7 +103,7 @@ class Session:
         return self._inbound
 
     def _judge(self, context: Context, inbound: Inbound, queue_id: str) -> bool:
-        scanner = self._current_scanner()
+        scanner, self.awaited = self._current_scanner(), inbound.inquiry
         if inbound.verdict_fields:
             self._remove_verdicts(context, inbound, scanner.policy.observes(inbound.envelope))
         name = self._claim_results(context, inbound, scanner) if scanner.verifies else ""
