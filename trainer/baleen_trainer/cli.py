@@ -26,6 +26,7 @@ COMMANDS = {
     "audit": "review a random sample of flagged mail",
     "setup": "attach Baleen to Postfix and Dovecot, or undo that",
     "doctor": "check a live installation",
+    "import": "carry over SpamAssassin's and Rspamd's allow and block lists",
     "reproduce": "run the protocols of the five papers",
 }
 

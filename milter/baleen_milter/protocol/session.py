@@ -9,8 +9,9 @@ from collections.abc import Callable
 
 from baleen_core.domains import domain_of
 from baleen_core.ledger.queue import TEST_QUEUE_ID
+from baleen_core.verdict_fields import TAG
 from baleen_milter import log
-from baleen_milter.protocol import headers, results
+from baleen_milter.protocol import headers, results, subject
 from baleen_milter.protocol.context import Context, macro
 from baleen_milter.scan.counters import Counters
 from baleen_milter.scan.envelope import Envelope, mailbox
@@ -34,6 +35,7 @@ class Session:
         self.counters = counters
         self.in_flight = False
         self.trims = True
+        self.awaited: object = None  # The lookups of a message that is being judged.
         self._current_scanner = scanner
         self._client = self._client_name = self._helo = ""
         self._inbound: Inbound | None = None
@@ -83,7 +85,7 @@ class Session:
 
     def abort(self) -> None:
         self.in_flight = False
-        self._inbound = None
+        self._inbound = self.awaited = None
 
     def failed(self, error: BaseException) -> None:
         """One of the methods above raised. The mail server is told to go on."""
@@ -101,7 +103,7 @@ class Session:
         return self._inbound
 
     def _judge(self, context: Context, inbound: Inbound, queue_id: str) -> bool:
-        scanner = self._current_scanner()
+        scanner, self.awaited = self._current_scanner(), inbound.inquiry
         if inbound.verdict_fields:
             self._remove_verdicts(context, inbound, scanner.policy.observes(inbound.envelope))
         name = self._claim_results(context, inbound, scanner) if scanner.verifies else ""
@@ -111,6 +113,8 @@ class Session:
             self._log(queue_id, f"verdict=none action=accept skipped={reason}")
             return True
         scan = scanner.scan(inbound)
+        if scanner.settings.subject_tag and scan.decision.action in ("tag", "quarantine"):
+            self._tag_subject(context, inbound, " ".join(scanner.settings.subject_tag.split()))
         self._carry_out(context, scan, name)
         if queue_id != TEST_QUEUE_ID:
             scanner.record(scan, queue_id)
@@ -135,6 +139,15 @@ class Session:
             if len(forged) > headers.MAX_REMOVALS:
                 self.counters.count("limits", "removals")
         return name
+
+    def _tag_subject(self, context: Context, inbound: Inbound, tag: str) -> None:
+        old, space = subject.found_in(*inbound.text()), "" if self.trims else " "
+        new = subject.tagged(old or b"", tag)
+        if new and old is None:
+            context.addheader("Subject", space + new, 0)
+        elif new:
+            context.chgheader("Subject", 1, space + new)
+        context.addheader(TAG, space + (tag if tag.isascii() else subject.encoded(tag)), 0)
 
     def _carry_out(self, context: Context, scan: Scan, authserv_id: str) -> None:
         if scan.decision.action == "reject":

@@ -5,6 +5,7 @@ A look-up takes the same time however long the list is.
 
 import ipaddress
 from collections.abc import Iterable, Iterator
+from functools import lru_cache
 from typing import NamedTuple
 
 from baleen_core.domains import domain_of
@@ -28,15 +29,24 @@ class Networks:
         """The size of the narrowest network that holds the client, or None."""
         if not self._prefixes or not client:
             return None
-        address = ipaddress.ip_address(client)
-        if isinstance(address, ipaddress.IPv6Address) and address.ipv4_mapped:
-            address = address.ipv4_mapped
+        family, number = _numbered(client)
         holding = (
             bits
             for (version, bits), prefixes in self._prefixes.items()
-            if version == address.version and int(address) >> bits in prefixes
+            if version == family and number >> bits in prefixes
         )
         return min(holding, default=None)
+
+
+@lru_cache(maxsize=1024)
+def _numbered(client: str) -> tuple[int, int]:
+    """The IP version and the address. A Received field may name something that has neither."""
+    try:
+        address = ipaddress.ip_address(client)
+    except ValueError:
+        return 0, 0
+    address = getattr(address, "ipv4_mapped", None) or address
+    return address.version, int(address)
 
 
 def spellings(entries: Iterable[str]) -> frozenset[str]:
@@ -67,6 +77,16 @@ class Match(NamedTuple):
     narrowness: int
 
 
+def _covering(address: str) -> Iterator[tuple[str, Match]]:
+    """`names_for` and the wildcards. Each of those is a little narrower than its domain."""
+    wildcard = "*@"
+    for name in names_for(address):
+        yield name, Match(True, "@" in name, 2 * len(name))
+        if "@" not in name:
+            yield wildcard + name, Match(True, False, 2 * len(name) + 1)
+            wildcard = "*."
+
+
 class Entries:
     """An allow list or a block list, ready for look-ups."""
 
@@ -77,8 +97,8 @@ class Entries:
     def best_match(self, senders: Iterable[str], clients: Iterable[str]) -> Match | None:
         """The most specific entry for any of these sender addresses, or else for a client."""
         if self._senders:
-            names = [name for one in senders for name in names_for(one) if name in self._senders]
-            if names:
-                return max(Match(True, "@" in name, len(name)) for name in names)
+            matches = [m for one in senders for name, m in _covering(one) if name in self._senders]
+            if matches:
+                return max(matches)
         sizes = (bits for bits in map(self._networks.host_bits, clients) if bits is not None)
         return max((Match(False, False, -bits) for bits in sizes), default=None)
