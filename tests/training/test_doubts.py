@@ -56,8 +56,8 @@ def test_small_folders_of_one_name_count_together(train, tmp_path):
 
 def test_a_store_with_no_known_junk_names_its_folders(train, tmp_path):
     folders = {"ann": map(samples.ham, range(30)), "ann/.Rubbish": map(samples.spam, range(30))}
-    stopped = train("--mailboxes", fill(tmp_path / "store", folders))
-    assert stopped.status == 2 and "(.Rubbish, ann), add it with --spam" in stopped.err
+    said = train("--mailboxes", fill(tmp_path / "store", folders)).out
+    assert "60 ham and 0 spam" in said and "(.Rubbish, ann), add it with --spam" in said
 
 
 @pytest.mark.parametrize("stream", ["spamassassin", "lists"])

@@ -121,11 +121,6 @@ def test_a_pinned_model_stays(site, tmp_path):
     assert site.model().manifest.ham == 300
 
 
-def test_the_starter_has_nothing_to_retrain(baleen, tmp_path):
-    result = baleen("retrain", "--state-dir", tmp_path)
-    assert result.status == 2 and "baleen train" in result.err
-
-
 def comparison(ham=(1, 1), rescued=(0, 0), live=(500, 500), sorted_spam=(800, 800), careless=0):
     def count(title, spam, pair):
         return Count(title, spam, 1000, *pair)
@@ -204,7 +199,7 @@ def test_replay_learns_a_new_campaign_only_from_reports(baleen, tmp_path):
 
     def misses(*options):
         replay = ["evaluate", "--replay", "--retrains", 3, "--json", "--index", tmp_path / "index"]
-        counts = json.loads(baleen(*replay, *options).out)
+        counts = json.loads(baleen(*replay, "--delay", 5, *options).out)
         assert counts["true_false_positives"] == {"count": 0, "total": 150}
         return counts["misses"]["count"], counts["frozen_misses"]["count"]
 

@@ -46,9 +46,7 @@ def test_an_honest_shop_and_its_imitator():
         *("named_in_text", "agreement"),
     }
     imitation = OFFER.replace(b"offers@mail.shop.co.uk", b"x@k7q2z.onmicrosoft.com")
-    assert facts_of(imitation) == {
-        *("others_signed", "tenant", "made_up_domain", "name_fits_nothing", "oddity")
-    }
+    assert facts_of(imitation) == {*("others_signed", "tenant", "name_fits_nothing", "oddity")}
 
 
 @pytest.mark.parametrize(

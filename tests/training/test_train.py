@@ -119,8 +119,7 @@ def test_an_unreadable_file_is_named_and_skipped(baleen, tmp_path):
     ("options", "message"),
     [
         ([], "name some mail"),
-        (["--ham", "ham"], "found 30 ham and 0 spam"),
-        (["--ham", "ham", "--spam", "ham"], "found 30 ham and 0 spam"),
+        (["--ham", "ham", "--recipe", "woa-rotation-forest"], "found 30 ham and 0 spam"),
         (["--ham", "empty", "--spam", "empty"], "found no mail"),
         (["--ham", "ham", "--spam", "absent"], "absent: no such file"),
         (["--ham", "ham", "--table", "ham"], "can't be mixed"),

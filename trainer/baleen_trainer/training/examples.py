@@ -23,6 +23,7 @@ WATCHED_SHARE, FEW_CLOSE_CALLS = 0.4, 10
 # For each label, one reporter gives at most this many examples, or this share if that is more.
 REPORTS_EACH = 30
 REPORTS_SHARE = 0.02
+FEW_FILED = 100
 # Each rescued message can raise the threshold, so fewer of them may.
 TRUSTED_RESCUES_EACH = 3
 KEPT = 3  # messages from a sender, in ham folders, that show that somebody wants its mail
@@ -65,26 +66,37 @@ def sort_out(
     filed: Iterable[Example], reported: Sequence[Example], now: float
 ) -> tuple[list[Example], list[Example]]:
     """Each message once: those to learn, and those whose label is a verdict too close to call."""
-    # What the administrator hands over, and Baleen never judged, is sorted mail like any other.
-    handed = [r for r in reported if r.for_everyone and r.features.verdict is None]
     chosen: dict[bytes, Example] = {}
     for example in filed:
         known = chosen.setdefault(example.features.identity, example)
         if known.spam and not example.spam:
             chosen[example.features.identity] = replace(example, arrival=known.arrival)
-    chosen |= {r.features.identity: replace(r, reporter=None) for r in handed}
-    reported = [r for r in reported if not r.for_everyone or r.features.verdict is not None]
+    reported = _sorted_by_hand(chosen, reported)
     reported = _without_dislikes(chosen, reported)
     _apply_reports(chosen, [*_silent_rescues(chosen, reported), *reported])
     learned, unsure, watched = [], [], is_watched(chosen.values())
     close = _close_calls_from(chosen.values())
+    rescued = {r.features.traits.address for r in reported if r.flagged and not r.spam} - {b""}
     for example in in_order(list(chosen.values())):
+        if example.spam and example.presumed and example.features.traits.address in rescued:
+            continue  # The rest of a rescued sender's mail in Junk is likely the same mistake.
         if _is_unsure(example, now, close) and (example.spam or not watched):
             unsure.append(example)
         else:
             weak = example.spam and example.features.verdict is not None
             learned.append(replace(example, trusted=False) if weak else example)
     return learned, unsure
+
+
+def _sorted_by_hand(chosen: dict[bytes, Example], reported: Sequence[Example]) -> list[Example]:
+    """At a site with next to no folders, mail that the administrator hands over stands for them."""
+    sizes, rest = Counter(example.spam for example in chosen.values()), []
+    for report in reported:
+        if report.for_everyone and not report.features.verdict and sizes[report.spam] < FEW_FILED:
+            chosen[report.features.identity] = replace(report, reporter=None)
+        else:
+            rest.append(report)
+    return rest
 
 
 def _without_dislikes(chosen: dict[bytes, Example], reported: Sequence[Example]) -> list[Example]:
@@ -138,7 +150,8 @@ def _apply_reports(chosen: dict[bytes, Example], reported: Sequence[Example]) ->
         filed = chosen.get(identity)
         made[report.reporter, report.spam] += 1
         count = made[report.reporter, report.spam]
-        if report.for_everyone or count <= max(REPORTS_EACH, REPORTS_SHARE * sizes[report.spam]):
+        uncapped = report.for_everyone and not sizes[report.spam]
+        if uncapped or count <= max(REPORTS_EACH, REPORTS_SHARE * sizes[report.spam]):
             # Reported spam is what a model missed, so it says nothing of the share that is caught.
             trusted = not report.spam and count <= TRUSTED_RESCUES_EACH
             arrival = filed.arrival if filed else report.arrival

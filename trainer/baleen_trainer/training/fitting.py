@@ -172,8 +172,11 @@ def _calibrate(
 
     ham, scored = scored_ham(data, odds, chosen)
     tag = thresholds.tag_threshold(scored, budget.tag)
-    tag = thresholds.sparing(tag, scored, slope * (general_decisions - even_odds))
+    general_ham = slope * (general_decisions - even_odds)
+    tag = thresholds.sparing(tag, scored, general_ham)
     reject = thresholds.reject_threshold(scored, budget.reject)
+    if reject is not None:  # Whatever it costs, since a reject can't be undone.
+        reject = float(np.max(general_ham + thresholds.TIE, initial=reject))
     return Scale(
         threshold=even_odds + tag.value / slope,
         slope=slope,
