@@ -110,19 +110,17 @@ def fit(
             held = data.blocks == block
             scores[held] = learned_from(rows, chosen & ~held).decide(rows[held])
 
-    def general_ham(classifier: Classifier) -> Floats:
-        return np.zeros(0) if data.general is None else classifier.decide(data.general[:, mask])
-
     score_out_of_fold(rows, past)
-    others = general_ham(export(estimator))
-    before_refit = _calibrate(data, scores, others, priors, past, budget).scores(scores) + priors
+    before_refit = (
+        _calibrate(data, scores, np.zeros(0), priors, past, budget).scores(scores) + priors
+    )
 
     if data.refit_rows is not None:
         # The newest mail and reports move every message's evidence, and the threshold must know.
         rows = data.refit_rows[:, mask]
         score_out_of_fold(rows, everything)
     classifier = learned_from(rows, everything)
-    others = general_ham(classifier)
+    others = np.zeros(0) if data.general is None else classifier.decide(data.general[:, mask])
     scale = _calibrate(data, scores, others, priors, everything, budget)
     scores = scale.scores(scores) + priors
     trusted = data.trusted.copy()
@@ -172,10 +170,9 @@ def _calibrate(
 
     ham, scored = scored_ham(data, odds, chosen)
     tag = thresholds.tag_threshold(scored, budget.tag)
-    general_ham = slope * (general_decisions - even_odds)
-    tag = thresholds.sparing(tag, scored, general_ham)
     reject = thresholds.reject_threshold(scored, budget.reject)
-    if reject is not None:  # Whatever it costs, since a reject can't be undone.
+    if reject is not None:  # It can't be undone, so it spares wanted mail unlike the site's too.
+        general_ham = slope * (general_decisions - even_odds)
         reject = float(np.max(general_ham + thresholds.TIE, initial=reject))
     return Scale(
         threshold=even_odds + tag.value / slope,

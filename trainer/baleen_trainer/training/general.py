@@ -6,7 +6,7 @@ no text, and no order from which text could be put together. `models/build.py` w
 """
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 from typing import Any, Self
@@ -40,11 +40,18 @@ class GeneralMail:
     labels: Flags
     values: Mapping[str, Floats]  # by column
     hashes: Mapping[str, Sequence[bytes]]  # by the first view of each table
+    untaught: tuple[str, ...] = ()  # views that only score it
 
     def for_view(self, view: str) -> Mail:
         blocks = np.array([BLOCK_OF[source] for source in self.sources], dtype=np.intp)
-        weights = np.array([WEIGHT * bool(row) for row in self.hashes[view]])
+        weights = np.array(
+            [WEIGHT * bool(row) * (view not in self.untaught) for row in self.hashes[view]]
+        )
         return Mail([[row] for row in self.hashes[view]], self.labels, blocks, weights)
+
+    def for_grown_site(self) -> Self:
+        """Its counts of words are its own: a word that only its spam has would lose its force."""
+        return replace(self.without(OLD), untaught=("evidence:words",))
 
     def without(self, *sources: str) -> Self:
         kept = np.flatnonzero(~np.isin(self.sources, sources))

@@ -87,7 +87,7 @@ def train(examples: Sequence[Example], plan: Plan, options: Options) -> Trained:
     )
     if not is_young:
         check_classes(labels, options.labels)
-        shipped = shipped and shipped.without(general.OLD)
+        shipped = shipped and shipped.for_grown_site()
     blocks = time_blocks(labels, trusted=trusted | labels)
 
     columns = dict(zip(plan.measured, measured_rows(examples, plan).T, strict=True))

@@ -1,7 +1,7 @@
 """Thresholds from a false-positive budget and out-of-fold log-odds. Ties go to ham."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
@@ -30,10 +30,7 @@ MARGIN_OF_TYPICAL_SPAM = 0.6
 TAIL_HAM, TAIL_BUDGETS = 30, 5
 SPENT = 0.8  # of the budget; the rest is for mail that changes
 # Where users report, a change in the mail soon shows and is learned, so less is kept in reserve.
-WATCHED_SPENT, WATCHED_MARGIN = 1.0, -0.5
-# The share of unfamiliar kinds of wanted mail that may be flagged, and the share of a site's spam
-# that is given up for that at most.
-UNFAMILIAR, LOST_TO_UNFAMILIAR = 0.002, 0.003
+WATCHED_SPENT, WATCHED_MARGIN, WATCHED_HAM = 1.0, -0.5, 500
 REJECT_CONFIDENCE = 0.95
 # Far more than rounding can move a score, and far less than anything in a message does.
 TIE = 1e-6
@@ -98,23 +95,13 @@ def tag_threshold(scored: Scored, budget: float) -> Threshold:
     plenty = max((~presumed).sum() / ham_needed(budget), 1)
     margin = math.log(DOUBTFUL_SHARE / budget / math.sqrt(plenty))
     margin += PRESUMED_MARGIN * presumed.mean()
-    margin += WATCHED_MARGIN * (scored.watched and plenty > 1)
+    margin += WATCHED_MARGIN * (scored.watched and len(odds) >= WATCHED_HAM)
     margin = min(margin, MARGIN_OF_TYPICAL_SPAM * scored.typical_spam)
     spent = WATCHED_SPENT if scored.watched else SPENT
     tail = by_tail(odds, budget, spent)
     if (~presumed).sum() > TAIL_HAM:
         tail = max(tail, by_tail(odds[~presumed], budget, spent))
     return Threshold(float(max(tail, margin, 0.0)) + TIE, len(odds), ham[:misfiled], overlooked)
-
-
-def sparing(tag: Threshold, scored: Scored, general_ham: Floats) -> Threshold:
-    """Raised for the sake of wanted mail unlike the site's, as far as that costs little."""
-    caught = np.sort(scored.spam[scored.spam >= tag.value])
-    if not (len(caught) and len(general_ham)):
-        return tag
-    affordable = caught[min(int(LOST_TO_UNFAMILIAR * len(scored.spam)), len(caught) - 1)] - TIE
-    wanted = np.quantile(general_ham, 1 - UNFAMILIAR)
-    return replace(tag, value=float(max(tag.value, min(wanted, affordable))))
 
 
 def by_tail(odds: Floats, budget: float, spent: float) -> float:
