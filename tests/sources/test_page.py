@@ -43,10 +43,25 @@ def report(path, **changes):
     return Page(path)
 
 
-def test_the_report_shows_rates_charts_mask_and_the_worst_mistakes_first(tmp_path):
+def test_the_report_leads_with_what_each_threshold_would_do(tmp_path):
+    text = report(tmp_path / "r.html").text
+    for row in (
+        "Threshold Wanted mail flagged Spam caught 2.0 50.00% 2 of 4 75.00% 3 of 4",
+        "5.0 The default 50.00% 2 of 4 50.00% 2 of 4 6.0 25.00% 1 of 4 50.00% 2 of 4",
+        "reject score 0.00% 0 of 4 50.00% 2 of 4 15.0 0.00% 0 of 4 25.00% 1 of 4",
+    ):
+        assert row in text
+    order = ["What each threshold", "Worst mistakes", "Spam missed", "The mask", "The search"]
+    assert sorted(order, key=text.index) == order
+
+
+def test_a_reject_score_of_five_does_not_hide_the_default(tmp_path):
+    text = report(tmp_path / "r.html", reject_score=5.0).text
+    assert "5.0 The default" in text and "5.0 The model" in text
+
+
+def test_the_report_shows_charts_the_mask_and_the_worst_mistakes_first(tmp_path):
     page = report(tmp_path / "r.html")
-    assert "False positives 50.00% 2 of 4 ham" in page.text
-    assert "Ham at the reject score 0.00% 0 of 4 ham" in page.text
     assert "Tag at 5.0 Reject at 11.0" in page.text
     assert "uses 1 of 2 columns. evidence:text 1 left out keyword:free" in page.text
     assert re.findall(r"message-(\d)", page.text) == ["3", "2", "5", "4"]
@@ -65,7 +80,7 @@ def test_the_report_is_private_and_self_contained_whatever_mail_says(tmp_path):
 
 def test_a_report_on_one_class_claims_no_rate_for_the_other(tmp_path):
     page = report(tmp_path / "r.html", labels=[False] * 8, reject_score=None, history=[])
-    assert "Spam missed No data" in page.text
+    assert "5.0 The default 50.00% 4 of 8 No data" in page.text
     assert page.tags.count("svg") == 1
 
 

@@ -20,6 +20,7 @@ from baleen_trainer.page import charts
 from baleen_trainer.page.render import write_page
 
 WORST_MISTAKES = 15
+TABULATED_SCORES = (2.0, 3.0, 4.0, SPAM_SCORE, 6.0, 7.0, 8.0, 10.0, 15.0)
 _BINS = 50
 
 Scores = NDArray[np.float64]
@@ -31,6 +32,15 @@ class Threshold(NamedTuple):
     colour: str
     false_positives: Rate
     missed: Rate
+
+
+class Choice(NamedTuple):
+    """What a threshold would do. `name` is empty unless the model uses it."""
+
+    name: str
+    score: float
+    flagged: Rate
+    caught: Rate
 
 
 class Mistake(NamedTuple):
@@ -74,6 +84,7 @@ def write_report(
         path,
         "report.html",
         title=title,
+        choices=_choices(ham, spam, thresholds),
         thresholds=thresholds,
         misranked=ranking_error(is_spam, values) if both else None,
         trade_off=_trade_off(values, is_spam, thresholds) if both else None,
@@ -92,11 +103,23 @@ def _threshold(name: str, score: float, colour: str, ham: Scores, spam: Scores) 
     return Threshold(name, score, colour, Rate(flagged, len(ham)), Rate(missed, len(spam)))
 
 
+def _choices(ham: Scores, spam: Scores, marks: list[Threshold]) -> list[Choice]:
+    def reaching(scores: Scores, threshold: float) -> Rate:
+        return Rate(int((scores >= threshold).sum()), len(scores))
+
+    used = [(mark.score, mark.name) for mark in marks]
+    others = [(score, "") for score in TABULATED_SCORES if score not in dict(used)]
+    return [
+        Choice(name, score, reaching(ham, score), reaching(spam, score))
+        for score, name in sorted(used + others, key=lambda row: row[0])
+    ]
+
+
 def _trade_off(scores: Scores, is_spam: NDArray[np.bool_], marks: list[Threshold]) -> Markup:
     flagged, caught, _ = roc_curve(is_spam, scores)
     # A log axis has no zero, so "none" is drawn at half a message.
     left, bottom = 0.5 / (~is_spam).sum(), 0.5 / is_spam.sum()
-    with charts.chart("Ham flagged (false positives)", "Spam missed") as drawn:
+    with charts.chart("Wanted mail flagged", "Spam missed") as drawn:
         axes = drawn.axes
         axes.loglog(np.maximum(flagged, left), np.maximum(1 - caught, bottom), color=charts.BLUE)
         for mark, shape in zip(marks, "os", strict=False):
@@ -122,7 +145,7 @@ def _histograms(ham: Scores, spam: Scores, marks: list[Threshold]) -> Markup:
     edges = SPAM_SCORE + step * steps
     with charts.chart("Score", "Messages") as drawn:
         axes = drawn.axes
-        for name, values, colour in (("Ham", ham, charts.BLUE), ("Spam", spam, charts.RED)):
+        for name, values, colour in (("Wanted mail", ham, charts.BLUE), ("Spam", spam, charts.RED)):
             counts, _ = np.histogram(np.clip(values, low, high), edges)
             axes.stairs(counts, edges, fill=True, color=colour, alpha=0.6, label=name)
         for mark, dashes in zip(marks, ("--", ":"), strict=False):
