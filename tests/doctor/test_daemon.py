@@ -28,7 +28,7 @@ def test_a_sound_daemon_has_no_problem(daemon, doctor):
     status, said = doctor(daemon)
     assert status == 0
     assert "X-Spam-Status: Yes" in said
-    assert "is 0 days old" in said
+    assert "is trained, and 0 days old" in said
     assert "Problems: 0. Warnings: 1." in said and "neither Postfix nor Sendmail" in said
 
 
@@ -89,7 +89,7 @@ def test_a_stopped_daemon(doctor):
     assert status == 1
     assert "no daemon answers" in said and "systemctl restart baleen-milter" in said
     assert "can't read http://" in said
-    assert "(starter) has not learned" in said and "baleen train --mailboxes" in said
+    assert "is at the starter stage" in said and "baleen train --mailboxes" in said
 
 
 def test_another_service_on_the_socket(daemon, doctor, monkeypatch):

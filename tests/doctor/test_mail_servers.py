@@ -24,6 +24,7 @@ class Site:
     def mend(self, said):
         """Run the first cure as it is printed, short of the reload."""
         cure = said.partition("to mend: ")[2].splitlines()[0].partition(" && postfix reload")[0]
+        cure = cure.removeprefix("run `sudo baleen setup`, or: ")
         subprocess.run(cure, shell=True, env=self.postfix.environment(), check=True)
         self.postfix.backdate()
 
@@ -80,7 +81,6 @@ def test_other_right_spellings(site, milters):
         ("smtpd_milters", "", "no smtpd_milters entry leads to"),
         ("smtpd_milters", "inet:localhost:8891", "no smtpd_milters entry leads to"),
         ("smtpd_milters", "unix:$queue_directory/baleen/milter.sock", "smtpd is chrooted"),
-        ("milter_default_action", "tempfail", "action for all mail is tempfail"),
         ("milter_mail_macros", "i", "lacks {auth_authen}"),
         ("milter_protocol", "2", "milter_protocol is not 6"),
     ],
@@ -90,6 +90,15 @@ def test_a_wrong_setting_and_its_cure(site, parameter, value, symptom):
     said = site.examine()[1]
     assert symptom in said
     site.mend(said)
+    assert "Problems: 0. Warnings: 0." in site.examine()[1]
+
+
+@pytest.mark.parametrize("milters", [OURS, ""])
+def test_the_cure_leaves_other_milters_their_default_action(site, milters):
+    site.set(smtpd_milters=milters, milter_default_action="tempfail")
+    said, entry = site.examine()[1], f"{{{OURS},default_action=accept}}"
+    assert "baleen setup" in said and entry in said and "milter_default_action" not in said
+    site.set(smtpd_milters=entry)
     assert "Problems: 0. Warnings: 0." in site.examine()[1]
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 from baleen_core.settings import Settings
 from baleen_core.state.directory import SPOOL, SPOOL_MODE
 from baleen_trainer.doctor import host
-from baleen_trainer.doctor.findings import Finding, ok, problem, skipped, warning
+from baleen_trainer.doctor.findings import SET_UP, Finding, ok, problem, skipped, warning
 
 SCRIPTS = ("report-ham.sieve", "report-spam.sieve")
 PLUGINS = ("imap_sieve", "sieve_imapsieve", "sieve_extprograms", "vnd.dovecot.pipe")
@@ -18,7 +18,7 @@ HOOK_FOLDER = re.compile(r"sieve_pipe_bin_dir = (.+)")
 HOOK_STATE = re.compile(r"state[-_]dir[ =]['\"]?([^\s'\"]+)")
 APPEND_CAUSE = re.compile(r"cause.*\bappend\b|\bappend = yes", re.IGNORECASE)
 MAIL_USER = re.compile(r"^(?:mail_uid = |\s*args = .*\buid=|\s*uid = )([\w-]+)", re.MULTILINE)
-INSTALL = "install conf/dovecot as docs/feedback.md says"
+INSTALL = f"{SET_UP}, or install conf/dovecot by hand as docs/feedback.md says"
 ANY_USER = "65534"  # Stands for the users of a site where each logs in to an account of their own.
 
 

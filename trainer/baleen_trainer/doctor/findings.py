@@ -3,6 +3,7 @@
 from typing import Literal, NamedTuple
 
 AS_ROOT = "run `sudo baleen doctor`"
+SET_UP = "run `sudo baleen setup`"
 
 
 class Finding(NamedTuple):

@@ -8,7 +8,7 @@ from pathlib import Path
 from baleen_core.endpoints import HostPort, parse_milter_socket
 from baleen_core.settings import Settings
 from baleen_trainer.doctor import amavis, host, neighbours
-from baleen_trainer.doctor.findings import Finding, ok, problem, skipped, warning
+from baleen_trainer.doctor.findings import SET_UP, Finding, ok, problem, skipped, warning
 from baleen_trainer.doctor.postconf import Milter, Service, smtp_services
 
 MACROS = {
@@ -106,6 +106,11 @@ def _set(parameter: str, value: str) -> str:
     return f"postconf -e {shlex.quote(f'{parameter} = {value}')} && postfix reload"
 
 
+def _harmless(address: str) -> str:
+    """An entry that lets mail through while Baleen is down, and changes no other milter's."""
+    return f"{{{address},default_action=accept}}"
+
+
 def _detached(service: Service, socket: str) -> Finding:
     address = address_for(service, socket)
     if address is None:
@@ -123,7 +128,8 @@ def _detached(service: Service, socket: str) -> Finding:
             )
     return problem(
         f"no smtpd_milters entry leads to {socket}",
-        _set("smtpd_milters", f"{current}, {address}" if current else address),
+        f"{SET_UP}, or: "
+        + _set("smtpd_milters", ", ".join(filter(None, [current, _harmless(address)]))),
     )
 
 
@@ -153,7 +159,7 @@ def _safe_when_down(service: Service, settings: Settings) -> Iterator[Finding]:
         if milter.default_action != "accept":
             yield problem(
                 f"while Baleen is down, Postfix's action for all mail is {milter.default_action}",
-                f"{_set('milter_default_action', 'accept')}, and drop any override of it",
+                f"{SET_UP}, or write Baleen's entry as {_harmless(milter.address)}",
             )
 
 
