@@ -68,6 +68,20 @@ groups:
           summary: The share of mail that is flagged has moved by {{ $value | humanizePercentage }}.
           description: It may be a spam run or a bad model. `baleen audit` tells which.
 
+      - alert: BaleenMemoryOftenWrong
+        expr: |
+          (sum by (job, to) (max by (job, ledger, to) (baleen_window_memory_mistakes)) >= 10)
+          / sum by (job, to) (max by (job, ledger, to) (baleen_window_memory_changes))
+          > 0.1
+        for: 1h
+        labels:
+          severity: warning
+        annotations:
+          summary: >-
+            Of the verdicts that memory changed to {{ $labels.to }},
+            {{ $value | humanizePercentage }} were reported as wrong.
+          description: "`baleen why` explains a verdict, and `baleen forget` clears its sender."
+
       - alert: BaleenScansFailing
         expr: |
           instance:baleen_scan_failures:increase15m

@@ -239,3 +239,32 @@ tests:
             exp_annotations:
               summary: The settings or a list's file can't be read on a.
               description: What was read before stays in force. The daemon's log names the line.
+
+  - name: memory alerts when many of its changes are wrong, counting a shared ledger once
+    interval: 1m
+    input_series:
+      - series: baleen_window_memory_changes{job="baleen", instance="a", ledger="one", to="spam"}
+        values: 60x70
+      - series: baleen_window_memory_mistakes{job="baleen", instance="a", ledger="one", to="spam"}
+        values: 12x70
+      - series: baleen_window_memory_changes{job="baleen", instance="a", ledger="one", to="ham"}
+        values: 500x70
+      - series: baleen_window_memory_mistakes{job="baleen", instance="a", ledger="one", to="ham"}
+        values: 20x70
+      - series: baleen_window_memory_changes{job="small", instance="a", ledger="one", to="spam"}
+        values: 12x70
+      - series: baleen_window_memory_mistakes{job="small", instance="a", ledger="one", to="spam"}
+        values: 6x70
+      - series: baleen_window_memory_changes{job="small", instance="b", ledger="one", to="spam"}
+        values: 12x70
+      - series: baleen_window_memory_mistakes{job="small", instance="b", ledger="one", to="spam"}
+        values: 6x70
+    alert_rule_test:
+      - { eval_time: 30m, alertname: BaleenMemoryOftenWrong, exp_alerts: [] }
+      - eval_time: 65m
+        alertname: BaleenMemoryOftenWrong
+        exp_alerts:
+          - exp_labels: { job: baleen, to: spam, severity: warning }
+            exp_annotations:
+              summary: Of the verdicts that memory changed to spam, 20% were reported as wrong.
+              description: "`baleen why` explains a verdict, and `baleen forget` clears its sender."

@@ -15,6 +15,7 @@ from rigs.daemon import Daemon
 from rigs.postgresql import PASSWORD
 from rigs.prometheus import Prometheus
 from rigs.server import LOOPBACK
+from rigs.unbound import Unbound
 from tests.feedback.scene import Scene, eventually, letter, send, tiny_model
 
 DASHBOARD = json.loads((Path(__file__).parents[2] / "conf/grafana/baleen.json").read_text())
@@ -32,8 +33,12 @@ def hosts(postgresql, tmp_path):
 @pytest.fixture
 def daemons(hosts):
     with contextlib.ExitStack() as stack:
+        dns = stack.enter_context(Unbound(["2.0.0.127.bl.example. A 127.0.0.2"])).port
+        lists = 'dns.lists = ["clients:bl.example"]\n'
         yield [
-            stack.enter_context(Daemon(None, host.config.read_text(), state_dir=host.state_dir))
+            stack.enter_context(
+                Daemon(None, lists + host.config.read_text(), state_dir=host.state_dir, dns=dns)
+            )
             for host in hosts
         ]
 
@@ -73,7 +78,7 @@ def test_a_report_and_a_model_cross_hosts_also_through_an_outage(postgresql, hos
         eventually(lambda: not any(d.metric("baleen_ledger_up") for d in daemons))
         on_b.restart()
         send(on_b, letter("fine too"))
-        b.report(send(on_a, letter("money for tea")), "ham")
+        b.report(send(on_a, letter("money for tea").replace(b"ann@", b"eve@")), "ham")
         assert on_a.metric("baleen_messages_total", verdict="spam") == 2
         ModelStore(a.state_dir).promote(tiny_model(1), "better")
         eventually(lambda: on_a.metric("baleen_model_info", id=IDS[1]))
@@ -113,6 +118,8 @@ def test_every_dashboard_query_has_data_and_adds_hosts_up(hosts, daemons, tmp_pa
     in_window = shown("Mail in the window", "{{kind}}", "kind")
     assert in_window == {"flagged": 2, "rescued": 1, "rejected": 0, "quarantined": 0}
     assert shown("Reported, with its 95% interval", "rate") == {None: 1 / 8}
+    assert shown("DNS health", "resolver") == {None: 1}
+    assert shown("DNS health", "{{list}}", "list") == {"bl.example": 1}
     assert shown("Hosts", "up") == {None: 2}
     assert shown("Hosts by model", "{{id}} ({{origin}})", "id") == {IDS[0]: 2}
     assert shown("Share flagged", "flagged")[None] == pytest.approx(0.2, abs=0.05)
