@@ -43,6 +43,7 @@ EXAMPLES: dict[str, object] = {
     "recipients.action": "tag",
     "recipients.spam_score": 7.0,
     "recipients.reject_score": 20.0,
+    "memory.one_user": True,
     "ledger.url": "postgresql://baleen@db.example.org/baleen",
 }
 
@@ -55,21 +56,15 @@ SAMPLE_HEAD = f"""\
 PAGE_HEAD = f"""\
 # Settings
 
-Both programs read `{DEFAULT_PATH}`, or the file named by `--config`. It is TOML, and
-every setting is optional. A wrong key or value is refused by name. A relative path is taken from
-the file's own folder. [conf/baleen.toml](../conf/baleen.toml) is a sample with every setting, and
-[Policy](policy.md) says how they work together.
+Both programs read the TOML file `{DEFAULT_PATH}`, or the one named by `--config`.
+Every setting is optional, and is shown here with its default if it has one.
+[The sample file](../conf/baleen.toml) has an example of each. Relative paths start from the file's
+own folder.
 
-    baleen-milter --check-config      # reads the settings and loads the models, and exits
-    systemctl reload baleen-milter    # or SIGHUP
+After a change, run `baleen-milter --check-config` and reload the daemon. These settings need a
+restart: {", ".join(f"`{name}`" for name in NEED_RESTART)}.
 
-A reload drops no connection. If the new settings are refused, the old ones stay in force and
-`baleen_settings_load_failed` is 1. These change only at a restart:
-{", ".join(f"`{name}`" for name in NEED_RESTART)}. The options `--model`, `--socket`,
-`--metrics` and `--state-dir` replace the settings of the same name, and `--dns` replaces
-`dns.servers`, or turns DNS off.
-
-This page and the sample are written by `python -m scripts.reference`.
+<!-- Written by `make manuals`. -->
 """
 
 
@@ -114,11 +109,7 @@ def page() -> str:
     blocks = [PAGE_HEAD]
     for table in _tables():
         title = f"`{table.heading}`\n\n{table.about}" if table.name else "Top level"
-        rows = ["| Setting | Type | Default | Meaning |", "| --- | --- | --- | --- |"]
-        rows += [
-            f"| `{one.name}` | {_type_name(one.kind)} | {_shown(one.default)} | {one.about} |"
-            for one in table.settings
-        ]
+        rows = [f"- {_shown(one)}: {one.about}{_range(one.kind)}" for one in table.settings]
         blocks.append(f"## {title}\n\n" + "\n".join(rows) + "\n")
     return "\n".join(blocks)
 
@@ -144,26 +135,18 @@ def _settings(kind: inspect.Type) -> Iterator[Setting]:
         yield Setting(field.name, about, field.type.type, field.default)
 
 
-def _type_name(kind: inspect.Type) -> str:
-    match kind:
-        case inspect.UnionType(types=types):
-            members = [one for one in types if not isinstance(one, inspect.NoneType)]
-            return " or ".join(map(_type_name, members))
-        case inspect.VarTupleType(item_type=item):
-            return f"list of {_type_name(item)}"
-        case inspect.IntType(ge=low, le=high) | inspect.FloatType(ge=low, le=high):
-            name = "integer" if isinstance(kind, inspect.IntType) else "number"
-            return name if low is None or high is None else f"{name}, {low:g} to {high:g}"
-        case inspect.BoolType():
-            return "boolean"
-        case _:
-            return "string"
+def _range(kind: inspect.Type) -> str:
+    if isinstance(kind, inspect.IntType | inspect.FloatType) and None not in (kind.ge, kind.le):
+        return f" From {kind.ge:g} to {kind.le:g}."
+    return ""
 
 
-def _shown(default: object) -> str:
-    if default is msgspec.NODEFAULT:
-        return "required"
-    return "unset" if default is None else f"`{_toml(default)}`"
+def _shown(setting: Setting) -> str:
+    if setting.default is msgspec.NODEFAULT:
+        return f"`{setting.name}` (required)"
+    if setting.default in (None, ()):
+        return f"`{setting.name}`"
+    return f"`{setting.name} = {_toml(setting.default)}`"
 
 
 def _toml(value: object) -> str:

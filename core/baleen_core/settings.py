@@ -86,7 +86,7 @@ class Blocking(Listing, frozen=True, forbid_unknown_fields=True):
     ] = (*PROGRAMS, *(f"*.{ending}" for ending in SCRIPTS))
     forged_domains: Annotated[
         bool,
-        _about("Outside mail from the site's own domains that fails their enforced DMARC policy."),
+        _about("Flag outside mail from your own domains that fails their enforced DMARC policy."),
     ] = True
     withhold: Annotated[
         tuple[BuiltInRule, ...],
@@ -113,7 +113,7 @@ class Dns(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         bool, _about("Check SPF, DKIM and DMARC, and ask the lists. Off, nothing is looked up.")
     ] = True
     servers: Annotated[
-        tuple[str, ...], _about("Resolvers, each as IP-ADDRESS:PORT. If empty, the system's.")
+        tuple[str, ...], _about("Resolvers, each as IP-ADDRESS:PORT. Empty means the system's.")
     ] = ()
     timeout: Annotated[
         float,
@@ -166,7 +166,7 @@ class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     ] = None
     spam_score: Annotated[
         float,
-        _about("Mail is spam from this score up. Models put their false-positive budget at 5.0."),
+        _about("Mail is spam from this score up. A model keeps to its budget at 5.0."),
     ] = 5.0
     reject_score: Annotated[
         float | None,
@@ -242,7 +242,7 @@ class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     dns: Annotated[Dns, _about("Verifying senders, and DNS lists.")] = field(default_factory=Dns)
     allow: Annotated[
         Listing,
-        _about("Mail that is never spam. A sender entry needs an aligned SPF, DKIM or DMARC pass."),
+        _about("Mail that is never spam. A sender must pass SPF or DKIM for its own domain."),
     ] = field(default_factory=Listing)
     block: Annotated[
         Blocking, _about("Mail that is always spam. A sender entry matches From or the envelope.")
