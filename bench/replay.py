@@ -1,4 +1,4 @@
-"""Replay every stream under each kind of user, and print the table of docs/retraining.md.
+"""Replay every stream under each kind of user, and print the table of docs/benchmarks.md.
 
 BALEEN_CORPORA=DIR python -m bench.replay [SCENARIO...]
 """
@@ -50,6 +50,7 @@ def main(chosen: list[str]) -> None:
         runs = [replay(stream, options) for stream in STREAMS]
         if number == 0 or scenario == "small":
             print(row("Frozen model", runs, "frozen_false_positives", "frozen_misses"))
+        print(f"{scenario}: {json.dumps(dict(zip(STREAMS, runs, strict=True)))}", file=sys.stderr)
         print(row(title, runs, "true_false_positives", "misses"), flush=True)
 
 

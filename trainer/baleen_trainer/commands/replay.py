@@ -147,7 +147,8 @@ def _print(history: History, *, as_json: bool) -> None:
     print(f"{history.promotions} of {len(history.retrains)} retrainings promoted a model.")
     for name, rate in rates.items():
         print(f"{name.replace('_', ' ').capitalize() + ':':26}{rate}")
-    print("1-AUC: {:.3%}, and frozen {:.3%}".format(*errors.values()))
+    if 0 < history.labels.sum() < len(history.labels):
+        print("1-AUC: {:.3%}, and frozen {:.3%}".format(*errors.values()))
 
 
 def _plot(history: History, path: Path, budget: float) -> None:

@@ -56,7 +56,7 @@ def _lines(window: Window, model: Model, pinned: bool) -> list[str]:
     ]
     for model_id, counts in reversed(window.models.items()):
         title = f"Scanned by {model_id}{' (in use)' * (model_id == manifest.id)}"
-        lines += ["", "Decided by a list or GTUBE" if model_id == POLICY else title]
+        lines += ["", "Decided by a list, a rule or GTUBE" if model_id == POLICY else title]
         lines += _rates(window, counts, manifest.max_fp)
     return [*lines, "", CAVEAT]
 

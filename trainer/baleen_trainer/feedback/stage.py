@@ -31,7 +31,7 @@ def stage_of(manifest: Manifest) -> Stage:
         return Stage(
             "young",
             f"The model has only {learned} of this site's, so what Baleen knows of mail in general "
-            f"fills the gap. It stands alone from {ENOUGH_HAM} ordinary ham and {ENOUGH} spam.",
+            f"fills the gap. Retraining ends that at {ENOUGH_HAM} ordinary ham and {ENOUGH} spam.",
             advice,
         )
     advice = "keep reporting mistakes"

@@ -5,6 +5,8 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
+import msgspec
+
 from baleen_core.model.manifest import SPAM_SCORE
 from baleen_trainer.training.extraction import Features
 
@@ -92,8 +94,10 @@ def _sorted_by_hand(chosen: dict[bytes, Example], reported: Sequence[Example]) -
     """At a site with next to no folders, mail that the administrator hands over stands for them."""
     sizes, rest = Counter(example.spam for example in chosen.values()), []
     for report in reported:
-        if report.for_everyone and not report.features.verdict and sizes[report.spam] < FEW_FILED:
-            chosen[report.features.identity] = replace(report, reporter=None)
+        corrects = report.features.verdict is not None and report.flagged != report.spam
+        if report.for_everyone and not corrects and sizes[report.spam] < FEW_FILED:
+            vouched = msgspec.structs.replace(report.features, verdict=None)
+            chosen[vouched.identity] = replace(report, reporter=None, features=vouched)
         else:
             rest.append(report)
     return rest
