@@ -52,6 +52,10 @@ class Unbound(Server):
         lines = (line.split() for line in self.log().splitlines() if line.endswith(" IN"))
         return [words[-3].rstrip(".") for words in lines]
 
+    def restart(self) -> None:
+        self.stop()
+        self._start()
+
     def _start(self) -> None:
         text = CONFIG.format(address=LOOPBACK, port=self.port, directory=self.directory)
         if "." in self.zones:

@@ -4,7 +4,6 @@ Every mistake is reported. The peers learn each report at once, and Baleen's mem
 model learns only where a retraining is named.
 """
 
-import json
 import math
 from collections import deque
 from collections.abc import Iterator, Sequence
@@ -25,10 +24,9 @@ from baleen_trainer.training.pipeline import Options, train
 from baleen_trainer.training.promotion import judge
 from baleen_trainer.training.replay import Site, Users
 from bench.filters import Filter
-from bench.filters.baleen import baleen
 from bench.peers.figures import percent, table
 from bench.peers.run import Labels, Run, labels, paths, progress
-from bench.streams import Sample, evenly, index_of
+from bench.streams import Sample, evenly
 
 PLAN = Plan.of_groups(DEFAULT.groups, keywords=0)
 LEARNERS = {"bogofilter": "bogofilter", "rspamd": "rspamd-bulk"}
@@ -66,14 +64,12 @@ def live(
 
 
 def measure_replay(run: Run) -> Iterator[str]:
+    """The peers, to stand beside what `bench.replay` gives for Baleen."""
     peers, rows = [name for name in LEARNERS if name in run.peers], []
     for stream in run.streams:
         progress(f"replaying {stream}")
-        ours = json.loads(baleen("evaluate", "--replay", "--json", "--index", index_of(stream)))
-        counts = [ours[name]["count"] for name in ("true_false_positives", "misses")]
         spam = labels(run.stream(stream).test)
         row = [stream, f"{(~spam).sum()} / {spam.sum()}"]
-        row.append(f"{counts[0]} / {counts[1]} / {percent(ours['one_minus_auc'], 3)}")
         for name in peers:
             mail = run.stream(stream, name)
             with run.peer(LEARNERS[name]) as peer:
@@ -83,7 +79,7 @@ def measure_replay(run: Run) -> Iterator[str]:
             row.append(f"{mistakes(spam, scores >= peer.cutoff)} / {error}")
         rows.append(row)
     title = "False positives / spams missed / 1-AUC %, with every mistake reported 50 messages late"
-    yield table(title, ["Stream", "Ham / spam", "baleen", *peers], rows)
+    yield table(title, ["Stream", "Ham / spam", *peers], rows)
 
 
 class Server:
@@ -118,8 +114,8 @@ class Server:
             self.model = decision.model or self.model
 
 
-def read(samples: Sequence[Sample]) -> list[Example]:
-    return gather((Mail(str(s.path), Path(s.path).read_bytes(), s.spam) for s in samples), PLAN)
+def read(samples: Sequence[Sample], plan: Plan = PLAN) -> list[Example]:
+    return gather((Mail(str(s.path), Path(s.path).read_bytes(), s.spam) for s in samples), plan)
 
 
 def split(samples: list[Sample]) -> tuple[list[Sample], list[Sample]]:

@@ -18,14 +18,17 @@ from pathlib import Path
 from baleen_core.model import STARTER
 from bench import streams
 from bench.soak.faults import Faults
-from bench.soak.traffic import Arrivals, Senders
+from bench.soak.traffic import CLIENT, Arrivals, Senders
 from bench.soak.watch import Watch
 from rigs import Unavailable
 from rigs.daemon import Daemon
+from rigs.mta import SENDER
 from rigs.postfix import Postfix
 from rigs.postgresql import PostgreSQL
 from rigs.shipped import shipped_postfix
+from rigs.unbound import Unbound, txt
 
+SPF = f"v=spf1 ip4:{CLIENT} -all"
 DISK_SIZE = "64m"
 COLLECT_SECONDS = 0.5
 SETTLE_SECONDS = 10  # For the ledger to catch up, once everything is mended.
@@ -53,7 +56,9 @@ def soak(args: argparse.Namespace) -> int:
         shutil.copy(args.model, model)
         database = stack.enter_context(PostgreSQL(durable=True))
         settings = f'ledger.url = "{database.url()}"\n'
-        daemon = Daemon(model, settings, state_dir=stack.enter_context(small_disk()))
+        resolver = stack.enter_context(Unbound([txt(SENDER.partition("@")[2], SPF)]))
+        disk = stack.enter_context(small_disk())
+        daemon = Daemon(model, settings, state_dir=disk, dns=resolver.port)
         stack.enter_context(daemon).reload()
         limits = {
             "default_process_limit": str(2 * args.connections),
@@ -61,7 +66,7 @@ def soak(args: argparse.Namespace) -> int:
         }
         postfix = stack.enter_context(shipped_postfix([daemon.socket], limits))
         senders = Senders(postfix, mail, args.messages, args.connections)
-        faults, watch = Faults(daemon, database, model, args.pause), Watch(daemon)
+        faults, watch = Faults(daemon, database, resolver, model, args.pause), Watch(daemon)
         started = time.monotonic()
         arrivals = run(postfix, senders, faults, watch)
         minutes = (time.monotonic() - started) / 60
@@ -134,6 +139,7 @@ def count_verdicts(daemon: Daemon, database: PostgreSQL, watch: Watch) -> Figure
         "Verdicts counted": int(daemon.metric("baleen_messages_total")),
         "Verdicts in the ledger": int(database.sql("SELECT count(*) FROM verdicts")),
         "Failed scans": int(daemon.metric("baleen_errors_total", stage="scan")),
+        "Failed lookups": int(daemon.metric("baleen_dns_lookups_total", result="failed")),
         "Scrapes": watch.scrapes,
         "Scrapes cut short": watch.failed_scrapes,
     }

@@ -1,4 +1,4 @@
-"""The faults, done in turn to a private daemon, its private disk and its private database."""
+"""The faults, done in turn to a private daemon, and its private disk, database and resolver."""
 
 import contextlib
 import errno
@@ -15,6 +15,7 @@ from baleen_core.files import write_atomically
 from baleen_core.model import Model
 from rigs.daemon import Daemon
 from rigs.postgresql import PostgreSQL
+from rigs.unbound import Unbound
 
 # The first worker is never killed: a leak shows only in a process that lasts.
 VICTIMS = ("worker 2", "ledger", "worker 2", "metrics")
@@ -24,11 +25,14 @@ FILLING = b"\0" * 65536
 class Faults:
     """`pause` is the seconds between faults. The disk and the database stay bad for several."""
 
-    def __init__(self, daemon: Daemon, database: PostgreSQL, model: Path, pause: float) -> None:
+    def __init__(
+        self, daemon: Daemon, database: PostgreSQL, resolver: Unbound, model: Path, pause: float
+    ) -> None:
         self.done: Counter[str] = Counter()
         self.stop = threading.Event()
         self._daemon = daemon
         self._database = database
+        self._resolver = resolver
         self._model_path = model
         self._model = Model.load(model)
         self._settings = daemon.settings
@@ -39,13 +43,17 @@ class Faults:
         """Go round until `stop` is set. Every round leaves things mended."""
         steps = (
             self._truncate_model,
+            self._silence_resolver,
             self._replace_model,
+            self._wake_resolver,
             self._spoil_settings,
             self._change_settings,
             self._fill_disk,
             self._kill_child,
             self._crash_database,
+            self._stop_resolver,
             self._free_disk,
+            self._start_resolver,
             self._kill_child,
             self._start_database,
         )
@@ -105,4 +113,20 @@ class Faults:
 
     def _start_database(self) -> str:
         self._database.start()
+        return ""
+
+    def _silence_resolver(self) -> str:
+        self._resolver.processes[-1].send_signal(signal.SIGSTOP)
+        return "silent resolvers"
+
+    def _wake_resolver(self) -> str:
+        self._resolver.processes[-1].send_signal(signal.SIGCONT)
+        return ""
+
+    def _stop_resolver(self) -> str:
+        self._resolver.stop()
+        return "dead resolvers"
+
+    def _start_resolver(self) -> str:
+        self._resolver.restart()
         return ""
