@@ -23,7 +23,7 @@ RAW_STREAMS = ("spamassassin", "lists")
 
 
 def folder(name: str) -> list[Example]:
-    return gather(read_path(index_of("commercial").parent.with_name(name), tell_skipped), PLAN)
+    return gather(read_path(index_of("commercial").parents[1] / name, tell_skipped), PLAN)
 
 
 def learned(examples: list[Example], *left_out: str) -> Model:
@@ -40,9 +40,9 @@ def measure(run: Run) -> Iterator[str]:
 
 
 def unfamiliar(run: Run) -> str:
-    kinds = {name: folder(name) for name in ("newsletters", "notices")}
+    kinds = {name: folder(f"{name}/ham") for name in ("newsletters", "notices")}
     kinds["commercial"] = read([s for s in run.stream("commercial").samples if not s.spam])
-    phishing, scams, rows = folder("phishing"), folder("scams"), []
+    phishing, scams, rows = folder("phishing/phish"), folder("scams/spam"), []
     for name in RAW_STREAMS:
         first, second = read(run.stream(name).train), read(run.stream(name).test)
         spam, shipped = np.array([e.spam for e in second]), learned(first)

@@ -72,3 +72,26 @@ def test_one_reporter_is_capped_even_through_the_folders(spam):
     chosen = choose(examples(moved, spam), others + examples(moved, spam, reporter="ann"), NOW)
     assert len(chosen) == REPORTS_EACH + 1
     assert sum(e.trusted for e in chosen) == (0 if spam else TRUSTED_RESCUES_EACH + 1)
+
+
+@pytest.mark.parametrize(
+    ("reporters", "for_everyone", "kept", "learned"),
+    [("a", False, 5, 0), ("ab", False, 5, 10), ("a", True, 5, 10), ("a", False, 0, 10)],
+)
+def test_one_users_dislike_of_mail_that_others_keep_is_not_learned(
+    reporters, for_everyone, kept, learned
+):
+    feed = [
+        samples.message("News", f"item {n}", sender="a@feed.example", number=n) for n in range(15)
+    ]
+    reports = [
+        replace(example, reporter=reporters[n % len(reporters)], for_everyone=for_everyone)
+        for n, example in enumerate(examples(feed[5:], True))
+    ]
+    assert sum(e.spam for e in choose(examples(feed[:kept], False), reports, NOW)) == learned
+
+
+def test_the_rest_of_a_rescued_senders_junk_is_not_learned_as_spam():
+    bills = [filed_by_baleen(samples.message("Bill", f"no {n}", number=n), 20) for n in range(4)]
+    junk, rescue = examples(bills[1:], True, [1, 2, 3]), examples(bills[:1], False, reporter="ann")
+    assert [sum(e.spam for e in choose(junk, said, NOW)) for said in ([], rescue)] == [3, 0]
