@@ -33,7 +33,7 @@ LEARNERS = {"bogofilter": "bogofilter", "rspamd": "rspamd-bulk"}
 REPORTS = (0, 10, 50, 200)
 JUDGED = 600  # messages, on which a filter is measured after so many reports
 DAILY_MAIL = 40
-CHANGES = (("lists", "spamassassin"), ("spamassassin", "enron1"), ("enron1", "enron3"))
+CHANGES = (("lists", "spamassassin"), ("enron1", "spamassassin"), ("enron4", "enron5"))
 
 
 def mistakes(spam: Labels, flagged: Labels) -> str:
@@ -110,7 +110,6 @@ class Server:
         options = retraining.options_for(self.model.manifest, search=True)
         if examples:
             decision = judge(self.model, train(examples, PLAN, options), examples, unsure, PLAN)
-            progress(f"  {decision.reason}")
             self.model = decision.model or self.model
 
 
@@ -157,7 +156,7 @@ def measure_from_nothing(run: Run) -> Iterator[str]:
 
 
 def measure_change(run: Run) -> Iterator[str]:
-    """Every third message is another stream's ham. There is a retraining after each quarter."""
+    """Every third message is another stream's ham. `retrain --search` follows each quarter."""
     rows = []
     for home, other in CHANGES:
         progress(f"delivering the ham of {other} to a site of {home}")
