@@ -43,8 +43,10 @@ def restore(kind: str, arrays: Arrays, n_columns: int) -> Classifier:
     return Scaled(Scaling.restore(arrays, n_columns), classifier)
 
 
-def one_row(classifier: Classifier) -> Callable[[list[float]], float]:
-    """The quickest way to a classifier's decision on a single row."""
+def one_row(
+    classifier: Classifier,
+) -> Callable[[list[float]], tuple[float, list[float], list[float]]]:
+    """The quickest way to a decision on a single row, in the form of `BoundedLinear.weigh`."""
     if isinstance(classifier, BoundedLinear):
-        return classifier.decide_row
-    return lambda row: float(classifier.decide(np.array([row], dtype=np.float64))[0])
+        return classifier.weigh
+    return lambda row: (float(classifier.decide(np.array([row], dtype=np.float64))[0]), row, [])

@@ -44,10 +44,17 @@ class BoundedLinear:
         return np.array([self.decide_row(row) for row in rows.tolist()])
 
     def decide_row(self, row: list[float]) -> float:
-        """In plain Python, which for one short row costs a fraction of what numpy's calls do."""
+        return self.weigh(row)[0]
+
+    def weigh(self, row: list[float]) -> tuple[float, list[float], list[float]]:
+        """The decision, the clipped row, and the weights of the sum that decided.
+
+        In plain Python, which for one short row costs a fraction of what numpy's calls do.
+        """
         clipped = [
             low if value < low else high if value > high else value
             for value, low, high in zip(row, *self._bounds, strict=True)
         ]
-        first, *others = [sum(map(mul, clipped, weights), bias) for weights, bias in self._sums]
-        return float(max(first, min(others, default=first)))
+        sums = [sum(map(mul, clipped, weights), bias) for weights, bias in self._sums]
+        decision = max(sums[0], min(sums[1:], default=sums[0]))
+        return float(decision), clipped, self._sums[sums.index(decision)][0]
