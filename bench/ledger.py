@@ -1,12 +1,14 @@
 """What the ledger costs for each message, on SQLite and on a private PostgreSQL.
 
-    python -m bench.ledger [--rate N] [--seconds N]
+    python -m bench.ledger [--rate N] [--seconds N] [--verdicts N]
 
 The service is the daemon's own, fed through its pipe at a steady rate. Its times are CPU times.
+Then the ledger is filled, and `baleen why` is timed on it, from its start to its exit.
 """
 
 import argparse
 import contextlib
+import random
 import resource
 import statistics
 import subprocess
@@ -16,42 +18,72 @@ import threading
 import time
 from pathlib import Path
 
+import msgspec
 import psutil
 
-from baleen_core.facts import Facts
-from baleen_core.ledger.queue import VerdictQueue, new_id
+from baleen_core.facts import Check, Facts
+from baleen_core.ledger import verdicts
+from baleen_core.ledger.database import Database, read_own_key
+from baleen_core.ledger.queue import Grounds, Verdict, VerdictQueue, new_id
+from baleen_core.ledger.schema import DAY_SECONDS
 from baleen_core.ledger.settings import LedgerSettings
+from baleen_core.model import STARTER, Model
+from baleen_core.settings import Settings
 from baleen_core.site.access import open_site
 from baleen_milter.process.ledger_service import serve
+from baleen_milter.scan.memory import NoteQueue
 from rigs.postgresql import PostgreSQL
 
-FACTS = Facts("203.0.113.4", "out.example.org", False, "ann@example.org", ("bob@example.test",))
+BALEEN = str(Path(sys.executable).with_name("baleen"))
+MODEL = Model.load(STARTER).manifest.id
+GROUNDS = Grounds(5.0, "wording:+4.1,links-all-foreign:+1.3,no-agreement:+0.8,first-mail:+0.0")
+BUSY = "sales@example.test"  # It gets every other message.
 BODY = b"Please find the minutes of Thursday's meeting below, with the actions.\r\n" * 140  # 10 KB
 BURST_SECONDS = 0.05
-REPORT_RUNS = 20
+REPORT_RUNS, WHY_RUNS = 20, 5
+FILLED_DAYS, FILLED_AT_ONCE = 44, 1000
 MICRO = 1e6
+
+
+def record(queue: VerdictQueue, number: int, verdict_id: str, body: bytes = BODY) -> None:
+    """Each verdict has a sender of its own, in one of 50,000 domains."""
+    spam, domain = number % 2 == 0, f"shop{number % 50_000}.example"
+    facts = Facts(
+        client="203.0.113.4",
+        helo=f"out.{domain}",
+        sender=f"bounce{number}@mail.{domain}",
+        recipients=(BUSY if spam else f"user{number % 999}@example.test",),
+        checks=(Check("spf", f"mail.{domain}", "pass"), Check("dmarc", domain, "pass")),
+    )
+    queue.record(
+        id=verdict_id,
+        queue_id=queue_id(number),
+        score=number % 20 - 5,
+        spam=spam,
+        action="tag" if spam else "accept",
+        model=MODEL,
+        body=body,
+        audit_probability=float(spam),
+        facts=facts,
+        authors=[f"news{number}@{domain}"],
+        grounds=GROUNDS,
+    )
+
+
+def queue_id(number: int) -> str:
+    return random.Random(number).randbytes(5).hex().upper()
 
 
 def feed(state_dir: Path, settings: LedgerSettings, count: int, rate: int) -> tuple[float, float]:
     """Return the CPU seconds of the worker's part and of the service's."""
     stop, burst = threading.Event(), max(round(rate * BURST_SECONDS), 1)
     with contextlib.closing(VerdictQueue()) as queue:
-        service = threading.Thread(target=serve, args=(queue, state_dir, settings, stop))
+        whole = Settings(state_dir=state_dir, ledger=settings)
+        service = threading.Thread(target=serve, args=(queue, NoteQueue(), whole, stop))
         process_start, worker_start = time.process_time(), time.thread_time()
         service.start()
         for number in range(count):
-            spam = number % 2 == 0
-            queue.record(
-                id=new_id(),
-                queue_id=f"4X{number:09}",
-                score=number % 20 - 5,
-                spam=spam,
-                action="tag" if spam else "accept",
-                model="0123456789ab",
-                body=BODY,
-                audit_probability=float(spam),
-                facts=FACTS,
-            )
+            record(queue, number, new_id())
             if number % burst == 0:
                 time.sleep(burst / rate)
         worker = time.thread_time() - worker_start
@@ -65,28 +97,74 @@ def feed(state_dir: Path, settings: LedgerSettings, count: int, rate: int) -> tu
     return worker, total - worker
 
 
-def measure_sqlite(state_dir: Path, count: int, rate: int) -> None:
+def fill(state_dir: Path, settings: LedgerSettings, count: int) -> str:
+    """Write verdicts spread over the last weeks. Return the oldest one's id."""
+    start, step = time.time() - FILLED_DAYS * DAY_SECONDS, FILLED_DAYS * DAY_SECONDS / count
+    oldest, decoder = new_id(start), msgspec.json.Decoder(Verdict)
+    with (
+        contextlib.closing(VerdictQueue()) as queue,
+        contextlib.closing(Database(state_dir, settings)) as database,
+    ):
+        for first in range(0, count, FILLED_AT_ONCE):
+            numbers = range(first, min(first + FILLED_AT_ONCE, count))
+            for number in numbers:
+                record(queue, number, new_id(start + number * step) if number else oldest, b"Hi")
+            taken = zip(
+                numbers, decoder.decode_lines(queue.take(read_own_key(state_dir))), strict=True
+            )
+            verdicts.write(
+                database, [msgspec.structs.replace(v, time=start + n * step) for n, v in taken]
+            )
+    return oldest
+
+
+def measure_why(state_dir: Path, settings: LedgerSettings, count: int) -> None:
+    oldest, config, message = (
+        fill(state_dir, settings, count),
+        state_dir / "toml",
+        state_dir / "eml",
+    )
+    config.write_text(f'ledger.url = "{settings.url}"' if settings.url else "")
+    message.write_bytes(b"From: news0@shop0.example\n\nHi\n")
+    why = [BALEEN, "why", "--config", str(config), "--state-dir", str(state_dir)]
+    for name, *key in (
+        ("a queue id", queue_id(0)),
+        ("a Baleen id", oldest),
+        ("a sender seen once", "news0@shop0.example"),
+        ("a rare domain", "shop0.example"),
+        ("a recipient of half the mail", BUSY),
+        ("the domain of all the mail", "example.test"),
+        ("the same with --json", "example.test", "--json"),
+        ("a message without an id", str(message)),
+    ):
+        print_times(f"  why, among {count:,} verdicts, {name}", [*why, *key], WHY_RUNS)
+
+
+def measure_sqlite(state_dir: Path, count: int, rate: int, filled: int) -> None:
     worker, service = feed(state_dir, LedgerSettings(), count, rate)
     size = (state_dir / "ledger.sqlite").stat().st_size
     print(
         f"SQLite, for each verdict: worker {worker / count * MICRO:.0f} µs, "
         f"service {service / count * MICRO:.0f} µs, {size / count:.0f} bytes"
     )
+    measure_why(state_dir, LedgerSettings(), filled)
 
 
-def measure_postgresql(state_dir: Path, count: int, rate: int) -> None:
+def measure_postgresql(state_dir: Path, count: int, rate: int, filled: int) -> None:
     with PostgreSQL(durable=True) as server:
         settings = LedgerSettings(url=server.empty_database())
         log_start, cpu_start = server.sql("SELECT pg_current_wal_lsn()"), server_cpu(server)
         worker, service = feed(state_dir, settings, count, rate)
         log = float(server.sql(f"SELECT pg_current_wal_lsn() - '{log_start}'"))
-        size = int(server.sql("SELECT pg_total_relation_size('verdicts')", settings.url))
+        sizes = "pg_total_relation_size('verdicts') + pg_total_relation_size('names')"
+        size = int(server.sql(f"SELECT {sizes}", settings.url))
         cpu = server_cpu(server) - cpu_start
-    print(
-        f"PostgreSQL, for each verdict: worker {worker / count * MICRO:.0f} µs, "
-        f"service {service / count * MICRO:.0f} µs, server {cpu / count * MICRO:.0f} µs, "
-        f"{size / count:.0f} bytes, {log / count:.0f} bytes of write-ahead log"
-    )
+        print(
+            f"PostgreSQL, for each verdict: worker {worker / count * MICRO:.0f} µs, "
+            f"service {service / count * MICRO:.0f} µs, server {cpu / count * MICRO:.0f} µs, "
+            f"{size / count:.0f} bytes, {log / count:.0f} bytes of write-ahead log"
+        )
+        measure_why(state_dir, settings, filled)
 
 
 def server_cpu(server: PostgreSQL) -> float:
@@ -97,16 +175,19 @@ def server_cpu(server: PostgreSQL) -> float:
 
 
 def measure_report(state_dir: Path) -> None:
-    report = [str(Path(sys.executable).with_name("baleen")), "report", "--ham"]
-    report += ["--state-dir", str(state_dir)]
+    report = [BALEEN, "report", "--ham", "--state-dir", str(state_dir)]
     for name, command in (
         ("baleen report --whole", [*report, "--whole"]),
         ("baleen report", report),
         ("starting Python", [sys.executable, "-c", "pass"]),
     ):
-        walls, cpus = zip(*(time_once(command) for _ in range(REPORT_RUNS)), strict=True)
-        wall, cpu = statistics.median(walls), statistics.median(cpus)
-        print(f"{name}: {wall:.2f} s, of which CPU {cpu:.2f} s (medians)")
+        print_times(name, command, REPORT_RUNS)
+
+
+def print_times(name: str, command: list[str], runs: int) -> None:
+    walls, cpus = zip(*(time_once(command) for _ in range(runs)), strict=True)
+    wall, cpu = statistics.median(walls), statistics.median(cpus)
+    print(f"{name}: {wall:.2f} s, of which CPU {cpu:.2f} s (medians)", flush=True)
 
 
 def time_once(command: list[str]) -> tuple[float, float]:
@@ -123,13 +204,14 @@ def main() -> None:
     parser = argparse.ArgumentParser(description="Measure what the ledger costs.")
     parser.add_argument("--rate", type=int, default=1000, metavar="N", help="messages a second")
     parser.add_argument("--seconds", type=int, default=60, metavar="N", help="for each database")
+    parser.add_argument("--verdicts", type=int, default=10**6, metavar="N", help="to search among")
     args = parser.parse_args()
     count, rate = args.rate * args.seconds, args.rate
     with tempfile.TemporaryDirectory() as folder:
         for name in ("sqlite", "postgresql"):
             Path(folder, name).mkdir()
-        measure_sqlite(Path(folder, "sqlite"), count, rate)
-        measure_postgresql(Path(folder, "postgresql"), count, rate)
+        measure_sqlite(Path(folder, "sqlite"), count, rate, args.verdicts)
+        measure_postgresql(Path(folder, "postgresql"), count, rate, args.verdicts)
         measure_report(Path(folder, "sqlite"))
 
 

@@ -1,4 +1,7 @@
-"""The names of the header fields that carry a verdict."""
+"""The header fields that carry a verdict: their names, and reading ours back."""
+
+import re
+from typing import NamedTuple
 
 ID = "X-Baleen-Id"
 OBSERVED_STATUS = "X-Baleen-Status"
@@ -12,6 +15,26 @@ LEVEL = "X-Spam-Level"
 # In lower case. Mail clients and Sieve rules act on the second set, whoever wrote it.
 OURS = frozenset(map(str.lower, (ID, OBSERVED_STATUS, TAG)))
 ALL = OURS.union(map(str.lower, (SPAM, FLAG, STATUS, SCORE, LEVEL)))
+
+_STATED = re.compile(
+    rb"(Yes|No), score=(-?\d{1,9}\.\d)\s+required=\S+\s+reason=([a-z-]{1,40})\s+model=(\w{1,40})"
+)
+
+
+class Stated(NamedTuple):
+    verdict: str
+    score: float
+    reason: str
+    model: str
+
+
+def stated(fields: list[tuple[bytes, bytes]]) -> Stated | None:
+    """The verdict that Baleen wrote in a stored message's header, if it wrote one."""
+    status = value_of(OBSERVED_STATUS, fields) or value_of(STATUS, fields) or b""
+    if value_of(ID, fields) is None or not (found := _STATED.match(status)):
+        return None
+    answer, score, reason, model = map(bytes.decode, found.groups())
+    return Stated("spam" if answer == "Yes" else "ham", float(score), reason, model)
 
 
 def value_of(name: str, fields: list[tuple[bytes, bytes]]) -> bytes | None:

@@ -41,7 +41,7 @@ def test_ham_and_spam_get_their_headers_and_are_otherwise_unchanged(server, daem
     assert values(ham, "X-Spam") + values(spam, "X-Spam") == ["No", "Yes"]
     assert values(spam, "X-Spam-Flag") == ["YES"]
     model = Model.load(dial).manifest.id
-    status = f"Yes, score=7.0 required=5.0 reason=score model={model}"
+    status = f"Yes, score=7.0 required=5.0 reason=score model={model} why=capitals:+7.0"
     assert values(spam, "X-Spam-Status") == [status]
     assert values(ham, "X-Baleen-Id") != values(spam, "X-Baleen-Id")
     assert spam.endswith(SPAM)

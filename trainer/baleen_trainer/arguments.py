@@ -1,13 +1,16 @@
 """Options that several subcommands share."""
 
 import argparse
+import contextlib
 import os
+import re
 from functools import partial
 from pathlib import Path
 
 from baleen_core.errors import BaleenError
-from baleen_core.model import Model
+from baleen_core.model import STARTER, Model, ModelError
 from baleen_core.model.manifest import Source, SourceKind
+from baleen_core.settings import Settings
 from baleen_core.state.model_store import ModelStore
 from baleen_trainer.feedback.options import add_site_arguments, site_settings
 
@@ -18,6 +21,7 @@ _SOURCES: dict[SourceKind, tuple[str, str]] = {
     "index": ("FILE", "lines of `ham PATH` or `spam PATH`, in order of arrival"),
 }
 _INPUTS = (*_SOURCES, "table", "phishing")
+_MODEL_ID = re.compile(r"(?:model=)?([0-9a-f]{12})(?:\+memory)?")
 
 
 def add_source_arguments(parser: argparse.ArgumentParser, *, tables: bool = False) -> None:
@@ -48,7 +52,9 @@ def sources_of(args: argparse.Namespace) -> tuple[Source, ...]:
 
 def add_model_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        "--model", type=Path, help="the model (default: the site's current one, or the starter)"
+        "--model",
+        type=Path,
+        help="a model's file, or its id (default: the site's current one, or the starter)",
     )
     add_site_arguments(parser)
 
@@ -56,13 +62,30 @@ def add_model_arguments(parser: argparse.ArgumentParser) -> None:
 def model_of(args: argparse.Namespace, *, for_mail: bool = True) -> Model:
     """The model that `--model` names, or else the one that the daemon would use."""
     if args.model:
-        return Model.load(args.model, for_mail=for_mail)
+        named = _MODEL_ID.fullmatch(str(args.model))
+        if not named or args.model.exists():
+            return Model.load(args.model, for_mail=for_mail)
+        if model := model_by_id(site_settings(args), named[1]):
+            return model
+        raise BaleenError(
+            f"{args.model} is neither a file nor a model in the store; see `baleen models list`"
+        )
     settings = site_settings(args)
     return (
         Model.load(settings.model)
         if settings.model
         else ModelStore(settings.state_dir).load_in_use()
     )
+
+
+def model_by_id(settings: Settings, model_id: str) -> Model | None:
+    """One that the daemon may have served: from the store, the settings' own, or the starter."""
+    store = ModelStore(settings.state_dir)
+    for path in filter(None, (STARTER, settings.model)):
+        with contextlib.suppress(ModelError):
+            if (model := Model.load(path)).manifest.id == model_id:
+                return model
+    return store.load(model_id) if any(one.id == model_id for one in store.entries()) else None
 
 
 def add_training_arguments(options: argparse._ActionsContainer, max_fp: float) -> None:

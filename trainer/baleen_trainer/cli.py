@@ -16,6 +16,7 @@ from baleen_core.terminal import printable
 COMMANDS = {
     "train": "build a model from labelled mail",
     "check": "score messages",
+    "why": "show the verdicts on a message, or on an address's mail, and their reasons",
     "evaluate": "measure a model on labelled mail",
     "compare": "compare recipes on labelled mail",
     "report": "report a wrong verdict",

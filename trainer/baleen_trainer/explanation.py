@@ -39,7 +39,7 @@ class Explanation:
 
 
 def explain(model: Model, message: Message, facts: Facts | None) -> Explanation:
-    analysis = Analysis(message, facts)
+    analysis = model.weigh(Analysis(message, facts)).analysis
     row, names = np.array(model.row(analysis), dtype=np.float64), model.manifest.columns
     score = model.scores(row[np.newaxis])[0]
     effects = score - model.scores(np.where(np.eye(len(row), dtype=bool), model.typical, row))

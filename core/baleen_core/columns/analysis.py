@@ -36,6 +36,8 @@ class Analysis:
         self.message = message
         self.facts = as_stored(message) if facts is None else facts
         self.text = _with_subject(message, message.text)
+        # For each sum that has been computed, the facts that held, by their code, with their worth.
+        self.behind: dict[str, dict[str, float]] = {}
 
     @lazy
     def folded(self) -> list[bytes]:

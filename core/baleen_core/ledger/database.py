@@ -8,8 +8,9 @@ import contextlib
 import hashlib
 import os
 import socket
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import Self
 
 import sqlalchemy as sql
 from sqlalchemy.dialects import postgresql, sqlite
@@ -19,7 +20,7 @@ from baleen_core.errors import BaleenError
 from baleen_core.files import write_atomically
 from baleen_core.ledger import schema
 from baleen_core.ledger.settings import LedgerSettings
-from baleen_core.state.directory import locked, sandbox_advice
+from baleen_core.state.directory import as_owner, locked, sandbox_advice
 
 FILE_NAME = "ledger.sqlite"
 KEY_BYTES = 32
@@ -49,7 +50,7 @@ class Database:
         # Known once a transaction has begun.
         self.id = ""
         self.host = ""
-        self.key = b""
+        self.key = self.own_key = b""
         self._holds_unicode = True
         self._path = state_dir / FILE_NAME
         self._inode = 0
@@ -73,6 +74,44 @@ class Database:
     def insert(self, table: sql.Table) -> postgresql.Insert | sqlite.Insert:
         """An INSERT that takes an ON CONFLICT clause."""
         return postgresql.insert(table) if self.shared else sqlite.insert(table)
+
+    def append(
+        self, connection: sql.Connection, table: sql.Table, rows: Sequence[tuple[object, ...]]
+    ) -> None:
+        """Insert whole rows. The driver alone does it in a fraction of SQLAlchemy's time."""
+        if not rows:
+            return
+        columns = f"{table.name} ({', '.join(table.columns.keys())})"
+        if not self.shared:
+            marks = ", ".join("?" * len(table.columns))
+            connection.exec_driver_sql(f"INSERT INTO {columns} VALUES ({marks})", list(rows))
+            return
+        try:
+            with (
+                contextlib.closing(connection.connection.cursor()) as cursor,
+                cursor.copy(f"COPY {columns} FROM STDIN") as copy,
+            ):
+                for row in rows:
+                    copy.write_row(row)
+        except connection.dialect.loaded_dbapi.Error as error:
+            connection.invalidate()
+            raise DBAPIError(None, None, error) from None
+
+    def exists(self) -> bool:
+        """Tell whether there is a ledger to read, without making one."""
+        return self.shared or self._path.exists()
+
+    @contextlib.contextmanager
+    def for_command(self) -> Iterator[Self]:
+        """Set root's rights aside meanwhile, and say what to do about a file that can't be used."""
+        try:
+            with as_owner(self.state_dir):
+                yield self
+        except PermissionError as error:
+            raise BaleenError(f"{error}; run this as root or as the daemon's user") from error
+        except OSError as error:
+            advice = sandbox_advice(error, self.state_dir)
+            raise BaleenError(f"cannot use {self.state_dir}: {error}{advice}") from error
 
     def storable(self, text: str) -> str:
         """A database in an encoding such as LATIN1 refuses the characters that it lacks."""
@@ -110,7 +149,7 @@ class Database:
             self._inode = inode
 
     def _open(self, connection: sql.Connection) -> None:
-        own_key = _own_key(self.state_dir)
+        self.own_key = own_key = read_own_key(self.state_dir)
         if self.shared:
             encoding = connection.exec_driver_sql("SHOW server_encoding").scalar()
             self._holds_unicode = encoding in ("UTF8", "SQL_ASCII")
@@ -188,9 +227,11 @@ def _about(connection: sql.Connection) -> dict[str, str]:
     return {row.name: row.value for row in connection.execute(schema.about.select())}
 
 
-def _own_key(state_dir: Path) -> bytes:
+def read_own_key(state_dir: Path) -> bytes:
     """The host's key is kept beside the SQLite file and not in it, so a copy of that is no use."""
     path = state_dir / "ledger.key"
+    with contextlib.suppress(FileNotFoundError):
+        return path.read_bytes()
     with locked(state_dir / "ledger.lock"):
         if not path.exists():
             write_atomically(path, os.urandom(KEY_BYTES))

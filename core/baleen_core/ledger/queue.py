@@ -11,10 +11,12 @@ import os
 import re
 import select
 import time
+from collections.abc import Sequence
 
 import msgspec
 
 from baleen_core.facts import Facts
+from baleen_core.ledger import names
 from baleen_core.ledger.digest import digest_and_secret, seal
 from baleen_core.message.header import Fields
 from baleen_core.verdict_fields import ID, value_of
@@ -34,10 +36,27 @@ _TIME_DIGITS = 9
 _RANDOM_DIGITS = 23
 
 
+class Grounds(msgspec.Struct, array_like=True, frozen=True, gc=False):
+    """Why a verdict was given. It names nobody. Release 0.1.0 recorded none of it."""
+
+    required: float | None = None
+    reasons: str | None = None  # as `reasons.read` takes them
+    overruled: str | None = None  # the model, where POLICY stands in its place
+
+
+class Private(msgspec.Struct, array_like=True, frozen=True, gc=False):
+    """What could confirm a guess at a message, or at who sent or got it."""
+
+    digest: bytes
+    facts: bytes
+    names: Sequence[bytes] = ()
+
+
 class Verdict(msgspec.Struct, array_like=True, frozen=True, gc=False):
     """What the daemon decided about one message.
 
-    `digest` is of the body, and `facts` are sealed with the body's secret. The key comes later.
+    `digest` is of the body, and `facts` are sealed with the body's secret. The ledger's key may be
+    out of reach for now, so the backlog has both in `private`, sealed with the host's own.
     """
 
     id: str
@@ -51,9 +70,21 @@ class Verdict(msgspec.Struct, array_like=True, frozen=True, gc=False):
     audit_probability: float
     facts: bytes = b""
     secret: bytes = b""  # Only in the pipe, where the facts are not yet sealed.
+    authors: Sequence[str] = ()  # Only in the pipe.
+    grounds: Grounds = Grounds()
+    checks: str | None = None  # the results of authentication, without their domains
+    private: bytes = b""
+
+    def opened(self, own_key: bytes) -> Private:
+        if self.private:
+            # After the host's key was lost, the verdict still counts, but nothing matches it.
+            with contextlib.suppress(msgspec.DecodeError):
+                return _private_decoder.decode(_under_own_key(self.private, own_key, self.id))
+        return Private(self.digest, self.facts)
 
 
 _decoder, _encoder = msgspec.json.Decoder(Verdict), msgspec.json.Encoder()
+_facts_decoder, _private_decoder = msgspec.json.Decoder(Facts), msgspec.msgpack.Decoder(Private)
 
 
 def new_id(now: float | None = None) -> str:
@@ -108,6 +139,8 @@ class VerdictQueue:
         body: bytes | bytearray,
         audit_probability: float,
         facts: Facts,
+        authors: Sequence[str] = (),
+        grounds: Grounds = Grounds(),  # noqa: B008 - it is frozen.
     ) -> bool:
         """Queue a verdict at once, or return False."""
         digest, secret = digest_and_secret(body)
@@ -123,6 +156,8 @@ class VerdictQueue:
             audit_probability=float(audit_probability),
             facts=msgspec.json.encode(facts),
             secret=secret,
+            authors=authors,
+            grounds=grounds,
         )
         try:
             for line in _lines(id, msgspec.json.encode(verdict)):
@@ -131,14 +166,14 @@ class VerdictQueue:
             return False
         return True
 
-    def take(self) -> bytes:
-        """Return the lines that are waiting, if any, fit to be stored."""
+    def take(self, own_key: bytes = b"") -> bytes:
+        """Return the waiting lines, fit to be stored. Without a key they lose their names."""
         try:
             lines = os.read(self._reader, PIPE_BYTES)
         except BlockingIOError:
             return b""
         verdicts = _decoder.decode_lines(_PIECE.sub(self._join, lines))
-        return _encoder.encode_lines(list(map(_sealed, verdicts)))
+        return _encoder.encode_lines([_sealed(verdict, own_key) for verdict in verdicts])
 
     def _join(self, piece: re.Match[bytes]) -> bytes:
         """The whole line once its last piece is here, and until then nothing."""
@@ -157,10 +192,31 @@ class VerdictQueue:
         os.close(self._writer)
 
 
-def _sealed(verdict: Verdict) -> Verdict:
+def _sealed(verdict: Verdict, own_key: bytes) -> Verdict:
     """The reader does this, because it costs far less in a batch than in a worker."""
-    facts = seal(verdict.facts, verdict.secret, verdict.id)
-    return msgspec.structs.replace(verdict, facts=facts, secret=b"")
+    if not verdict.facts:
+        return verdict
+    facts = _facts_decoder.decode(verdict.facts)
+    digest, sealed, private = verdict.digest, seal(verdict.facts, verdict.secret, verdict.id), b""
+    if own_key:
+        found = names.of_addresses([*verdict.authors, facts.sender, *facts.recipients])
+        found.add(names.of_message(digest, verdict.authors))
+        plain = msgspec.msgpack.encode(Private(digest, sealed, list(found)))
+        digest, sealed, private = b"", b"", _under_own_key(plain, own_key, verdict.id)
+    checks = " ".join([f"{method}={result}" for method, _, result in facts.checks])
+    return msgspec.structs.replace(
+        verdict,
+        digest=digest,
+        facts=sealed,
+        secret=b"",
+        authors=(),
+        checks=f"{checks} (p={facts.policy})" if checks and facts.policy else checks,
+        private=private,
+    )
+
+
+def _under_own_key(data: bytes, own_key: bytes, verdict_id: str) -> bytes:
+    return seal(data, own_key + b"backlog", verdict_id)
 
 
 def _lines(verdict_id: str, record: bytes) -> list[bytes]:

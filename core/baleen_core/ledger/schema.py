@@ -49,7 +49,7 @@ verdicts = Table(
     "verdicts",
     metadata,
     Column("id", _ID, primary_key=True),
-    Column("queue_id", Text, nullable=False),
+    Column("queue_id", Text, nullable=False, index=True),
     Column("time", Double, nullable=False),
     Column("score", Double, nullable=False),
     Column("spam", Boolean, nullable=False),
@@ -58,7 +58,12 @@ verdicts = Table(
     Column("digest", LargeBinary, nullable=False),
     Column("audit_probability", Double, nullable=False),
     Column("audit_rank", Double),  # of flagged mail that was delivered; the lowest is audited first
-    Column("facts", LargeBinary),  # sealed, as `digest` describes; NULL before version 2
+    # The rest is NULL before version 2, and as in `queue.Verdict` and `queue.Grounds`.
+    Column("facts", LargeBinary),  # sealed, as `digest` describes
+    Column("checks", Text),
+    Column("required", Double),
+    Column("reasons", Text),
+    Column("overruled", Text),
     sqlite_with_rowid=False,
 )
 Index(
@@ -66,6 +71,17 @@ Index(
     verdicts.c.audit_rank,
     sqlite_where=verdicts.c.audit_rank < INDEXED_AUDIT_RANK,
     postgresql_where=verdicts.c.audit_rank < INDEXED_AUDIT_RANK,
+)
+
+# What each verdict can be found by, as `names` describes. The hour leads, so that writing and
+# expiry each touch only one end of the table, however large it is.
+names = Table(
+    "names",
+    metadata,
+    Column("hour", Integer, primary_key=True),
+    Column("name", BigInteger, primary_key=True),
+    Column("id", _ID, primary_key=True),
+    sqlite_with_rowid=False,
 )
 
 # Written with the verdicts, so that a rate never has to count those.
@@ -85,7 +101,7 @@ reports = Table(
     "reports",
     metadata,
     Column("reporter", Text, primary_key=True),
-    Column("claimed_id", _ID, primary_key=True),  # empty when the message has none
+    Column("claimed_id", _ID, primary_key=True, index=True),  # empty if the message has none
     Column("digest", LargeBinary, primary_key=True),
     Column("message", LargeBinary, nullable=False, index=True),
     Column("spam", Boolean, nullable=False),
@@ -175,10 +191,11 @@ def hour_of(moment: float) -> int:
 
 
 def _from_version_1(connection: Connection) -> None:
-    for column in (verdicts.c.facts, reports.c.size, reports.c.uploaded):
+    added = verdicts.c["facts", "checks", "required", "reasons", "overruled"]
+    for column in (*added, reports.c.size, reports.c.uploaded):
         definition = CreateColumn(column).compile(connection)
         connection.exec_driver_sql(f"ALTER TABLE {column.table.name} ADD COLUMN {definition}")
-    for index in reports.indexes:
+    for index in (*reports.indexes, *verdicts.indexes):
         index.create(connection, checkfirst=True)
     metadata.create_all(connection)
     # Version 1 pruned by the clock alone, so every day up to its newest row counts as used.

@@ -11,10 +11,10 @@ import msgspec
 import sqlalchemy as sql
 
 from baleen_core.facts import Facts
-from baleen_core.ledger import expiry, schema
+from baleen_core.ledger import expiry, names, schema
 from baleen_core.ledger.database import Database
 from baleen_core.ledger.digest import digest_and_secret, keyed, seal
-from baleen_core.ledger.queue import POLICY, Verdict, first_id, id_chance
+from baleen_core.ledger.queue import POLICY, Private, Verdict, first_id, id_chance
 
 UNDELIVERED = ("reject", "quarantine")
 PRUNED_AT_ONCE = 50_000
@@ -26,7 +26,14 @@ def write(database: Database, batch: Sequence[Verdict]) -> None:
     with database.writing() as connection:
         new = _not_yet_written(connection, batch)
         if new:
-            connection.execute(schema.verdicts.insert(), [_row(v, database.key) for v in new])
+            key, opened = database.key, [(v, v.opened(database.own_key)) for v in new]
+            database.append(connection, schema.verdicts, [_row(*pair, key) for pair in opened])
+            named = [
+                (schema.hour_of(verdict.time), names.number(key, name), verdict.id)
+                for verdict, private in opened
+                for name in private.names
+            ]
+            database.append(connection, schema.names, named)
             _tally(database, connection, new)
             expiry.note_days(database, connection, (verdict.time for verdict in new))
 
@@ -38,24 +45,27 @@ def _not_yet_written(connection: sql.Connection, batch: Sequence[Verdict]) -> Se
     return () if written else batch
 
 
-def _row(verdict: Verdict, key: bytes) -> dict[str, object]:
+def _row(verdict: Verdict, private: Private, key: bytes) -> tuple[object, ...]:
+    """In the order of the table's columns."""
     auditable = verdict.spam and verdict.action not in UNDELIVERED and verdict.model != POLICY
     # A would-be reject was spared only with its probability. Scaling its rank by that gives every
     # flagged message, delivered or not, the same chance of being at the front.
     rank = id_chance(verdict.id) * verdict.audit_probability if auditable else None
-    return {
-        "id": verdict.id,
-        "queue_id": verdict.queue_id,
-        "time": verdict.time,
-        "score": verdict.score,
-        "spam": verdict.spam,
-        "action": verdict.action,
-        "model": verdict.model,
-        "digest": keyed(key, verdict.digest),
-        "audit_probability": verdict.audit_probability,
-        "audit_rank": rank,
-        "facts": seal(verdict.facts, key, verdict.id) or None,
-    }
+    return (
+        verdict.id,
+        verdict.queue_id,
+        verdict.time,
+        verdict.score,
+        verdict.spam,
+        verdict.action,
+        verdict.model,
+        keyed(key, private.digest),
+        verdict.audit_probability,
+        rank,
+        seal(private.facts, key, verdict.id) or None,
+        verdict.checks,
+        *msgspec.structs.astuple(verdict.grounds),
+    )
 
 
 def _tally(database: Database, connection: sql.Connection, batch: Sequence[Verdict]) -> None:
@@ -69,9 +79,9 @@ def _tally(database: Database, connection: sql.Connection, batch: Sequence[Verdi
         index_elements=tallies.primary_key,
         set_={"messages": tallies.c.messages + insert.excluded.messages},
     )
-    names = tallies.columns.keys()
+    fields = tallies.columns.keys()
     # In one order on every host, or two of them could deadlock.
-    rows = [dict(zip(names, (*key, count), strict=True)) for key, count in sorted(groups.items())]
+    rows = [dict(zip(fields, (*key, count), strict=True)) for key, count in sorted(groups.items())]
     connection.execute(upsert, rows)
 
 
@@ -95,6 +105,17 @@ def recorded_facts(
     return [unsealed(*claim) for claim in claims]
 
 
+def _delete(connection: sql.Connection, chosen: sql.Select[tuple[str]]) -> int:
+    """Delete a run of verdicts with their names, and count them."""
+    table, named = schema.verdicts, schema.names
+    deletion = table.delete().where(table.c.id.in_(chosen)).returning(table.c.id, table.c.time)
+    if gone := connection.execute(deletion).all():
+        ids, hours = [row.id for row in gone], [schema.hour_of(row.time) for row in gone]
+        in_hours = named.delete().where(named.c.hour.between(min(hours), max(hours)))
+        connection.execute(in_hours.where(named.c.id >= min(ids), named.c.id <= max(ids)))
+    return len(gone)
+
+
 def prune(database: Database) -> bool:
     """Delete expired verdicts and counts. Return whether more are left to delete."""
     settings, ids, room = database.settings, schema.verdicts.c.id, PRUNED_AT_ONCE
@@ -104,7 +125,7 @@ def prune(database: Database) -> bool:
         for start, end in expiry.expired(connection, settings.retention_days):
             old = sql.select(ids).where(ids >= first_id(start), ids < first_id(end))
             old = old.order_by(ids).limit(room).with_for_update(skip_locked=True)
-            room -= connection.execute(schema.verdicts.delete().where(ids.in_(old))).rowcount
+            room -= _delete(connection, old)
         for span in expiry.expired(connection, max(settings.retention_days, settings.window_days)):
             first, last = map(schema.hour_of, span)
             for table in (schema.tallies, schema.audits):

@@ -60,6 +60,11 @@ class Message:
         values = [value for name, value in self.fields if name == b"from"][:MAX_FROM_FIELDS]
         return [address for value in values for address in header.shown_addresses(value)]
 
+    @property
+    def authors(self) -> list[str]:
+        """The From address or, unless there is exactly one, the first few that are shown."""
+        return [sender] if (sender := self.sender) else self.named_senders[:MAX_FROM_FIELDS]
+
     def header_alone(self) -> "Message":
         return replace(self, subject="", parts=[], **text.read([], set())._asdict())
 

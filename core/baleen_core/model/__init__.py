@@ -24,7 +24,8 @@ from baleen_core.facts import Facts, Recollection
 from baleen_core.files import write_atomically
 from baleen_core.memory.rules import ruled
 from baleen_core.message import Message
-from baleen_core.model import container
+from baleen_core.model import container, effects
+from baleen_core.model.effects import Effects, Weighing
 from baleen_core.model.manifest import SPAM_SCORE, VERDICT_LABELS, Manifest
 
 __all__ = ["SPAM_SCORE", "STARTER", "Model", "ModelError"]
@@ -48,7 +49,7 @@ class Model:
         evidence: Mapping[str, Evidence],
         typical: Floats,
     ) -> None:
-        """`typical` is an ordinary row, against which `--explain` measures each column."""
+        """`typical` is an ordinary row, against which each column's effect is measured."""
         self.manifest, self.classifier = manifest, classifier
         self.evidence, self.typical = dict(evidence), typical
         self.foreign_columns = [name for name in manifest.columns if not self._computes(name)]
@@ -61,6 +62,8 @@ class Model:
         self.memory_weights = {name: points.pop(name, 0.0) for name in memory.COLUMNS}
         self.priors = {name: p for name, p in points.items() if name not in manifest.columns}
         self.memory_points = lru_cache(maxsize=4096)(self._memory_points)
+        self.memory_reasons = lru_cache(maxsize=4096)(self._memory_reasons)
+        self.reasons = Effects(manifest, classifier, typical).points
         self._priors = columns.functions(list(self.priors), {})
         self._decide = classifiers.one_row(classifier)
         if not manifest.id:
@@ -148,6 +151,9 @@ class Model:
         pairs = zip(self.memory_weights.items(), memory.values(recollection), strict=True)
         return {name: points * value for (name, points), value in pairs if points * value}
 
+    def _memory_reasons(self, held: Recollection, has_sender: bool) -> dict[str, float]:
+        return effects.of_memory(self.memory_points(held), held, has_sender)
+
     def scores(self, rows: Floats) -> Floats:
         return SPAM_SCORE + self.manifest.slope * (
             self.classifier.decide(rows) - self.manifest.threshold
@@ -158,26 +164,29 @@ class Model:
 
         Without `facts`, they are those that the stored header shows.
         """
-        score = self.score_alone(Analysis(message, facts))
+        score = self.weigh(Analysis(message, facts)).score
         if facts and facts.memory:
             score += sum(self.memory_points(facts.memory).values())
             return ruled(score, facts.memory.ruling, SPAM_SCORE)
         return score
 
-    def score_alone(self, analysis: Analysis) -> float:
-        """The score without memory."""
-        message, facts, score = analysis.message, analysis.facts, self._score(analysis)
-        if score >= SPAM_SCORE and any(part.enclosed for part in message.parts):
+    def weigh(self, analysis: Analysis) -> Weighing:
+        """The score without memory, with what `reasons` needs to account for it."""
+        message, facts, whole = analysis.message, analysis.facts, self._weigh(analysis)
+        if whole.score >= SPAM_SCORE and any(part.enclosed for part in message.parts):
             # People pass spam on, to warn or to ask. A stranger's wrapper is only a disguise.
             bare = Analysis(message.header_alone(), facts)
-            if analysis.between_colleagues or self._score(bare) < FAMILIAR_SCORE:
-                return min(score, self._score(Analysis(message.without_enclosures(), facts)))
-        return score
+            if analysis.between_colleagues or self._weigh(bare).score < FAMILIAR_SCORE:
+                wrapper = self._weigh(Analysis(message.without_enclosures(), facts))
+                if wrapper.score < whole.score:
+                    return wrapper._replace(passed_on=True)
+        return whole
 
-    def _score(self, analysis: Analysis) -> float:
-        decision = self._decide(self.row(analysis))
+    def _weigh(self, analysis: Analysis) -> Weighing:
+        decision, row, weights = self._decide(self.row(analysis))
+        priors = self.prior_points(analysis)
         score = SPAM_SCORE + self.manifest.slope * (decision - self.manifest.threshold)
-        score += sum(self.prior_points(analysis).values())
+        score += sum(priors.values())
         if not math.isfinite(score):
             raise ModelError(f"the model {self.manifest.id} gave a score that is not a number")
-        return score
+        return Weighing(score, analysis, decision, row, weights, priors)

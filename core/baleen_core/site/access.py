@@ -21,7 +21,7 @@ from baleen_core.memory.rules import Store
 from baleen_core.memory.settings import MemorySettings
 from baleen_core.site.fleet import Fleet
 from baleen_core.site.memory import Memory
-from baleen_core.state.directory import as_owner, prepare, sandbox_advice
+from baleen_core.state.directory import prepare
 from baleen_core.state.model_store import ModelStore
 from baleen_core.terminal import printable
 
@@ -34,6 +34,7 @@ class Site:
             raise BaleenError(f"there is no state directory {state_dir}")
         self.models = ModelStore(state_dir)
         self._database = Database(state_dir, settings)
+        self._access = self._database.for_command
         self._memory = Memory(self._database)
 
     def catch_up(self) -> None:
@@ -107,18 +108,6 @@ class Site:
     def close(self) -> None:
         with self._access() as database:
             database.close()
-
-    @contextlib.contextmanager
-    def _access(self) -> Iterator[Database]:
-        state_dir = self._database.state_dir
-        try:
-            with as_owner(state_dir):
-                yield self._database
-        except PermissionError as error:
-            raise BaleenError(f"{error}; run this as root or as the daemon's user") from error
-        except OSError as error:
-            advice = sandbox_advice(error, state_dir)
-            raise BaleenError(f"cannot use {state_dir}: {error}{advice}") from error
 
 
 def has_ledger(state_dir: Path, settings: LedgerSettings) -> bool:

@@ -18,7 +18,7 @@ import msgspec
 from baleen_core.errors import BaleenError
 from baleen_core.ledger import reports, verdicts, window
 from baleen_core.ledger.backlog import Backlog
-from baleen_core.ledger.database import Database, LedgerError
+from baleen_core.ledger.database import Database, LedgerError, read_own_key
 from baleen_core.ledger.queue import VerdictQueue
 from baleen_core.ledger.snapshot import Snapshot
 from baleen_core.memory.notes import Note
@@ -60,14 +60,22 @@ def serve(queue: VerdictQueue, notes: NoteQueue, settings: Settings, stop: threa
     )
     maintenance.start()
     while not stop.wait(TICK_SECONDS) and maintenance.is_alive():
-        backlog.add(queue.take())
+        backlog.add(queue.take(_own_key(settings)))
         noted.extend(notes.take())
-    backlog.add(queue.take())
+    backlog.add(queue.take(_own_key(settings)))
     noted.extend(notes.take())
     if not backlog.save():
         log.error("the last verdicts are lost: cannot write to %s", settings.state_dir)
     drained.set()
     maintenance.join(STOP_SECONDS)
+
+
+def _own_key(settings: Settings) -> bytes:
+    """Empty if it can't be had. The chores then fail too, and say why."""
+    try:
+        return read_own_key(settings.state_dir)
+    except OSError:
+        return b""
 
 
 def _maintain(

@@ -29,7 +29,7 @@ def removals(counts: Mapping[str, int], observing: bool) -> Iterator[tuple[str, 
 
 
 def additions(
-    decision: Decision, verdict_id: str, model_id: str, kind: str = ""
+    decision: Decision, verdict_id: str, model_id: str, kind: str = "", why: str = ""
 ) -> list[tuple[str, str]]:
     """The fields that state a decision, in the order in which they are to stand."""
     answer = "Yes" if decision.spam else "No"
@@ -38,6 +38,8 @@ def additions(
     status = f"{answer}, {scores} reason={decision.reason} model={model_id}"
     if kind:
         status += f" kind={kind}"
+    if why:
+        status += f" why={why}"
     if decision.action == "observe":
         return [(OBSERVED_STATUS, status), (ID, verdict_id)]
     flag = [(FLAG, "YES")] if decision.spam else []

@@ -153,7 +153,7 @@ class Session:
         if scan.decision.action == "reject":
             context.setreply("550", "5.7.1", f"Message rejected as spam (id {scan.id})")
             return
-        fields = headers.additions(scan.decision, scan.id, scan.model, scan.kind)
+        fields = headers.additions(scan.decision, scan.id, scan.model, scan.kind, scan.why)
         if authserv_id and scan.facts.checks:
             fields.append((results.FIELD, results.value(authserv_id, scan.facts)))
         # At the very top, because readers take the first field of a name.

@@ -76,6 +76,11 @@ class Decision(NamedTuple):
         return self.score >= self.required
 
     @property
+    def overruled(self) -> bool:
+        """Whether GTUBE, a list or a rule replaced the score."""
+        return self.reason != BY_SCORE and self.reason not in BY_MEMORY
+
+    @property
     def verdict(self) -> str:
         return "spam" if self.spam else "ham"
 

@@ -14,16 +14,18 @@ from baleen_core import gtube
 from baleen_core.columns.analysis import Analysis
 from baleen_core.facts import Facts
 from baleen_core.ledger.digest import DIGESTED_BYTES
-from baleen_core.ledger.queue import POLICY, WITH_MEMORY, VerdictQueue, new_id
+from baleen_core.ledger.queue import POLICY, WITH_MEMORY, Grounds, VerdictQueue, new_id
 from baleen_core.memory.notes import Note, Scanned, sent
 from baleen_core.memory.rules import MAX_RECIPIENTS
 from baleen_core.memory.traits import Traits, digest, traits_of, user_of
 from baleen_core.message import Message, header, parse
 from baleen_core.model import SPAM_SCORE, Model
 from baleen_core.model.manifest import Manifest
+from baleen_core.reasons import CHIEF
 from baleen_core.settings import Settings
 from baleen_milter.scan.counters import Counters
 from baleen_milter.scan.envelope import Envelope
+from baleen_milter.scan.grounds import grounds
 from baleen_milter.scan.inbound import Inbound
 from baleen_milter.scan.link_hosts import Links
 from baleen_milter.scan.lists import Networks
@@ -64,11 +66,17 @@ class Scan(NamedTuple):
     body: bytes
     facts: Facts
     traits: Traits | None  # if memory is on
+    authors: list[str]
+    reasons: list[str]  # as `reasons.written` gives them
     seconds: float
+
+    @property
+    def why(self) -> str:
+        return ",".join(self.reasons[:CHIEF])
 
     def summary(self) -> str:
         decision = self.decision
-        score = self.score if _decider(self) == POLICY else decision.score
+        score = self.score if decision.overruled else decision.score
         text = (
             f"verdict={decision.verdict} action={decision.action} score={score:.6f} "
             f"reason={decision.reason} model={self.model} id={self.id}"
@@ -79,7 +87,7 @@ class Scan(NamedTuple):
             text += f" spared={decision.spared}"
         if self.limits:
             text += f" limits={','.join(self.limits)}"
-        return text
+        return f"{text} why={self.why}" if self.reasons else text
 
 
 def _decider(scan: Scan) -> str:
@@ -134,12 +142,14 @@ class Scanner:
         links = Links(message)
         facts = self._facts(inbound, message, links)
         analysis = Analysis(message, facts)
-        findings, traits = self._findings(analysis, links), None
+        weighing = self._model.weigh(analysis)
+        findings, traits, remembered = self._findings(analysis, weighing.score, links), None, {}
         if self._memory:
             traits = traits_of(analysis)
             if held := self._memory.recall(traits, facts.recipients):
                 facts, points = replace(facts, memory=held), self._model.memory_points(held)
                 findings = findings._replace(memory_points=sum(points.values()), ruling=held.ruling)
+                remembered = self._model.memory_reasons(held, bool(traits.address))
         decision = self.policy.decide(inbound.envelope, findings, random.random())
         kind = self._kind(message, facts) if decision.spam else ""
         return Scan(
@@ -152,6 +162,8 @@ class Scanner:
             body=raw[body_start : body_start + LEDGER_BODY_BYTES],
             facts=facts,
             traits=traits,
+            authors=[analysis.sender] if analysis.sender else message.authors,
+            reasons=grounds(decision, findings, self._model.reasons(weighing), remembered),
             seconds=time.perf_counter() - started,
         )
 
@@ -179,10 +191,16 @@ class Scanner:
             body=scan.body,
             audit_probability=decision.audit_probability,
             facts=scan.facts,
+            authors=scan.authors,
+            grounds=Grounds(
+                decision.required,
+                ",".join(scan.reasons),
+                scan.model if decision.overruled else None,
+            ),
         )
         if not recorded:
             self._counters.count("errors", "ledger")
-        if scan.traits and (decision.reason == BY_SCORE or decision.reason in BY_MEMORY):
+        if scan.traits and not decision.overruled:
             users = {user_of(address) for address in scan.facts.recipients[:MAX_RECIPIENTS]}
             self._note(Scanned(scan.traits, scan.score, list(map(digest, users - ROLE_ACCOUNTS))))
 
@@ -205,9 +223,9 @@ class Scanner:
             self._border.origin(facts, inbound.envelope, message), links
         )
 
-    def _findings(self, analysis: Analysis, links: Links) -> Findings:
+    def _findings(self, analysis: Analysis, score: float, links: Links) -> Findings:
         message, facts = analysis.message, analysis.facts
-        score, is_test = self._model.score_alone(analysis), gtube.is_test(message)
+        is_test = gtube.is_test(message)
         broken = self._rules.broken(message, facts, links)
         if not self._lists_senders:
             return Findings(score, (), "", is_test, broken, facts.client)

@@ -11,8 +11,9 @@ from baleen_core.errors import BaleenError
 from baleen_core.gtube import GTUBE_SCORE, is_test
 from baleen_core.message import parse
 from baleen_core.model import SPAM_SCORE
+from baleen_core.reasons import DECISIONS
 from baleen_core.terminal import printable
-from baleen_core.verdict_fields import shown_score
+from baleen_core.verdict_fields import Stated, shown_score, stated
 from baleen_trainer.arguments import add_model_arguments, model_of
 from baleen_trainer.explanation import Explanation, explain
 from baleen_trainer.feedback.options import site_settings
@@ -45,14 +46,19 @@ def run(args: argparse.Namespace) -> int:
             message = parse(mail.raw)
             score = GTUBE_SCORE if is_test(message) else model.score(message, mail.facts)
             why = explain(model, message, mail.facts) if args.explain else None
+            before = stated(message.fields) if args.explain else None
             verdict = model.manifest.labels[score >= SPAM_SCORE]
         if verdict is None:
             continue
         if args.json:
             result = {"source": mail.source, "verdict": verdict, "score": score}
+            if before:
+                result |= {"model": model.manifest.id, "on_arrival": before._asdict()}
             print(json.dumps(result | asdict(why) if why else result))
         else:
             print(f"{verdict:4} {shown_score(score, SPAM_SCORE):>6}  {printable(mail.source)}")
+            if before:
+                _print_difference(before, model.manifest.id, verdict)
             if why:
                 _print_explanation(why)
         scored += 1
@@ -69,6 +75,18 @@ def _mail(args: argparse.Namespace) -> Iterator[Mail]:
             yield from read_stream(sys.stdin.buffer.read(), "-", print_skipped)
         else:
             yield from read_path(path, print_skipped)
+
+
+def _print_difference(before: Stated, model_id: str, verdict: str) -> None:
+    """What the header says, unless this run only repeats it."""
+    said = f"{before.verdict}, with a score of {before.score:.1f}"
+    if before.reason in DECISIONS:
+        said += f", because {DECISIONS[before.reason]}"
+    if before.model != model_id:
+        print(f"  Another model, {before.model}, judged it on arrival: {said}.")
+        print(f"  This is model {model_id}. For that one, add --model {before.model}.")
+    elif before.verdict != verdict or before.reason in DECISIONS:
+        print(f"  On arrival it was {said}. `baleen why` shows that verdict.")
 
 
 def _print_explanation(why: Explanation) -> None:

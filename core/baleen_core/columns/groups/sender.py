@@ -15,6 +15,7 @@ from baleen_core.columns.group import Column, Group
 from baleen_core.domains import owner_of
 from baleen_core.facts import UNKNOWN
 from baleen_core.message.route import is_public
+from baleen_core.reasons import code_of
 
 T = TypeVar("T")
 Fact = Callable[[Analysis], bool]
@@ -202,16 +203,21 @@ _LIVE: dict[str, tuple[Fact, float]] = {
 }
 
 
-def _sum(facts: dict[str, Fact]) -> Column:
-    weighed = [(fact, 0.5 if name in _COMMON else 1.0) for name, fact in facts.items()]
-    return lambda a: sum([weight for fact, weight in weighed if fact(a)])
+def _sum(column: str, facts: dict[str, Fact]) -> Column:
+    weighed = [(code_of(n), fact, 0.5 if n in _COMMON else 1.0) for n, fact in facts.items()]
+
+    def total(a: Analysis) -> float:
+        held = a.behind[column] = {code: weight for code, fact, weight in weighed if fact(a)}
+        return sum(held.values())
+
+    return total
 
 
 def _named(columns: Mapping[str, T]) -> dict[str, T]:
     return {f"sender:{name}": value for name, value in columns.items()}
 
 
-_SUMS = _named({"agreement": _sum(_AGREEING), "oddity": _sum(_ODD)})
+_SUMS = {n: _sum(n, facts) for n, facts in _named({"agreement": _AGREEING, "oddity": _ODD}).items()}
 _COLUMNS: dict[str, Column] = _named(_AGREEING | _ODD | _NEUTRAL) | _SUMS
 _COLUMNS |= _named({name: fact for name, (fact, _) in _LIVE.items()})
 

@@ -1,0 +1,88 @@
+"""What each column did to a score, in points under the codes of `reasons`.
+
+A column is measured against its value in ordinary mail. A sum of facts about the sender is measured
+against having none, and the facts share its points. A weighted sum gives all this from its own
+terms. Any other classifier is asked, in one call, what it would say without each reason.
+"""
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from baleen_core.classifiers import Classifier
+from baleen_core.classifiers.bounded import BoundedLinear
+from baleen_core.classifiers.linear import Linear
+from baleen_core.columns.analysis import Analysis
+from baleen_core.columns.weights import Floats
+from baleen_core.facts import Recollection
+from baleen_core.model.manifest import Manifest
+from baleen_core.reasons import NOT, STATEMENTS, code_of
+
+
+class Weighing(NamedTuple):
+    """A score without memory, and the work that went into it."""
+
+    score: float
+    analysis: Analysis
+    decision: float
+    row: list[float]  # as the classifier took it
+    weights: Sequence[float]  # of the sum that decided, if one did
+    priors: Mapping[str, float]
+    passed_on: bool = False  # the messages attached to it were left out
+
+
+class Effects:
+    def __init__(self, manifest: Manifest, classifier: Classifier, typical: Floats) -> None:
+        self._classifier, self._slope, self._names = classifier, manifest.slope, manifest.columns
+        self._codes = list(map(code_of, self._names))
+        self._codes_at_zero = [NOT + code if code in STATEMENTS else code for code in self._codes]
+        self._none = [0.0] * len(typical)
+        if isinstance(classifier, BoundedLinear):
+            typical = typical.clip(classifier.low, classifier.high)
+            self._none = np.clip(0.0, classifier.low, classifier.high).tolist()
+        self._typical: list[float] = typical.tolist()
+        self._weights = classifier.weights.tolist() if isinstance(classifier, Linear) else []
+        # The first column of each code stands for all that have it.
+        self._leaders = np.array(list(map(self._codes.index, self._codes)))
+        self._columns = list(zip(self._names, self._codes, self._codes_at_zero, strict=True))
+
+    def points(self, weighing: Weighing) -> dict[str, float]:
+        row, behind = weighing.row, weighing.analysis.behind
+        usual = [
+            none if behind.get(name) else typical
+            for name, none, typical in zip(self._names, self._none, self._typical, strict=True)
+        ]
+        if weights := weighing.weights or self._weights:
+            moved = [w * (value - u) for w, value, u in zip(weights, row, usual, strict=True)]
+        else:
+            moved = self._asked(weighing, usual)
+        points = {code_of(name): value for name, value in weighing.priors.items()}
+        for (name, code, at_zero), value, effect in zip(self._columns, row, moved, strict=True):
+            facts = behind.get(name) or {code if value else at_zero: 1.0}
+            unit = self._slope * effect / sum(facts.values())
+            for fact, share in facts.items():
+                points[fact] = points.get(fact, 0.0) + unit * share
+        if weighing.passed_on:
+            points["passed-on"] = 0.0
+        return points
+
+    def _asked(self, weighing: Weighing, usual: list[float]) -> list[float]:
+        leaders = np.unique(self._leaders)
+        rows = np.where(self._leaders == leaders[:, np.newaxis], usual, weighing.row)
+        moved = np.zeros(len(usual))
+        moved[leaders] = weighing.decision - self._classifier.decide(rows)
+        return list(moved.tolist())
+
+
+def of_memory(
+    by_column: Mapping[str, float], held: Recollection, has_sender: bool
+) -> dict[str, float]:
+    """Every sender gets the points of `memory:mature`, so they are what being a stranger costs."""
+    history = "known-sender" if held.address_good > held.address_bad else "bad-address"
+    sender = history if held.address_good or held.address_bad else "first-mail"
+    points = {sender: 0.0} if has_sender else {}
+    for name, value in by_column.items():
+        code = sender if name == "memory:mature" else code_of(name)
+        points[code] = points.get(code, 0.0) + value
+    return points

@@ -1,0 +1,176 @@
+"""What moved a score: the short codes in the header, the log and the ledger, and their plain words.
+
+Stored verdicts hold the codes, so a code keeps its meaning. A column's code is the end of its
+name, unless it is one of many that say the same thing to a reader.
+"""
+
+from collections.abc import Mapping, Sequence
+from functools import lru_cache
+from typing import NamedTuple
+
+KEPT, CHIEF = 12, 3  # in the ledger; in the header and the log
+LEAST_POINTS = 0.05
+NOT = "not-"  # before the code of a statement that doesn't hold
+
+# What overrules the score, and what is worth knowing even where it moved nothing.
+DECISIONS = {
+    "gtube": "it holds the GTUBE test string",
+    "allowed-sender": "the sender is on the allow list",
+    "allowed-network": "the sending server is on the allow list",
+    "blocked-sender": "the sender is on the block list",
+    "blocked-network": "the sending server is on the block list",
+    "blocked-link": "a link leads to a domain on the block list",
+    "blocked-attachment": "it has a blocked kind of attachment",
+    "forged-domain": "it claims one of this site's domains, without proof",
+    "protected-name": "it uses a protected name from another address",
+    "rescued": "a recipient rescued earlier mail from this sender",
+    "reply": "it is a reply from someone whom a user wrote to",
+    "reported": "the recipient reported this sender, or a near copy, as spam",
+    "campaign": "this sender, or a near copy, has been reported as spam for everyone",
+}
+REMARKS = {
+    "first-mail": "first mail from this sender (none had passed before today)",
+    "passed-on": "it passes another message on, and was judged without that",
+    "spared-audit": "it was delivered, not withheld, as a sample for the audit",
+    "spared-postmaster": "it was delivered, not withheld, as it is for postmaster or abuse",
+    "spared-forwarder": "it was delivered, not withheld, as it came through a forwarder",
+}
+# Each is true or false of a message.
+STATEMENTS = {
+    "author-signed": "the From domain signed it",
+    "client-agrees": "it came from a server of the From domain",
+    "second-signer": "the From domain and a second one signed it",
+    "link-agrees": "a link leads to the sender's own domain",
+    "name-agrees": "the sender's name fits the domain",
+    "named-in-text": "the text names the sender's domain",
+    "one-click": "it is signed, and offers one-click unsubscribing",
+    "others-signed": "only domains other than the sender's signed it",
+    "tenant": "the From domain is one that a cloud service hands out",
+    "unusual-ending": "the From domain has an unusual ending",
+    "made-up-domain": "the From domain looks made up",
+    "made-up-user": "the From address looks made up",
+    "name-fits-nothing": "the sender's name doesn't fit the address",
+    "name-shows-another": "the sender's name shows another address",
+    "replies-go-elsewhere": "replies go to another domain",
+    "replies-go-to-a-mailbox": "replies go to another address, at a free mail provider",
+    "styled-letters": "the subject or the sender's name has disguised letters",
+    "no-recipient": "the To field names nobody",
+    "nameless-client": "the sending server has no proper name",
+    "links-all-foreign": "the links lead elsewhere than to the sender's domain",
+    "free-hosting": "a link leads to free hosting",
+    "link-to-a-number": "a link leads to a bare IP address",
+    "shortener": "a link goes through a shortener",
+    "list-unbacked": "it claims a mailing list that it didn't come from",
+    "list-backed": "it came through the mailing list that it names",
+    "return-path-agrees": "bounces go to the From domain",
+    "free-mailbox": "it is from a free mail provider",
+    "forged": "the From address fails its domain's checks, and looks forged",
+    "spf-failed": "it fails SPF, and nobody signed it",
+    "client-listed": "the sending server is on a DNS block list",
+    "client-in-user-range": "it came straight from a home or mobile network",
+    "client-trusted": "the sending server is on a DNS allow list",
+    "link-listed": "a link's domain is on a DNS block list",
+    "link-abused": "a link leads to a site that spammers abuse",
+    "reply-to-differs": "Reply-To names another domain than From",
+    "message-id-differs": "the Message-ID names another domain than From",
+    "sent-to-self": "it is addressed to its own sender",
+    "list-id": "it names a mailing list",
+    "list-unsubscribe": "it offers a way to unsubscribe",
+    "in-reply-to": "it says that it is a reply",
+    "odd-date": "the date is oddly written",
+    "spf-pass": "SPF proves the From domain",
+    "dkim-pass": "DKIM proves the From domain",
+    "dmarc-pass": "DMARC proves the From domain",
+    "html-only": "it is HTML with no plain version",
+    "base64-text": "its text is encoded in base64",
+}
+_OTHERS = {
+    "known-sender": "mail from this sender has passed before",
+    "bad-address": "this sender has sent spam before",
+    "good-domain": "mail from this domain has passed before",
+    "bad-domain": "this domain has sent spam before",
+    "bad-network": "the sending server's network has sent spam before",
+    "correspondent": "a user has written to this sender",
+    "thread": "it answers a message from this site",
+    "no-agreement": "no signature, server or link bears out the sender's name",
+    "no-oddity": "nothing is odd about the sender",
+    "wording": "the wording of the subject and text",
+    "header": "the header fields, and the route that it took",
+    "names": "what training showed of its sender, server and linked domains",
+    "markup": "the way in which its HTML and its parts are built",
+    "symbols": "its punctuation and symbols",
+    "capitals": "its use of capital letters",
+    "text-shape": "the length and variety of the subject and text",
+    "recipients": "the number of recipients",
+    "subject-capitals": "the share of capitals in the subject",
+    "parts": "the number of parts",
+    "html-share": "the share of the HTML that is markup",
+    "hidden-share": "the amount of hidden text",
+    "plain-disagrees": "how far the plain version differs from the HTML",
+    "quoted-lines": "the share of quoted lines",
+    "mixed-scripts": "the number of words that mix alphabets",
+    "invisible-in-words": "the number of invisible characters inside words",
+    "images": "the number of images",
+    "forms": "the number of forms",
+    "scripts": "the number of scripts and frames",
+    "links": "the number of links",
+    "link-hosts": "the number of sites that it links to",
+    "ip-hosts": "the number of links to IP addresses",
+    "punycode-hosts": "the number of links to names with foreign letters",
+    "misleading-links": "the number of links that show one site and lead to another",
+    "foreign-links": "the share of links that lead elsewhere than to the sender's domain",
+    "attachments": "the number of attachments",
+    "image-parts": "the number of attached images",
+    "executable-files": "the number of attached programs",
+    "archive-files": "the number of attached archives",
+    "office-files": "the number of attached office documents",
+    "pdf-files": "the number of attached PDF files",
+    "html-files": "the number of attached web pages",
+}
+WORDS = DECISIONS | REMARKS | STATEMENTS | _OTHERS
+WORDS |= {NOT + code: f"not so: {words}" for code, words in STATEMENTS.items()}
+
+_BY_START = {
+    "wording": (
+        *("evidence:text", "evidence:words", "evidence:passage"),
+        *("word_freq_", "keyword:", "token:"),
+    ),
+    "header": ("evidence:header", "evidence:field"),
+    "symbols": ("char_freq_", "symbol:"),
+    "capitals": ("capital_run_",),
+    "text-shape": ("statistic:",),
+    "known-sender": ("memory:known_address", "memory:good_address"),
+    "no-agreement": ("sender:agreement",),  # Above zero, the facts behind a sum stand for it.
+    "no-oddity": ("sender:oddity",),
+}
+
+
+class Reason(NamedTuple):
+    code: str
+    points: float  # towards spam
+
+    @property
+    def words(self) -> str:
+        """A code from a newer release stands for itself."""
+        return WORDS.get(self.code, self.code)
+
+
+@lru_cache(maxsize=1024)
+def code_of(column: str) -> str:
+    shared = (code for code, starts in _BY_START.items() if column.startswith(starts))
+    return next(shared, column.rpartition(":")[2].replace("_", "-"))
+
+
+def written(points: Mapping[str, float], first: Sequence[str] = ()) -> list[str]:
+    """Each as `code:+1.2`: the codes that come `first`, the weightiest others, and the remarks."""
+    weighty = [(-abs(p), code) for code, p in points.items() if abs(p) >= LEAST_POINTS]
+    weighty.sort()
+    codes = [*first, *[code for _, code in weighty[:KEPT] if code not in first]]
+    codes += [code for code in points if code in REMARKS and code not in codes]
+    return [f"{code}:{points[code]:+.1f}" for code in codes]
+
+
+def read(text: str) -> list[Reason]:
+    """The reasons that were `written`, and joined by commas."""
+    pairs = (item.partition(":") for item in text.split(",") if item)
+    return [Reason(code, float(points) + 0.0) for code, _, points in pairs]

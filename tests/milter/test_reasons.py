@@ -1,0 +1,90 @@
+"""The reasons for a score: that each has words, and that its points are the model's own."""
+
+import numpy as np
+import pytest
+
+from baleen_core import columns, reasons
+from baleen_core.classifiers.bounded import BoundedLinear
+from baleen_core.classifiers.linear import Linear
+from baleen_core.classifiers.scaled import Scaled, Scaling
+from baleen_core.columns.analysis import Analysis
+from baleen_core.facts import Facts, Recollection
+from baleen_core.message import parse
+from baleen_core.model import Model
+from baleen_core.model.manifest import Manifest
+from baleen_milter.scan.grounds import grounds
+from baleen_milter.scan.policy import REASONS, Decision, Findings
+
+COLUMNS = ("sender:oddity", "sender:agreement", "word_freq_money", "keyword:free")
+COLUMNS += ("structure:list_id",)
+WEIGHTS, TYPICAL = [2.0, -1.0, 0.1, 0.2, -3.0], [1.0, 0.5, 0.0, 0.0, 0.25]
+RAW = b"From: ann@example.org\nTo: bob@example.test\n\nfree money https://bit.ly/x at once now\n"
+WIDE = ([-99] * 5, [99] * 5)
+CLASSIFIERS = {
+    "linear": Linear(WEIGHTS, 0),
+    "bounded": BoundedLinear(*WIDE, WEIGHTS, 0),
+    "its floor": BoundedLinear(*WIDE, [[0] * 5, WEIGHTS], [-99, 0]),
+    "any other": Scaled(Scaling(np.ones(5), np.zeros(5)), Linear(WEIGHTS, 0)),
+}
+
+
+def model_of(classifier, **more):
+    fixed = {"features": columns.VERSION, "recipe": "", "seed": 0, "max_fp": 1, "max_reject_fp": 1}
+    manifest = Manifest(
+        columns=COLUMNS, classifier=classifier.kind, threshold=0, slope=2, **fixed, **more
+    )
+    return Model(manifest, classifier, {}, np.array(TYPICAL))
+
+
+def test_every_column_and_decision_has_plain_words():
+    names = [name for group in columns.GROUPS.values() for name in (*group.columns, *group.views)]
+    codes = {*map(reasons.code_of, names), *REASONS} - {"mature", "history"}
+    assert codes <= set(reasons.WORDS)
+    # Sieve rules look for "Yes" anywhere in X-Spam-Status.
+    assert not any("yes" in code for code in reasons.WORDS)
+
+
+@pytest.mark.parametrize("kind", CLASSIFIERS)
+def test_every_classifier_gives_the_points_of_the_facts_behind_its_score(kind):
+    model = model_of(CLASSIFIERS[kind])
+    analysis = Analysis(parse(RAW), Facts(listings=("client",)))
+    money, free = model.row(analysis)[2:4]
+    assert money and model.reasons(model.weigh(analysis)) == pytest.approx(
+        {
+            "shortener": 4,
+            "links-all-foreign": 2,
+            "no-agreement": 1,
+            "wording": 0.2 * money + 0.4 * free,
+            "not-list-id": 1.5,
+            "client-listed": 4,
+        }
+    )
+
+
+def test_a_bound_limits_what_the_facts_share():
+    model = model_of(BoundedLinear([0] * 5, [0.75] * 5, WEIGHTS, 0))
+    points = model.reasons(model.weigh(Analysis(parse(RAW))))
+    assert (points["shortener"], points["links-all-foreign"]) == (2, 1)
+
+
+def test_memory_tells_a_stranger_from_a_known_sender():
+    of = model_of(CLASSIFIERS["linear"], points={"memory:mature": 0.8}).memory_reasons
+    assert of(Recollection(mature=True), True) == {"first-mail": 0.8}
+    known = of(Recollection(mature=True, address_good=1), True)
+    assert known == pytest.approx({"known-sender": -0.2})
+    assert of(Recollection(), False) == {}
+
+
+def test_what_overruled_the_score_comes_first():
+    of_model, of_memory = {"wording": 9.0, "markup": 0.01}, {"known-sender": -1.0}
+    findings = Findings(12, memory_points=-1, ruling="reply")
+    replied = grounds(Decision("accept", 4.9, 5, "reply"), findings, of_model, of_memory)
+    assert replied == ["reply:-6.1", "wording:+9.0", "known-sender:-1.0"]
+    blocked = Decision("tag", 100, 5, "blocked-link", "postmaster")
+    findings = findings._replace(broken=["protected-name", "blocked-link"])
+    assert grounds(blocked, findings, of_model, of_memory) == [
+        "blocked-link:+88.0",
+        "protected-name:+0.0",
+        "wording:+9.0",
+        "spared-postmaster:+0.0",
+    ]

@@ -1,0 +1,46 @@
+"""The verdicts on a message in hand, with the words that weighed most for the model that judged it.
+
+A message is found by its id or, failing that, by its From address and its body.
+"""
+
+import sys
+from collections.abc import Callable, Iterator
+from functools import cache, partial
+
+from baleen_core.ledger import names, verdicts
+from baleen_core.ledger.database import Database
+from baleen_core.ledger.digest import keyed, text_digest
+from baleen_core.ledger.queue import claimed_id
+from baleen_core.ledger.search import Wanted
+from baleen_core.message import header, parse
+from baleen_core.settings import Settings
+from baleen_trainer.arguments import model_by_id
+from baleen_trainer.explanation import explain
+from baleen_trainer.sources.mail import print_skipped, read_path, read_stream
+from baleen_trainer.why.account import Account
+
+
+def accounts_of(
+    path: str, search: Callable[[Wanted], list[Account]], database: Database, settings: Settings
+) -> Iterator[Account]:
+    model_for = cache(partial(model_by_id, settings))
+    if path == "-":
+        mails = read_stream(sys.stdin.buffer.read(), "-", print_skipped)
+    else:
+        mails = read_path(path, print_skipped)
+    for mail in mails:
+        message, (fields, body) = parse(mail.raw), header.split(mail.raw)
+        verdict_id, digest = claimed_id(fields), text_digest(body)
+        found = search(Wanted(id=verdict_id)) if verdict_id else []
+        for given, *_ in found or search(Wanted(name=names.of_message(digest, message.authors))):
+            if given.digest != keyed(database.key, digest):
+                yield Account(
+                    given, note="the message has this id, but not the body that was judged"
+                )
+            elif not given.model or not (model := model_for(given.model)):
+                yield Account(given, note="no words, as its model is not in this host's store")
+            else:
+                with database.for_command(), database.reading() as connection:
+                    (facts,) = verdicts.recorded_facts(database, connection, [(given.id, body)])
+                words = explain(model, message, facts).words
+                yield Account(given, [(word.word, word.effect) for word in words])
