@@ -170,7 +170,7 @@ def test_a_second_model_names_the_kind_of_spam(daemon, tmp_path):
     dial_model(tmp_path / "kinds", weight=0.25, labels=("spam", "phishing"))
     daemon.reload(f'kind_model = "{tmp_path}/kinds"')
     statuses = [scan(daemon, raw).header("X-Spam-Status") for raw in (HAM, SPAM, BLATANT, BLATANT)]
-    kinds = [status.partition(" kind=")[2] for status in statuses]
+    kinds = [status.partition(" kind=")[2].partition(" ")[0] for status in statuses]
     assert kinds == ["", "spam", "phishing", "phishing"]
     assert daemon.metric("baleen_spam_kinds_total", kind="spam") == 1
     assert daemon.metric("baleen_spam_kinds_total", kind="phishing") == 2
