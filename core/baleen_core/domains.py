@@ -25,11 +25,14 @@ def owner_of(address: str) -> str:
 
     A name that is a public suffix itself, or an IP address, is its own.
     """
-    return _owner(domain_of(address))
+    # The cache takes names as they are written, unless they are too long to keep.
+    name = address.rpartition("@")[2]
+    return _owner(name) if len(name) <= MAX_NAME else _owner.__wrapped__(name)
 
 
 @lru_cache(maxsize=4096)
-def _owner(name: str) -> str:
+def _owner(written: str) -> str:
+    name = domain_of(written)
     return name if name[-1:].isdigit() else _SUFFIXES.privatesuffix(name) or name
 
 

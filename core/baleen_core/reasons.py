@@ -163,11 +163,15 @@ def code_of(column: str) -> str:
 
 def written(points: Mapping[str, float], first: Sequence[str] = ()) -> list[str]:
     """Each as `code:+1.2`: the codes that come `first`, the weightiest others, and the remarks."""
-    weighty = [(-abs(p), code) for code, p in points.items() if abs(p) >= LEAST_POINTS]
-    weighty.sort()
-    codes = [*first, *[code for _, code in weighty[:KEPT] if code not in first]]
-    codes += [code for code in points if code in REMARKS and code not in codes]
-    return [f"{code}:{points[code]:+.1f}" for code in codes]
+    codes, remarks = list(first), []
+    for size, code in sorted(zip(map(abs, points.values()), points, strict=True), reverse=True):
+        if code in first:
+            continue
+        if size >= LEAST_POINTS and len(codes) < KEPT:
+            codes.append(code)
+        elif code in REMARKS:
+            remarks.append(code)
+    return [f"{code}:{points[code]:+.1f}" for code in codes + remarks]
 
 
 def read(text: str) -> list[Reason]:

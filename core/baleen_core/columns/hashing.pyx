@@ -59,6 +59,24 @@ def single_spaced(bytes text not None):
     return spaced[: max(size - (last == 32), 0)]
 
 
+def relaxed_spaces(bytes text not None):
+    """As DKIM hashes it: one space for each run of spaces and tabs, and none before a CRLF."""
+    cdef bytes spaced = _room(len(text))
+    cdef uint8_t *source = _bytes(text)  # Python ends it with a NUL.
+    cdef uint8_t *target = _bytes(spaced)
+    cdef uint8_t after
+    cdef Py_ssize_t at, size = 0
+    for at in range(len(text)):
+        if source[at] == 32 or source[at] == 9:
+            after = source[at + 1]
+            target[size] = 32
+            size += not (after == 32 or after == 9 or (after == 13 and source[at + 2] == 10))
+        else:
+            target[size] = source[at]
+            size += 1
+    return spaced[:size]
+
+
 def grams(bytes text not None):
     """The hash of every run of four bytes, in order."""
     cdef Py_ssize_t at, count = max(len(text) - 3, 0)

@@ -19,6 +19,14 @@ from baleen_core.ledger.queue import POLICY, Private, Verdict, first_id, id_chan
 UNDELIVERED = ("reject", "quarantine")
 PRUNED_AT_ONCE = 50_000
 
+# As text, because SQLAlchemy compiles an upsert anew for every batch.
+_ADD_TO_TALLY = sql.text(
+    """INSERT INTO tallies (hour, model, spam, action, withheld, messages)
+    VALUES (:hour, :model, :spam, :action, :withheld, :messages)
+    ON CONFLICT (hour, model, spam, action, withheld)
+    DO UPDATE SET messages = tallies.messages + excluded.messages"""
+)
+
 
 def write(database: Database, batch: Sequence[Verdict]) -> None:
     if not batch:
@@ -34,7 +42,7 @@ def write(database: Database, batch: Sequence[Verdict]) -> None:
                 for name in private.names
             ]
             database.append(connection, schema.names, named)
-            _tally(database, connection, new)
+            _tally(connection, new)
             expiry.note_days(database, connection, (verdict.time for verdict in new))
 
 
@@ -68,21 +76,15 @@ def _row(verdict: Verdict, private: Private, key: bytes) -> tuple[object, ...]:
     )
 
 
-def _tally(database: Database, connection: sql.Connection, batch: Sequence[Verdict]) -> None:
+def _tally(connection: sql.Connection, batch: Sequence[Verdict]) -> None:
     groups = Counter(
         (schema.hour_of(v.time), v.model, v.spam, v.action, v.spam and v.audit_probability < 1)
         for v in batch
     )
-    tallies = schema.tallies
-    insert = database.insert(tallies)
-    upsert = insert.on_conflict_do_update(
-        index_elements=tallies.primary_key,
-        set_={"messages": tallies.c.messages + insert.excluded.messages},
-    )
-    fields = tallies.columns.keys()
+    fields = schema.tallies.columns.keys()
     # In one order on every host, or two of them could deadlock.
     rows = [dict(zip(fields, (*key, count), strict=True)) for key, count in sorted(groups.items())]
-    connection.execute(upsert, rows)
+    connection.execute(_ADD_TO_TALLY, rows)
 
 
 def recorded_facts(

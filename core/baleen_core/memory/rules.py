@@ -29,6 +29,8 @@ ONE_USER_MESSAGES = 50
 _SITE: Key = (b"", b"", b"site")
 _USERS: Key = (b"", b"", b"users")  # how many user names mail came for, and how many messages
 SEEDED: Key = (b"", b"", b"seeded")  # from stored mail, last on this day
+# These kinds make room first, so that a flood of senders can't push out a user's word.
+PASSING = (b"seen", b"network", b"sent")
 
 
 class Entry(NamedTuple):
@@ -52,11 +54,6 @@ class Scratch(dict[Key, Entry]):
 
     def __missing__(self, key: Key) -> Entry:
         return NOTHING
-
-
-def is_lasting(key: Key) -> bool:
-    """Whether it is a user's word or the site's own, which a flood of senders must not push out."""
-    return not key[2].startswith((b"seen", b"network", b"sent"))
 
 
 def _sender(traits: Traits, kind: bytes) -> Key:
@@ -145,9 +142,9 @@ def note_report(store: Store, traits: Traits, report: Report, day: int) -> None:
 
 
 def recall(store: Store, traits: Traits, recipients: Sequence[Person], day: int) -> Recollection:
-    address, domain, network = (
+    address, domain, network = [
         _before(store[k], day) if k else NOTHING for k in _histories(traits)
-    )
+    ]
     thread = [parent for parent in traits.parents if store[b"", parent, b"sent"].good]
     written_to = bool(store[traits.owner, traits.address, b"written to"].good)
     written_to = written_to and not _is_doubtful(store, traits, address)
@@ -179,7 +176,7 @@ def _is_doubtful(store: Store, traits: Traits, history: Entry) -> bool:
 
 def _before(entry: Entry, day: int) -> Entry:
     """Mail that passed today earns nothing yet, so a burst of harmless mail buys no trust."""
-    return entry._replace(good=entry.good - 1) if entry.good and entry.day == day else entry
+    return Entry(entry.good - 1, entry.bad, day) if entry.good and entry.day == day else entry
 
 
 def _ruling(
@@ -187,8 +184,10 @@ def _ruling(
 ) -> Ruling:
     """A message has one verdict. One recipient's rescue passes it, and junking takes them all."""
     sender = store[_sender(traits, b"reports")] if traits.address else NOTHING
-    bands = [] if known else [(band, store[b"", band, b"reports"]) for band in traits.bands]
-    copied = [(band, entry) for band, entry in bands if entry.bad]
+    bands = () if known else traits.bands
+    copied = [(band, entry) for band in bands if (entry := store[b"", band, b"reports"]).bad]
+    if sender is NOTHING and not copied:
+        return "reply" if reply else ""
     if (sender is not NOTHING or len(copied) >= NEAR_COPY) and recipients:
         kinds = [b"for " + address for _, address in recipients]
         words = [store[_sender(traits, kind)] if traits.address else NOTHING for kind in kinds]

@@ -20,7 +20,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from baleen_core.files import write_atomically
-from baleen_core.memory.rules import NOTHING, Entry, Key, is_lasting
+from baleen_core.memory.rules import NOTHING, PASSING, Entry, Key
 from baleen_core.memory.settings import MemorySettings
 
 NAME, KEY_NAME = "memory", "memory.key"
@@ -106,18 +106,31 @@ class Table:
         return state.digest()
 
     def stored_key(self, key: Key) -> bytes:
-        """The lowest bit of its last part says whether the entry is a lasting one."""
-        whole = int.from_bytes(self._digest(b"".join(key)), "little") & ~1 | is_lasting(key)
-        return self.part(key[0]) + self.part(key[1]) + whole.to_bytes(4, "little")
+        return self.part(key[0]) + self.part(key[1]) + self._whole(key).to_bytes(4, "little")
+
+    def _whole(self, key: Key) -> int:
+        """Its lowest bit says whether the entry is a lasting one."""
+        state = self._keyed()
+        state.update(b"".join(key))
+        return int.from_bytes(state.digest(), "little") & ~1 | (not key[2].startswith(PASSING))
 
     def _bucket(self, stored: bytes) -> int:
         return BUCKET_BYTES * (1 + (int.from_bytes(stored[8:], "little") * self._buckets >> 32))
 
     def __getitem__(self, key: Key) -> Entry:
-        start = self._bucket(stored := self.stored_key(key))
-        if (at := self._map.find(stored, start, start + BUCKET_BYTES)) < 0:
+        """Most keys are unknown, which the last of their three digests shows by itself."""
+        whole = self._whole(key)
+        start, last = (
+            BUCKET_BYTES * (1 + (whole * self._buckets >> 32)),
+            whole.to_bytes(4, "little"),
+        )
+        bucket = self._map[start : start + BUCKET_BYTES]
+        if (
+            bucket.find(last) < 0
+            or (at := bucket.find(self.part(key[0]) + self.part(key[1]) + last)) < 0
+        ):
             return NOTHING
-        entry = Entry._make(VALUE.unpack_from(self._map, at + KEY_BYTES))
+        entry = Entry(*VALUE.unpack_from(bucket, at + KEY_BYTES))
         return entry if today() - entry.day <= self._days else NOTHING
 
     def __setitem__(self, key: Key, entry: Entry) -> None:

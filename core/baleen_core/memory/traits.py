@@ -1,6 +1,7 @@
 """What memory knows a message by. Every name is a digest, which the store then keys."""
 
 import re
+import struct
 from functools import lru_cache
 from hashlib import blake2b
 
@@ -16,6 +17,7 @@ MIN_WORDS = 12  # Shorter texts are alike by chance.
 MAX_PARENTS = 3
 
 _MESSAGE_ID = re.compile(rb"<([^<>\s]{1,300})>")
+_bands = struct.Struct(f"{BAND_BYTES}s" * BANDS).unpack
 
 
 class Traits(msgspec.Struct, frozen=True, array_like=True, gc=False):
@@ -45,6 +47,11 @@ def person(address: str) -> tuple[bytes, bytes]:
     return digest(owner_of(address)), digest(f"{user_of(address)}@{domain_of(address)}")
 
 
+@lru_cache(maxsize=1024)
+def _network(client: str) -> bytes:
+    return digest(network_of(client))
+
+
 def message_ids(field: bytes) -> tuple[bytes, ...]:
     return tuple(map(digest, _MESSAGE_ID.findall(field)[-MAX_PARENTS:]))
 
@@ -52,21 +59,21 @@ def message_ids(field: bytes) -> tuple[bytes, ...]:
 def traits_of(analysis: Analysis, *, stored: bool = False) -> Traits:
     """A `stored` message, which the daemon never verified, is proven by the signature it shows."""
     names, facts, headers = analysis.names, analysis.facts, analysis.message.headers
-    network = digest(network_of(analysis.border.client))
+    network = _network(analysis.border.client)
     proven = names.author in names.signers if stored else bool(analysis.proofs)
-    failed = {check.method for check in facts.checks if check.result == "fail"}
+    failed = [check.method for check in facts.checks if check.result == "fail"]
     words = analysis.word_hashes[0]
     sketch = hashing.sketch(words, BANDS * BAND_BYTES // 4) if len(words) > 8 * MIN_WORDS else b""
     owner, address = person(analysis.sender) if analysis.sender else (b"", b"")
     return Traits(
         owner=owner,
         address=address,
-        origin=PROVEN if proven else network or digest(network_of(facts.client)),
+        origin=PROVEN if proven else network or _network(facts.client),
         network=network,
         own_domain=providers.is_own(names.domain),
         refuted="spf" in failed or ("dmarc" in failed and facts.policy in ("quarantine", "reject")),
         bands=tuple(
-            [digest(sketch[n : n + BAND_BYTES]) for n in range(0, len(sketch), BAND_BYTES)]
+            [blake2b(band, digest_size=8).digest() for band in _bands(sketch)] if sketch else ()
         ),
         parents=message_ids(headers.get(b"references", b"") + headers.get(b"in-reply-to", b"")),
     )

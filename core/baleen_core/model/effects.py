@@ -5,7 +5,8 @@ against having none, and the facts share its points. A weighted sum gives all th
 terms. Any other classifier is asked, in one call, what it would say without each reason.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from operator import mul, sub
 from typing import NamedTuple
 
 import numpy as np
@@ -14,6 +15,7 @@ from baleen_core.classifiers import Classifier
 from baleen_core.classifiers.bounded import BoundedLinear
 from baleen_core.classifiers.linear import Linear
 from baleen_core.columns.analysis import Analysis
+from baleen_core.columns.groups.sender import SUMS
 from baleen_core.columns.weights import Floats
 from baleen_core.facts import Recollection
 from baleen_core.model.manifest import Manifest
@@ -34,35 +36,40 @@ class Weighing(NamedTuple):
 
 class Effects:
     def __init__(self, manifest: Manifest, classifier: Classifier, typical: Floats) -> None:
-        self._classifier, self._slope, self._names = classifier, manifest.slope, manifest.columns
-        self._codes = list(map(code_of, self._names))
-        self._codes_at_zero = [NOT + code if code in STATEMENTS else code for code in self._codes]
-        self._none = [0.0] * len(typical)
+        self._classifier, self._slope = classifier, manifest.slope
+        names, codes = manifest.columns, list(map(code_of, manifest.columns))
+        none = np.zeros(len(typical))
         if isinstance(classifier, BoundedLinear):
-            typical = typical.clip(classifier.low, classifier.high)
-            self._none = np.clip(0.0, classifier.low, classifier.high).tolist()
+            typical, none = np.clip([typical, none], classifier.low, classifier.high)
         self._typical: list[float] = typical.tolist()
+        self._sums = [(n, at, float(none[at])) for at, n in enumerate(names) if n in SUMS]
         self._weights = classifier.weights.tolist() if isinstance(classifier, Linear) else []
         # The first column of each code stands for all that have it.
-        self._leaders = np.array(list(map(self._codes.index, self._codes)))
-        self._columns = list(zip(self._names, self._codes, self._codes_at_zero, strict=True))
+        self._leaders = np.array(list(map(codes.index, codes)))
+        at_zero = [NOT + code if code in STATEMENTS else code for code in codes]
+        self._columns = list(zip(names, codes, at_zero, strict=True))
 
     def points(self, weighing: Weighing) -> dict[str, float]:
         row, behind = weighing.row, weighing.analysis.behind
-        usual = [
-            none if behind.get(name) else typical
-            for name, none, typical in zip(self._names, self._none, self._typical, strict=True)
-        ]
+        usual = self._typical.copy()
+        for name, place, none in self._sums:
+            if behind.get(name):
+                usual[place] = none
         if weights := weighing.weights or self._weights:
-            moved = [w * (value - u) for w, value, u in zip(weights, row, usual, strict=True)]
+            moved: Iterable[float] = map(mul, weights, map(sub, row, usual))
         else:
             moved = self._asked(weighing, usual)
-        points = {code_of(name): value for name, value in weighing.priors.items()}
+        points: dict[str, float] = {}
         for (name, code, at_zero), value, effect in zip(self._columns, row, moved, strict=True):
-            facts = behind.get(name) or {code if value else at_zero: 1.0}
-            unit = self._slope * effect / sum(facts.values())
-            for fact, share in facts.items():
-                points[fact] = points.get(fact, 0.0) + unit * share
+            if facts := behind.get(name):
+                unit = self._slope * effect / sum(facts.values())
+                for fact, share in facts.items():
+                    points[fact] = points.get(fact, 0.0) + unit * share
+            else:
+                said = code if value else at_zero
+                points[said] = points.get(said, 0.0) + self._slope * effect
+        for name, value in weighing.priors.items():
+            points[code_of(name)] = value
         if weighing.passed_on:
             points["passed-on"] = 0.0
         return points

@@ -113,6 +113,7 @@ class Maintenance:
         self._published = Snapshot()
         self._failed_at = -math.inf
         self._may_count_at = 0.0
+        self._uncounted = False
         self._spool_changed = 0
         self._writing = _Chore(self._write_verdicts)
         self._noting = _Chore(self._note)
@@ -167,7 +168,8 @@ class Maintenance:
     def _write_verdicts(self) -> float:
         for batch in self._backlog.batches():
             verdicts.write(self._database, batch)
-        if self._backlog.lull:
+            self._uncounted = True
+        if self._backlog.lull and self._uncounted:
             self._counting.due = min(self._counting.due, self._may_count_at + LULL_COUNT_SECONDS)
         return 0
 
@@ -211,6 +213,7 @@ class Maintenance:
         self._snapshot.window = window.count_window(self._database)
         self._snapshot.feedback = window.count_feedback(self._database)
         self._snapshot.ledger = self._database.id
+        self._uncounted = False
         took = time.monotonic() - started
         rest = max(took - SLOW_COUNT_SECONDS, 0) / SLOW_COUNT_DUTY
         self._may_count_at = time.monotonic() + rest

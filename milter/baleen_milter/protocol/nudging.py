@@ -11,6 +11,7 @@ import time
 from typing import Any
 
 from baleen_milter.protocol.session import Session
+from baleen_milter.scan.lookups.resolver import WAITING
 
 TICK_SECONDS = 0.04
 NUDGES = 4  # for each message that waits, since any worker may accept them
@@ -21,6 +22,9 @@ def watch(sessions: set[Session], family: socket.AddressFamily, address: Any) ->
     before: set[object] = set()
     known: set[object] = set()
     while True:
+        if not before:  # Waking for nothing would cost a quiet site more than its scans do.
+            WAITING.wait()
+        WAITING.clear()
         time.sleep(TICK_SECONDS)
         now: set[object] = {session.awaited for session in list(sessions)} - {None}
         slow = now & before

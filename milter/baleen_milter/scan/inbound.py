@@ -40,8 +40,8 @@ class Inbound:
         """`value` is all that follows the colon."""
         if self.inquiry:
             self.inquiry.add_field(name, value)
-        if name.lower() in _SET_ASIDE:
-            self._set_aside(name.lower(), value)
+        if (key := name.lower()) in _SET_ASIDE:
+            self._set_aside(key, value)
         elif self._header_room >= 0:
             self._header_room -= self._text.write(b"%b:%b\n" % (name.encode(), value))
 

@@ -38,10 +38,14 @@ def _own_domain(a: Analysis) -> bool:
     return providers.is_own(a.names.domain)
 
 
+def _backed(a: Analysis) -> bool:
+    names = a.names
+    return bool(names.signers or names.client == names.author or a.proofs)
+
+
 def _answerable(a: Analysis) -> bool:
     """A forger's names agree too, so they count only if somebody stands behind the message."""
-    names = a.names
-    return bool(names.signers or names.client == names.author or a.proofs) and _own_domain(a)
+    return _backed(a) and _own_domain(a)
 
 
 def _label(owner: str) -> str:
@@ -60,9 +64,9 @@ def _brand(a: Analysis) -> str:
 
 def _name_fits(a: Analysis, other: str) -> bool:
     words = _WORD.findall(a.display_name)[:8]
-    initials = "".join(word[0] for word in words)
-    alike = len(other) > 1 and (other in "".join(words) or other == initials)
-    return alike or any(word in other for word in words)
+    if any(map(other.__contains__, words)):
+        return True
+    return len(other) > 1 and (other in "".join(words) or other == "".join([w[0] for w in words]))
 
 
 def _name_fits_nothing(a: Analysis) -> bool:
@@ -203,10 +207,13 @@ _LIVE: dict[str, tuple[Fact, float]] = {
 }
 
 
-def _sum(column: str, facts: dict[str, Fact]) -> Column:
+def _sum(column: str, facts: dict[str, Fact], needed: Fact | None = None) -> Column:
+    """None of the facts can hold without the one that is `needed`."""
     weighed = [(code_of(n), fact, 0.5 if n in _COMMON else 1.0) for n, fact in facts.items()]
 
     def total(a: Analysis) -> float:
+        if needed and not needed(a):
+            return 0
         held = a.behind[column] = {code: weight for code, fact, weight in weighed if fact(a)}
         return sum(held.values())
 
@@ -217,15 +224,18 @@ def _named(columns: Mapping[str, T]) -> dict[str, T]:
     return {f"sender:{name}": value for name, value in columns.items()}
 
 
-_SUMS = {n: _sum(n, facts) for n, facts in _named({"agreement": _AGREEING, "oddity": _ODD}).items()}
-_COLUMNS: dict[str, Column] = _named(_AGREEING | _ODD | _NEUTRAL) | _SUMS
+SUMS = {
+    "sender:agreement": _sum("sender:agreement", _AGREEING, _backed),
+    "sender:oddity": _sum("sender:oddity", _ODD),
+}
+_COLUMNS: dict[str, Column] = _named(_AGREEING | _ODD | _NEUTRAL) | SUMS
 _COLUMNS |= _named({name: fact for name, (fact, _) in _LIVE.items()})
 
 GROUP = Group(
     name="sender",
     place=40,
     columns=_COLUMNS,
-    strong=_SUMS,
+    strong=SUMS,
     least=_named({"agreement": -0.4, "oddity": 0.4}),
     undiluted=_COLUMNS,
     accusing=[*_named(_ODD), "sender:oddity"],

@@ -6,7 +6,7 @@ dkimpy's own takes seconds on a large body, and starts afresh for each signature
 import hashlib
 from typing import Any
 
-import numpy as np
+from baleen_core.columns.hashing import relaxed_spaces
 
 CRLF = b"\r\n"
 _LINES_AT_ONCE = 32768
@@ -28,8 +28,7 @@ class BodyHash:
 
     def update(self, chunk: bytes) -> None:
         data = self._tail + chunk
-        if self._relaxed and (b" " in data or b"\t" in data):
-            data = _single_spaced(data)
+        data = relaxed_spaces(data) if self._relaxed else data
         whole = data.removesuffix(b"\r")
         whole = whole.removesuffix(b" ") if self._relaxed else whole
         self._tail = data[len(whole) :]
@@ -58,13 +57,6 @@ class BodyHash:
         self.length += len(text)
         for running in self._hashes.values():
             running.update(text)
-
-
-def _single_spaced(data: bytes) -> bytes:
-    """Without the spaces that come before another space or a line end."""
-    codes = np.frombuffer(data.replace(b"\t", b" ") + b"..", np.uint8)
-    space, line_end = codes == 32, (codes[1:-1] == 13) & (codes[2:] == 10)
-    return bytes(codes[:-2][~(space[:-2] & (space[1:-1] | line_end))])
 
 
 def _final_line_ends(data: bytes) -> int:

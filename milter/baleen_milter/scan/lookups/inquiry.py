@@ -34,6 +34,7 @@ MAX_LINK_HOSTS = 30
 MAX_SORTED = 3000  # hosts, by their registered domains
 MAX_AUTHORS = 100
 MAX_FROM_FIELDS = 5
+CACHED_TRIES = 2
 
 
 class Inquiry:
@@ -150,11 +151,20 @@ class Inquiry:
 
     def _start_spf(self, client: str, sender: str, helo: str) -> None:
         self._spf = Future()
-        check = partial(self._check_spf, self._spf, client, sender, helo)
+        self._try_spf(partial(self._check_spf, self._spf, client, sender, helo), CACHED_TRIES)
+
+    def _try_spf(self, check: Callable[[Lookup], None], tries: int) -> None:
+        """Each lookup depends on the one before, so a chain of them needs a thread to wait in.
+
+        Most often only the domain's own record is missing, and a second try spares the thread.
+        """
         try:
             check(self._verifier.resolver.recall)
-        except NotCached:  # Each lookup depends on the one before, so it needs a thread to wait in.
-            threading.Thread(target=check, args=(self._look_up,), daemon=True).start()
+        except NotCached as missing:
+            if tries > 1 and missing.on_its_way:
+                missing.on_its_way.add_done_callback(lambda _: self._try_spf(check, tries - 1))
+            else:
+                threading.Thread(target=check, args=(self._look_up,), daemon=True).start()
 
     def _check_spf(
         self, result: Future[Check], client: str, sender: str, helo: str, lookup: Lookup

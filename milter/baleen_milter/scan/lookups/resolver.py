@@ -5,6 +5,7 @@ Only `wait` and `look_up` wait. Make a `Resolver` after the fork.
 
 import math
 import re
+import threading
 import time
 from collections import OrderedDict
 from concurrent.futures import Future
@@ -28,6 +29,7 @@ FAILED_SECONDS = 1
 FIRST_TRY_SECONDS = 0.25  # c-ares about doubles it for each further try.
 # c-ares has a cache of its own, of any size, which goes with the channel.
 QUESTIONS_PER_CHANNEL = 1000
+WAITING = threading.Event()  # Set whenever a thread of this process starts to wait.
 
 # TXT as bytes, A and AAAA as addresses, MX, NS and PTR as names. Empty if there are none.
 Records = tuple[Any, ...]
@@ -47,12 +49,17 @@ _HOST_NAME = re.compile(r"[A-Za-z0-9_.-]*")
 
 
 class NotCached(Exception):
-    """The answer would have to be waited for."""
+    """The answer would have to be waited for. It is `on_its_way`, unless the name is odd."""
+
+    def __init__(self, on_its_way: Answer | None) -> None:
+        self.on_its_way = on_its_way
 
 
 def wait(answer: Future[Any], deadline: float) -> Any:
     """The result, or None if it isn't there by this time of `time.monotonic`."""
     try:
+        if not answer.done():
+            WAITING.set()
         return answer.result(max(deadline - time.monotonic(), 0))
     except TimeoutError:
         return None
@@ -114,10 +121,10 @@ class Resolver:
         return records
 
     def recall(self, name: str, kind: str) -> Records | None:
-        """The answer if it is in the cache. Otherwise raise `NotCached`."""
+        """The answer if it is in the cache. Otherwise ask, and raise `NotCached`."""
         cached = self._cache.get((name.lower().removesuffix("."), kind))
         if not (cached and time.monotonic() < cached[0] and cached[1].done()):
-            raise NotCached
+            raise NotCached(self.ask(name, kind) if _HOST_NAME.fullmatch(name) else None)
         self._counters.count("lookups", "cached")
         return cached[1].result()
 

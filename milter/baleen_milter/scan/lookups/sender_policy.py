@@ -51,9 +51,13 @@ class _Query(spf.query):  # type: ignore[misc]
 
     def cidrmatch(self, ipaddrs: list[str], n: int) -> bool:
         try:
-            return any(self.ipaddr in _network(address, n) for address in ipaddrs)
+            for address in ipaddrs:
+                version, mask, start = _network(address, n)
+                if int(self.ipaddr) & mask == start and version == self.ipaddr.version:
+                    return True
         except ValueError as error:
             raise spf.PermError("not an address") from error
+        return False
 
     def dns(self, name: str, qtype: str, ignore_void: bool = False) -> list[Any]:
         self._asked += 1
@@ -86,5 +90,7 @@ def _address_term(term: str) -> Any:
 
 
 @lru_cache(maxsize=4096)
-def _network(address: str, bits: int) -> ipaddress.IPv4Network | ipaddress.IPv6Network:
-    return ipaddress.ip_network((address, bits), strict=False)
+def _network(address: str, bits: int) -> tuple[int, int, int]:
+    """Its IP version, its mask and its first address."""
+    network = ipaddress.ip_network((address, bits), strict=False)
+    return network.version, int(network.netmask), int(network.network_address)

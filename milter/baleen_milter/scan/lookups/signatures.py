@@ -1,6 +1,6 @@
 """DKIM (RFC 6376, 8463), on the fields and the body as they were sent.
 
-dkimpy reads the tags and hashes the fields. Its RSA is slow, so OpenSSL checks the signature.
+dkimpy reads the tags and picks the fields. The rest of it is slow, so OpenSSL checks the signature.
 Whoever sends a message writes its signatures and keys, so their number and size are limited.
 """
 
@@ -16,6 +16,7 @@ from cryptography.hazmat.primitives.asymmetric import ed25519, padding, rsa, uti
 from dkim.canonicalization import CanonicalizationPolicy, InvalidCanonicalizationPolicyError
 from dkim.util import InvalidTagValueList, parse_tag_value
 
+from baleen_core.columns.hashing import relaxed_spaces
 from baleen_core.domains import domain_of, owner_of
 from baleen_core.facts import UNKNOWN, Check
 from baleen_milter.scan.lookups.body_hash import BodyHash
@@ -110,13 +111,11 @@ class Signature:
 
     def _digest(self, signed: list[Field]) -> bytes:
         form = CanonicalizationPolicy.from_c_value(self._tags.get(b"c", b"simple/simple"))
-        fields = form.canonicalize_headers(list(map(_as_sent, signed)))
-        running = hashlib.new(self._algorithm)
+        canonical = _relaxed if form.header_algorithm.name == b"relaxed" else _as_sent
         names = [*self._names, b"from"]  # Once more, so that a From added on top breaks it.
-        # dkimpy would take the signature out of its own field too, but a character at a time.
         own = self._field[0], _SIGNATURE_TAG.sub(rb"\1", self._field[1])
-        dkim.hash_headers(running, form, fields, names, _as_sent(own), self._tags)
-        return running.digest()
+        lines = map(canonical, [*dkim.select_headers(signed, names), own])
+        return hashlib.new(self._algorithm, b"\r\n".join(lines).rstrip()).digest()
 
     def _verifies(self, digest: bytes, key: Key) -> bool:
         signature = base64.b64decode(self._tags[b"b"])
@@ -141,8 +140,14 @@ def chosen(fields: list[Field], author: str) -> list[Signature]:
     return signatures[:MAX_VERIFIED]
 
 
-def _as_sent(field: Field) -> Field:
-    return field[0], field[1].replace(b"\r\n", b"\n").replace(b"\n", b"\r\n") + b"\r\n"
+def _as_sent(field: Field) -> bytes:
+    return b":".join(field).replace(b"\r\n", b"\n").replace(b"\n", b"\r\n")
+
+
+def _relaxed(field: Field) -> bytes:
+    """RFC 6376, 3.4.2."""
+    unfolded = field[1].replace(b"\r\n", b"\n").replace(b"\n", b"")
+    return field[0].lower().rstrip() + b":" + relaxed_spaces(unfolded).strip()
 
 
 @lru_cache(maxsize=1000)
