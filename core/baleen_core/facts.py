@@ -41,6 +41,7 @@ class Recollection(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
     written_to: bool = False
     proven: bool = False
     thread: bool = False  # it answers a message from this site
+    met: bool = False  # it has an entry for this sender, though its history may count nothing yet
 
 
 class Facts(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):

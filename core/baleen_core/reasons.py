@@ -29,7 +29,8 @@ DECISIONS = {
     "campaign": "this sender, or a near copy, has been reported as spam for everyone",
 }
 REMARKS = {
-    "first-mail": "first mail from this sender (none had passed before today)",
+    "first-mail": "first mail from this sender, as far as memory knows",
+    "new-sender": "no mail from this sender had passed before today",
     "passed-on": "it passes another message on, and was judged without that",
     "spared-audit": "it was delivered, not withheld, as a sample for the audit",
     "spared-postmaster": "it was delivered, not withheld, as it is for postmaster or abuse",

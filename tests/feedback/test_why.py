@@ -129,6 +129,7 @@ def test_the_account_is_in_plain_words_with_later_reports(site):
     newest, *_, oldest = shown.strip().split("\n\n")
     assert "rescued earlier mail" in newest and "memory changed its verdict" in newest
     assert "first mail from this sender" in oldest and "marked as spam" in oldest
+    assert "first mail" not in newest
     assert "supplier@example.test: not spam" in oldest and "not spam" not in newest
 
 
@@ -139,6 +140,7 @@ def test_a_search_is_bounded_by_time_and_number(site):
     assert why(site.desk, "example.test", "--since", "1h") == everything
     for key in ("example.test", site.invoice.id, everything[0]["queue_id"]):
         assert why(site.desk, key, "--since", "2999-01-01") == []
+    assert why(site.desk, "example.test", "--limit", "1") == everything[:1]
     ran = site.desk.run("why", "example.test", "--limit", "2")
     assert ran.out.count("Baleen id") == 2 and "newest 2" in ran.err
 
@@ -154,12 +156,15 @@ def test_another_body_under_a_known_id_gets_no_words(site):
     assert "words" not in found and "not the body" in found["note"]
 
 
-def test_check_names_the_model_that_judged_and_takes_its_id(site):
+def test_check_names_the_model_that_judged_and_takes_its_id(site, tmp_path):
     raw, old = site.sent["junked"].raw, tiny_model().manifest.id
     shown = site.desk.run("check", "--explain", stdin=raw).out
     assert f"Another model, {old}, judged it on arrival: spam" in shown
     again = site.desk.run("check", "--explain", "--model", old, stdin=raw)
     assert again.out.startswith("spam") and "Another" not in again.out
+    (tmp_path / "mail.eml").write_bytes(raw)
+    measured = site.desk.run("evaluate", "--json", "--model", old, "--spam", tmp_path / "mail.eml")
+    assert json.loads(measured.out)["model"] == old
     assert "nor a model in the store" in site.desk.run("check", "--model", "0" * 12, stdin=raw).err
 
 

@@ -70,6 +70,7 @@ def test_a_bound_limits_what_the_facts_share():
 def test_memory_tells_a_stranger_from_a_known_sender():
     of = model_of(CLASSIFIERS["linear"], points={"memory:mature": 0.8}).memory_reasons
     assert of(Recollection(mature=True), True) == {"first-mail": 0.8}
+    assert of(Recollection(mature=True, met=True), True) == {"new-sender": 0.8}
     known = of(Recollection(mature=True, address_good=1), True)
     assert known == pytest.approx({"known-sender": -0.2})
     assert of(Recollection(), False) == {}

@@ -9,7 +9,7 @@ import sqlalchemy as sql
 from baleen_core import reasons
 from baleen_core.ledger import names, schema
 from baleen_core.ledger.database import Database
-from baleen_core.ledger.queue import POLICY, WITH_MEMORY
+from baleen_core.ledger.queue import POLICY, WITH_MEMORY, first_id, id_time
 from baleen_core.ledger.schema import reports, tallies, verdicts
 
 ASKED_AT_ONCE = 500
@@ -75,8 +75,11 @@ def _by_name(
     ids: list[str] = []
     for hours in _lots(connection.scalars(in_use).all()):
         ids += connection.scalars(newest.where(table.c.hour.in_(hours)).limit(most - len(ids)))
-        if len(ids) == most:
-            break
+        if len(ids) == most:  # Ids are in order only to the second, so take all of the last one.
+            second = id_time(ids[-1])
+            near = table.c.hour.in_([schema.hour_of(second), schema.hour_of(second) + 1])
+            rest = named.where(near, table.c.id >= first_id(second), table.c.id < ids[-1])
+            return [*ids, *connection.scalars(rest)]
     return ids
 
 

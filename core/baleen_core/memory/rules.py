@@ -164,6 +164,7 @@ def recall(store: Store, traits: Traits, recipients: Sequence[Person], day: int)
         written_to=written_to,
         proven=traits.origin == PROVEN,
         thread=bool(thread),
+        met=bool(address.day),
     )
 
 

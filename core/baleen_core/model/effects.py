@@ -86,8 +86,10 @@ def of_memory(
     by_column: Mapping[str, float], held: Recollection, has_sender: bool
 ) -> dict[str, float]:
     """Every sender gets the points of `memory:mature`, so they are what being a stranger costs."""
-    history = "known-sender" if held.address_good > held.address_bad else "bad-address"
-    sender = history if held.address_good or held.address_bad else "first-mail"
+    if held.address_good or held.address_bad:
+        sender = "known-sender" if held.address_good > held.address_bad else "bad-address"
+    else:
+        sender = "new-sender" if held.met or held.ruling == "rescued" else "first-mail"
     points = {sender: 0.0} if has_sender else {}
     for name, value in by_column.items():
         code = sender if name == "memory:mature" else code_of(name)

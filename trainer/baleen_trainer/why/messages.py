@@ -5,15 +5,18 @@ A message is found by its id or, failing that, by its From address and its body.
 
 import sys
 from collections.abc import Callable, Iterator
-from functools import cache, partial
+from functools import cache
 
+from baleen_core.errors import BaleenError
 from baleen_core.ledger import names, verdicts
 from baleen_core.ledger.database import Database
 from baleen_core.ledger.digest import keyed, text_digest
 from baleen_core.ledger.queue import claimed_id
 from baleen_core.ledger.search import Wanted
 from baleen_core.message import header, parse
+from baleen_core.model import Model
 from baleen_core.settings import Settings
+from baleen_core.terminal import printable
 from baleen_trainer.arguments import model_by_id
 from baleen_trainer.explanation import explain
 from baleen_trainer.sources.mail import print_skipped, read_path, read_stream
@@ -23,7 +26,14 @@ from baleen_trainer.why.account import Account
 def accounts_of(
     path: str, search: Callable[[Wanted], list[Account]], database: Database, settings: Settings
 ) -> Iterator[Account]:
-    model_for = cache(partial(model_by_id, settings))
+    @cache
+    def model_for(model_id: str) -> Model | None:
+        try:
+            return model_by_id(settings, model_id)
+        except BaleenError as error:  # The verdict can be shown without it.
+            print(printable(str(error)), file=sys.stderr)
+            return None
+
     if path == "-":
         mails = read_stream(sys.stdin.buffer.read(), "-", print_skipped)
     else:
