@@ -28,10 +28,10 @@ CLASSIFIERS = {
 }
 
 
-def model_of(classifier, **more):
+def model_of(classifier, names=COLUMNS, **more):
     fixed = {"features": columns.VERSION, "recipe": "", "seed": 0, "max_fp": 1, "max_reject_fp": 1}
     manifest = Manifest(
-        columns=COLUMNS, classifier=classifier.kind, threshold=0, slope=2, **fixed, **more
+        columns=names, classifier=classifier.kind, threshold=0, slope=2, **fixed, **more
     )
     return Model(manifest, classifier, {}, np.array(TYPICAL))
 
@@ -59,6 +59,15 @@ def test_every_classifier_gives_the_points_of_the_facts_behind_its_score(kind):
             "client-listed": 4,
         }
     )
+
+
+def test_a_model_of_words_alone_has_one_reason():
+    model = model_of(
+        CLASSIFIERS["any other"], [f"keyword:{word}" for word in "a b c money e".split()]
+    )
+    weighing = model.weigh(Analysis(parse(RAW)))
+    ordinary = model.scores(np.array([TYPICAL]))[0]
+    assert model.reasons(weighing) == pytest.approx({"wording": weighing.score - ordinary})
 
 
 def test_a_bound_limits_what_the_facts_share():

@@ -18,6 +18,7 @@ from baleen_core.columns.analysis import Analysis
 from baleen_core.columns.groups.sender import SUMS
 from baleen_core.columns.weights import Floats
 from baleen_core.facts import Recollection
+from baleen_core.lazy import lazy
 from baleen_core.model.manifest import Manifest
 from baleen_core.reasons import NOT, STATEMENTS, code_of
 
@@ -74,8 +75,14 @@ class Effects:
             points["passed-on"] = 0.0
         return points
 
+    @lazy
+    def _ordinary(self) -> float:
+        return float(self._classifier.decide(np.array([self._typical]))[0])
+
     def _asked(self, weighing: Weighing, usual: list[float]) -> list[float]:
         leaders = np.unique(self._leaders)
+        if len(leaders) == 1 and not self._sums:  # Without its one reason, all mail is alike.
+            return [weighing.decision - self._ordinary, *[0.0] * (len(usual) - 1)]
         rows = np.where(self._leaders == leaders[:, np.newaxis], usual, weighing.row)
         moved = np.zeros(len(usual))
         moved[leaders] = weighing.decision - self._classifier.decide(rows)
