@@ -18,7 +18,7 @@ import msgspec
 from baleen_core.errors import BaleenError
 from baleen_core.ledger import reports, verdicts, window
 from baleen_core.ledger.backlog import Backlog
-from baleen_core.ledger.database import Database, LedgerError
+from baleen_core.ledger.database import Database, LedgerError, read_own_key
 from baleen_core.ledger.queue import VerdictQueue
 from baleen_core.ledger.snapshot import Snapshot
 from baleen_core.memory.notes import Note
@@ -60,14 +60,22 @@ def serve(queue: VerdictQueue, notes: NoteQueue, settings: Settings, stop: threa
     )
     maintenance.start()
     while not stop.wait(TICK_SECONDS) and maintenance.is_alive():
-        backlog.add(queue.take())
+        backlog.add(queue.take(_own_key(settings)))
         noted.extend(notes.take())
-    backlog.add(queue.take())
+    backlog.add(queue.take(_own_key(settings)))
     noted.extend(notes.take())
     if not backlog.save():
         log.error("the last verdicts are lost: cannot write to %s", settings.state_dir)
     drained.set()
     maintenance.join(STOP_SECONDS)
+
+
+def _own_key(settings: Settings) -> bytes:
+    """Empty if it can't be had. The chores then fail too, and say why."""
+    try:
+        return read_own_key(settings.state_dir)
+    except OSError:
+        return b""
 
 
 def _maintain(
@@ -105,6 +113,7 @@ class Maintenance:
         self._published = Snapshot()
         self._failed_at = -math.inf
         self._may_count_at = 0.0
+        self._uncounted = False
         self._spool_changed = 0
         self._writing = _Chore(self._write_verdicts)
         self._noting = _Chore(self._note)
@@ -159,7 +168,8 @@ class Maintenance:
     def _write_verdicts(self) -> float:
         for batch in self._backlog.batches():
             verdicts.write(self._database, batch)
-        if self._backlog.lull:
+            self._uncounted = True
+        if self._backlog.lull and self._uncounted:
             self._counting.due = min(self._counting.due, self._may_count_at + LULL_COUNT_SECONDS)
         return 0
 
@@ -203,6 +213,7 @@ class Maintenance:
         self._snapshot.window = window.count_window(self._database)
         self._snapshot.feedback = window.count_feedback(self._database)
         self._snapshot.ledger = self._database.id
+        self._uncounted = False
         took = time.monotonic() - started
         rest = max(took - SLOW_COUNT_SECONDS, 0) / SLOW_COUNT_DUTY
         self._may_count_at = time.monotonic() + rest
