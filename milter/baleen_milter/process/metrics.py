@@ -94,6 +94,7 @@ def _gauges(configuration: Configuration) -> Iterator[Metric]:
     yield info
     for name, about, value in (
         ("false_positive_budget", "The share of ham that the model may flag.", manifest.max_fp),
+        ("model_young", "1 while shipped mail fills a gap in the site's own.", manifest.young),
         ("model_timestamp_seconds", "When the model's file was written.", status.model_time),
         ("model_load_failed", "1 while the newest model is refused.", status.model_refused),
         (
