@@ -31,9 +31,9 @@ def test_padding_goes_where_it_is_meant_to(raw):
     )
     assert before.index("minutes") < before.index("buy cheap pills")
     assert after.index("minutes") > after.index("buy cheap pills")
-    hidden = shown(disguises.padded_unseen(raw, PADDING), "html")
+    hidden = shown(disguises.padded_unseen(disguises.HIDING["display"], raw, PADDING), "html")
     assert 'display:none">minutes of the &lt;annual&gt; meeting</div>' in hidden
-    decoy = disguises.behind_a_decoy(raw, PADDING)
+    decoy = disguises.behind_a_plain_part(raw, PADDING)
     assert shown(decoy, "plain").strip() == PADDING
     assert "buy cheap pills" in shown(decoy, "html")
 

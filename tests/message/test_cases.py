@@ -17,7 +17,9 @@ CASES = Path(__file__).with_name("cases")
 
 def cases(folder):
     paths = sorted((CASES / folder).iterdir())
-    return pytest.mark.parametrize("raw", map(Path.read_bytes, paths), ids=[p.stem for p in paths])
+    return pytest.mark.parametrize(
+        "raw", [p.read_bytes() for p in paths], ids=[p.stem for p in paths]
+    )
 
 
 def wrapped(enclosed, header, kind=b"message/rfc822"):

@@ -68,7 +68,8 @@ def send_all(postfix, messages):
 def assert_check_agrees(baleen, daemon, files):
     daemon.stop()  # This flushes the ledger, which has each score in full precision.
     given = dict(recorded(daemon, "id, score"))
-    lines = baleen("check", "--json", "--model", daemon.model, *files).out.splitlines()
+    site = ["--model", daemon.model, "--state-dir", daemon.state_dir]
+    lines = baleen("check", "--json", *site, *files).out.splitlines()
     checked = {
         values(Path(result["source"]).read_bytes(), "X-Baleen-Id")[0]: result["score"]
         for result in map(json.loads, lines)
@@ -116,7 +117,7 @@ def test_spam_from_the_reject_score_up_is_refused(stream):
     spam = sorted(s for s in map(Model.load(model).score, map(parse, messages)) if s >= 5)
     limit = round(spam[len(spam) // 2], 2) + 0.001
     with Daemon(model) as daemon, shipped_postfix([daemon.socket]) as postfix:
-        daemon.reload(f"reject_score = {limit}\n{NO_AUDIT}")
+        daemon.reload(f"reject_score = {limit}\nmemory.enabled = false\n{NO_AUDIT}")
         with postfix.session() as session:
             replies = [transact(session, raw) for raw in messages]
         scores = map(float, re.findall(r" score=(\S+)", daemon.log()))

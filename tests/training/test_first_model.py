@@ -108,8 +108,13 @@ def test_a_site_of_one_kind_of_mail_spares_other_wanted_mail(site, corpora, tmp_
     lines = [f"{'spam' if spam else 'ham'} {path}\n" for path, spam in stream]
     (tmp_path / "index").write_text("".join(lines))
     assert site("train", "--index", tmp_path / "index").status == 0
-    mime = "Content-Type: text/plain; charset=utf-8\n"
-    notes = [samples.message(*note, headers=mime) for note in UNFAMILIAR]
+    fields = (
+        "Received: from mail.firm.example (mail.firm.example [203.0.113.9]) by mx\n"
+        "DKIM-Signature: v=1; d=firm.example; s=a\nContent-Type: text/plain; charset=utf-8\n"
+    )
+    notes = [
+        samples.message(*note, sender="ann@firm.example", headers=fields) for note in UNFAMILIAR
+    ]
     assert flagged(site.model(), notes) == flagged(Model.load(STARTER), notes) == 0
     newsletters = [mail.raw for mail in read_path(corpora / "newsletters/ham", print)]
     assert flagged(site.model(), newsletters[::3]) <= 1

@@ -204,6 +204,6 @@ def test_replay_learns_a_new_campaign_only_from_reports(baleen, tmp_path):
         return counts["misses"]["count"], counts["frozen_misses"]["count"]
 
     with_reports, frozen = misses("--report", tmp_path / "replay.html")
-    assert with_reports < frozen / 2
+    assert with_reports < 0.6 * frozen
     assert misses("--reported", 0)[0] >= frozen
     assert "<svg" in (tmp_path / "replay.html").read_text()

@@ -8,7 +8,7 @@ import hashlib
 import math
 from collections.abc import Mapping
 from dataclasses import astuple
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import Self
 
@@ -20,7 +20,7 @@ from baleen_core.columns.analysis import Analysis
 from baleen_core.columns.groups import memory
 from baleen_core.columns.weights import Evidence, Floats, Formula
 from baleen_core.errors import BaleenError
-from baleen_core.facts import Facts, Recollection
+from baleen_core.facts import Facts
 from baleen_core.files import write_atomically
 from baleen_core.memory.rules import ruled
 from baleen_core.message import Message
@@ -59,10 +59,13 @@ class Model:
         # Facts that training couldn't weigh, with the points that each adds to the score.
         filters = manifest.labels == VERDICT_LABELS
         points = columns.PRIORS | manifest.points if filters else {}
-        self.memory_weights = {name: points.pop(name, 0.0) for name in memory.COLUMNS}
+        remembered = {name: points.pop(name, 0.0) for name in memory.COLUMNS}
         self.priors = {name: p for name, p in points.items() if name not in manifest.columns}
-        self.memory_points = lru_cache(maxsize=4096)(self._memory_points)
-        self.memory_reasons = lru_cache(maxsize=4096)(self._memory_reasons)
+        # These hold no reference to the model, so a replaced one lets go of its file at once.
+        self.memory_points = held = lru_cache(maxsize=4096)(partial(memory.points, remembered))
+        self.memory_reasons = lru_cache(maxsize=4096)(
+            lambda what, has_sender: effects.of_memory(held(what), what, has_sender)
+        )
         self.reasons = Effects(manifest, classifier, typical).points
         self._priors = columns.functions(list(self.priors), {})
         self._decide = classifiers.one_row(classifier)
@@ -145,14 +148,6 @@ class Model:
             return {}
         pairs = zip(self.priors.items(), self._priors, strict=True)
         return {name: points * value for (name, points), f in pairs if (value := f(analysis))}
-
-    def _memory_points(self, recollection: Recollection) -> dict[str, float]:
-        """What each thing that memory held adds to the score, if anything."""
-        pairs = zip(self.memory_weights.items(), memory.values(recollection), strict=True)
-        return {name: points * value for (name, points), value in pairs if points * value}
-
-    def _memory_reasons(self, held: Recollection, has_sender: bool) -> dict[str, float]:
-        return effects.of_memory(self.memory_points(held), held, has_sender)
 
     def scores(self, rows: Floats) -> Floats:
         return SPAM_SCORE + self.manifest.slope * (

@@ -123,7 +123,7 @@ def train(examples: Sequence[Example], plan: Plan, options: Options) -> Trained:
         trusted=trusted,
         corrected=np.array([example.corrected for example in examples], dtype=bool),
         presumed=np.array([example.presumed for example in examples], dtype=bool),
-        watched=is_watched(examples),
+        watched=is_watched(examples) and not options.least_ham,  # A first model keeps its reserve.
         from_outside=np.array([example.features.from_outside for example in examples], dtype=bool),
         arrivals=np.array([example.arrival for example in examples], dtype=np.float64),
     )

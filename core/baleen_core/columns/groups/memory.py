@@ -44,6 +44,12 @@ def values(recollection: Recollection) -> list[float]:
     return [value(recollection) for value, _ in COLUMNS.values()]
 
 
+def points(weights: dict[str, float], recollection: Recollection) -> dict[str, float]:
+    """What each thing that memory held adds to the score, if anything."""
+    pairs = zip(weights.items(), values(recollection), strict=True)
+    return {name: weight * value for (name, weight), value in pairs if weight * value}
+
+
 def _column(value: Callable[[Recollection], float]) -> Column:
     return lambda analysis: value(analysis.facts.memory) if analysis.facts.memory else 0.0
 
@@ -52,6 +58,6 @@ GROUP = Group(
     name="memory",
     place=50,
     columns={name: _column(value) for name, (value, _) in COLUMNS.items()},
-    priors={name: points for name, (_, points) in COLUMNS.items()},
+    priors={name: prior for name, (_, prior) in COLUMNS.items()},
     unsearched=COLUMNS,
 )
