@@ -22,8 +22,9 @@ from baleen_trainer.training.evidence import cross_fit
 from baleen_trainer.training.examples import Example, choose
 from baleen_trainer.training.extraction import Plan
 from baleen_trainer.training.gathering import gather
-from baleen_trainer.training.pipeline import Options, measured_rows
+from baleen_trainer.training.pipeline import Options
 from baleen_trainer.training.retraining import score_examples
+from baleen_trainer.training.rows import measured_rows
 from baleen_trainer.training.thresholds import by_tail
 from models.sources import read_sources
 

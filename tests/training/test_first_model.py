@@ -59,7 +59,7 @@ def test_the_shipped_files_are_small_and_hold_only_sets_of_slots():
 
 def test_a_new_server_gets_its_model_with_no_further_command(site, tmp_path):
     (tmp_path / "vmail").mkdir()
-    assert "starter model stays" in site("train", "--mailboxes", tmp_path / "vmail").out
+    assert "stays as it is" in site("train", "--mailboxes", tmp_path / "vmail").out
     assert "nothing to learn from yet" in site("retrain").out and site.stage() == "starter"
     store(tmp_path / "vmail/ann/Maildir", map(samples.ham, range(250)))
     store(tmp_path / "vmail/ann/Maildir/.Junk", map(samples.spam, range(40)))

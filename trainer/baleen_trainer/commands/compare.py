@@ -24,7 +24,8 @@ from baleen_trainer.sources.mail import Mail
 from baleen_trainer.training.examples import Example, choose
 from baleen_trainer.training.extraction import Plan
 from baleen_trainer.training.gathering import SourceReader, gather, tell
-from baleen_trainer.training.pipeline import Options, Trained, measured_rows, train
+from baleen_trainer.training.pipeline import Options, Trained, train
+from baleen_trainer.training.rows import measured_rows
 from baleen_trainer.training.tables import check_recipe, read_tables, train_on_table
 
 TIMED_MESSAGES = 200

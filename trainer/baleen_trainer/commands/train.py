@@ -37,8 +37,8 @@ from baleen_trainer.training.summary import summarize, what_ham_lacks
 from baleen_trainer.training.tables import check_recipe, read_tables, train_on_table
 
 NO_MAIL_YET = (
-    "There is no mail to learn from yet, so the starter model stays. The nightly `baleen retrain` "
-    "will look here again, and builds your first model when there is some."
+    "There is no mail to learn from yet, so the model stays as it is. The nightly `baleen retrain` "
+    "will look here again, and learns when there is some."
 )
 
 
@@ -98,25 +98,20 @@ def run(args: argparse.Namespace) -> int:
         sources = tuple(Source(source.kind, source.path, flagged) for source in reader.sources)
         if args.table:
             trained = train_on_table(read_tables(args.table), options)
-        elif examples or args.out or reader.skipped or store.current():
+        elif examples or args.out or reader.skipped or _has_sources(store):
             options = replace(options, sources=sources, source_sizes=tuple(reader.sizes))
             trained = train(examples, plan, options)
         else:
             store.await_mail(sources)
             print(NO_MAIL_YET)
             return 0
-    current = None if args.out else store.current()
-    if trained.data.young and current and stage_of(current.manifest).name == "trained":
-        raise BaleenError(
-            f"found only {trained.model.manifest.ham:,} ham and {trained.model.manifest.spam:,} "
-            f"spam, too few to replace model {current.manifest.id}; check the paths, or use --out"
-        )
+    if trained.data.young and not args.out:
+        _keep_a_trained_model(store.current(), trained.model)
     lines = [*summarize(trained), *warn_of_marks(reader.samples)]
     lines += [] if args.phishing else what_ham_lacks(examples, plan)
     if trained.data.young:
-        lines += [where_spam_may_be(reader)] * (
-            args.mailboxes != [] and trained.model.manifest.spam < ENOUGH
-        )
+        if args.mailboxes and trained.model.manifest.spam < ENOUGH:
+            lines.append(where_spam_may_be(reader))
         lines.append(f"What would help: {stage_of(trained.model.manifest).advice}.")
     print("\n".join(map(printable, lines)))
     print(printable(_store(trained.model, args.out, settings)))
@@ -125,6 +120,19 @@ def run(args: argparse.Namespace) -> int:
     if args.report:
         _write_report(trained, args, reader)
     return 0
+
+
+def _keep_a_trained_model(current: Model | None, young: Model) -> None:
+    if current and stage_of(current.manifest).name == "trained":
+        raise BaleenError(
+            f"found only {young.manifest.ham:,} ham and {young.manifest.spam:,} spam, too few to "
+            f"replace model {current.manifest.id}; check the paths, or use --out"
+        )
+
+
+def _has_sources(store: ModelStore) -> bool:
+    current = store.current()
+    return current is not None and bool(current.manifest.sources)
 
 
 def _groups(text: str) -> tuple[str, ...]:

@@ -23,7 +23,7 @@ from baleen_trainer.studies import finding
 from baleen_trainer.studies.finding import find, require
 from baleen_trainer.training.extraction import Plan
 from baleen_trainer.training.gathering import gather, tell_skipped
-from baleen_trainer.training.pipeline import count_rows
+from baleen_trainer.training.rows import count_rows
 from baleen_trainer.training.vocabulary import choose_keywords
 
 Floats = NDArray[np.float64]

@@ -1,32 +1,26 @@
 """Training from end to end: examples or a table in, a model and an account of it out."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
 import numpy as np
-from joblib import Parallel, delayed
 
 from baleen_core.columns import GROUPS, VERSION
-from baleen_core.columns.groups import keywords, tokens
-from baleen_core.columns.weights import Evidence, Floats
-from baleen_core.columns.word_counts import WordCounts
+from baleen_core.columns.weights import Evidence
 from baleen_core.errors import BaleenError
 from baleen_core.model import Model
 from baleen_core.model.manifest import VERDICT_LABELS, Lineage, Manifest, Source
-from baleen_trainer.folds import BLOCKS, HOLDOUT, Blocks, Flags, time_blocks
+from baleen_trainer.folds import BLOCKS, Flags, time_blocks
 from baleen_trainer.recipes import Recipe
 from baleen_trainer.recipes.catalogue import DEFAULT
 from baleen_trainer.training import evidence, general, thresholds, young
 from baleen_trainer.training.examples import Example, is_watched
-from baleen_trainer.training.extraction import Plan, first_of_table
+from baleen_trainer.training.extraction import Plan
 from baleen_trainer.training.fitting import Dataset, Fit, fit
 from baleen_trainer.training.general import GeneralMail
 from baleen_trainer.training.history import learn_points
-from baleen_trainer.training.vocabulary import choose_keywords
-
-# With more hashes than this, views are learned one at a time to bound the memory.
-MAX_HASHES_AT_ONCE = 120_000_000
+from baleen_trainer.training.rows import rows_of
 
 
 @dataclass(frozen=True)
@@ -37,8 +31,7 @@ class Options:
     seed: int = 0
     max_fp: float = 0.002
     max_reject_fp: float = 0.0001
-    bits: int = evidence.BITS
-    origin: Literal["site", "starter", "table"] = "site"
+    origin: Literal["site", "table"] = "site"
     labels: tuple[str, str] = VERDICT_LABELS
     optimizer: str | None = None
     estimator: str | None = None
@@ -90,33 +83,17 @@ def train(examples: Sequence[Example], plan: Plan, options: Options) -> Trained:
         shipped = shipped and shipped.for_grown_site()
     blocks = time_blocks(labels, trusted=trusted | labels)
 
-    columns = dict(zip(plan.measured, measured_rows(examples, plan).T, strict=True))
-    if plan.keywords and not is_young:
-        columns |= _keyword_columns(examples, plan, blocks)
-    refitting, tables, theirs = dict(columns), {}, dict(shipped.values) if shipped else {}
     if plan.views:
         options.tell("Learning the evidence")
-    views = [[name for name in shared if name in basic or not is_young] for shared in plan.tables]
     weights = young.weights_of(labels) if is_young else np.ones(len(labels))
     own = evidence.Mail([], labels, blocks, weights)
-    for shared, table in _cross_fit_views(examples, views, own, shipped, options):
-        for at, name in enumerate(shared):
-            columns[name] = table.judging[: len(labels), at]
-            refitting[name] = table.refitting[: len(labels), at]
-            tables[name] = table.evidence
-            if shipped and name in shipped.hashes:
-                theirs[name] = table.refitting[len(labels) :, at]
-    names, general_ham = list(basic if is_young else columns), None
-    if shipped:  # In a column that the file lacks, its mail is taken to be like the site's.
-        size = len(shipped.labels)
-        filled = [theirs.get(name, np.full(size, columns[name].mean())) for name in names]
-        general_ham = np.column_stack(filled)[~shipped.labels]
+    rows = rows_of(examples, plan, own, shipped, basic if is_young else None, options.seed)
 
     data = Dataset(
-        names=names,
-        rows=np.column_stack([columns[name] for name in names]),
-        refit_rows=np.column_stack([refitting[name] for name in names]) if plan.views else None,
-        general=general_ham,
+        names=rows.names,
+        rows=rows.judging,
+        refit_rows=rows.refitting if plan.views else None,
+        general=rows.general_ham,
         young=is_young,
         labels=labels,
         blocks=blocks,
@@ -132,15 +109,8 @@ def train(examples: Sequence[Example], plan: Plan, options: Options) -> Trained:
         "memory" in options.recipe.groups and options.labels == VERDICT_LABELS and not is_young
     )
     points = learn_points(examples, data, result, options.max_fp) if remembers else {}
-    model = assemble(data, result, tables, options, points)
+    model = assemble(data, result, rows.tables, options, points)
     return Trained(model, data, result, [example.source for example in examples])
-
-
-def _keyword_columns(examples: Sequence[Example], plan: Plan, blocks: Blocks) -> dict[str, Floats]:
-    past = [e for e, block in zip(examples, blocks, strict=True) if block != HOLDOUT]
-    chosen = [name for name in choose_keywords(past, plan.keywords) if name not in plan.measured]
-    counts = count_rows((WordCounts(e.features.text) for e in examples), chosen)
-    return dict(zip(chosen, counts.T, strict=True))
 
 
 def check_classes(labels: Flags, names: tuple[str, str]) -> None:
@@ -150,40 +120,6 @@ def check_classes(labels: Flags, names: tuple[str, str]) -> None:
             f"training needs at least {BLOCKS} different messages of each class, and found "
             f"{counts[0]:,} {names[0]} and {counts[1]:,} {names[1]}"
         )
-
-
-def measured_rows(examples: Sequence[Example], plan: Plan) -> Floats:
-    values = np.frombuffer(b"".join(example.features.values for example in examples))
-    return values.reshape(len(examples), len(plan.measured))
-
-
-def count_rows(texts: Iterable[WordCounts], names: Sequence[str]) -> Floats:
-    """The `keywords` or `tokens` columns with these names, for each text."""
-    functions = [tokens.COLUMNS.get(name) or keywords.counter(name) for name in names]
-    return np.array([np.array([f(counted) for f in functions], np.float64) for counted in texts])
-
-
-def _cross_fit_views(
-    examples: Sequence[Example],
-    views: list[list[str]],
-    own: evidence.Mail,
-    shipped: GeneralMail | None,
-    options: Options,
-) -> list[tuple[list[str], evidence.CrossFit]]:
-    """For each table that has views. Any general rows follow the site's."""
-    tasks, total = [], 0
-    for at, shared in enumerate(views):
-        if not shared:
-            continue
-        mail = own._replace(hashes=[example.features.hashes[at] for example in examples])
-        if shipped and (view := first_of_table(shared[0])) in shipped.hashes:
-            mail = mail.followed_by(shipped.for_view(view))
-        total += sum(len(row[0]) // 4 for row in mail.hashes)
-        tasks.append(
-            delayed(evidence.cross_fit)(shared, mail, len(examples), options.seed, options.bits)
-        )
-    fitted = Parallel(n_jobs=-1 if total <= MAX_HASHES_AT_ONCE else 1, backend="threading")(tasks)
-    return list(zip(filter(None, views), fitted, strict=True))
 
 
 def fit_dataset(data: Dataset, options: Options) -> Fit:

@@ -15,7 +15,8 @@ from baleen_trainer.feedback.stage import ENOUGH_HAM
 from baleen_trainer.recipes.catalogue import DEFAULT, compose
 from baleen_trainer.training.examples import FAR_BELOW, Example
 from baleen_trainer.training.extraction import Plan, Verdict
-from baleen_trainer.training.pipeline import Options, measured_rows
+from baleen_trainer.training.pipeline import Options
+from baleen_trainer.training.rows import measured_rows
 
 
 def is_provisional(manifest: Manifest) -> bool:

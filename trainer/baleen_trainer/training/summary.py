@@ -10,7 +10,8 @@ from baleen_core.rates import Rate
 from baleen_trainer.feedback.stage import stage_of
 from baleen_trainer.training.examples import Example
 from baleen_trainer.training.extraction import Plan
-from baleen_trainer.training.pipeline import Trained, measured_rows
+from baleen_trainer.training.pipeline import Trained
+from baleen_trainer.training.rows import measured_rows
 from baleen_trainer.training.thresholds import ham_needed
 
 MAX_LISTED = 60
