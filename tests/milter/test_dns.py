@@ -233,6 +233,19 @@ def test_a_dead_resolver_means_unknown(dial):
     assert found.header("X-Spam") == "No"
 
 
+def test_workers_outlive_a_dead_resolver_while_connections_come_and_go(dial):
+    with Daemon(dial, "workers = 1", dns=free_port()) as daemon, ThreadPoolExecutor(20) as pool:
+        before = pids(daemon)
+
+        def send(number):
+            envelope = Envelope(b"a@d%d.example" % number)
+            raw = scoring(2, author=b"a@author%d.example" % number)
+            return scan(daemon, raw, envelope=envelope).header("X-Spam")
+
+        assert list(pool.map(send, range(1000))) == ["No"] * 1000
+        assert pids(daemon) == before
+
+
 def test_an_spf_record_that_cannot_be_had_is_no_forgery(dial):
     zones = {f"slow.{DOMAIN}": "deny"}
     with running(dial, [ENFORCING], zones, "dns.timeout = 1") as (daemon, _):

@@ -8,8 +8,10 @@ import re
 import threading
 import time
 from collections import OrderedDict
+from collections.abc import Callable
 from concurrent.futures import Future
-from functools import partial
+from functools import cache, partial
+from queue import SimpleQueue
 from typing import Any
 
 import pycares
@@ -65,6 +67,23 @@ def wait(answer: Future[Any], deadline: float) -> Any:
         return None
 
 
+@cache
+def _errands() -> "SimpleQueue[Callable[[], None]]":
+    """The way to the one thread that may call c-ares.
+
+    c-ares calls back at once if it has the answer or can't send. In a thread of libmilter's, cffi
+    would then take up the Python state of a connection that has ended, and the worker would crash.
+    """
+    errands: SimpleQueue[Callable[[], None]] = SimpleQueue()
+
+    def run() -> None:
+        while True:
+            errands.get()()
+
+    threading.Thread(target=run, name="resolver", daemon=True).start()
+    return errands
+
+
 def _known(records: Records | None) -> Answer:
     answer: Answer = Future()
     answer.set_result(records)
@@ -86,6 +105,7 @@ class Resolver:
         self._pending: set[Answer] = set()
         self._channel: pycares.Channel | None = None
         self._questions = 0
+        _errands()
 
     def ask(self, name: str, kind: str) -> Answer:
         key = name.lower().removesuffix("."), kind
@@ -103,12 +123,15 @@ class Resolver:
         self._cache[key] = time.monotonic() + self._settings.timeout, answer
         if len(self._cache) > MAX_CACHED:
             self._cache.popitem(last=False)
+        _errands().put(partial(self._send, key, answer))
+        return answer
+
+    def _send(self, key: tuple[str, str], answer: Answer) -> None:
         settle = partial(self._settle, key, answer)
         try:
-            self._open_channel().query(f"{key[0]}.", _TYPES[kind][0], callback=settle)
-        except (pycares.AresError, RuntimeError):
+            self._open_channel().query(f"{key[0]}.", _TYPES[key[1]][0], callback=settle)
+        except Exception:  # noqa: BLE001 - the thread must outlive any one question.
             settle(None, errno.ARES_ECONNREFUSED)
-        return answer
 
     def look_up(self, name: str, kind: str) -> Records | None:
         """Ask about any name, and wait for `dns.timeout` at most."""
