@@ -15,6 +15,8 @@ from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import psutil
+
 from baleen_core.model import STARTER
 from bench import streams
 from bench.soak.faults import Faults
@@ -68,7 +70,12 @@ def soak(args: argparse.Namespace) -> int:
         senders = Senders(postfix, mail, args.messages, args.connections)
         faults, watch = Faults(daemon, database, resolver, model, args.pause), Watch(daemon)
         started = time.monotonic()
-        arrivals = run(postfix, senders, faults, watch)
+        try:
+            arrivals = run(postfix, senders, faults, watch)
+        except psutil.NoSuchProcess:
+            told = [line for line in daemon.log().splitlines() if " verdict=" not in line]
+            print("A process died by itself. The log:", *told, sep="\n", file=sys.stderr)
+            return 1
         minutes = (time.monotonic() - started) / 60
         time.sleep(SETTLE_SECONDS)
         failures = count_failures(senders, arrivals, watch)
@@ -99,7 +106,9 @@ def run(postfix: Postfix, senders: Senders, faults: Faults, watch: Watch) -> Arr
         watching = pool.submit(watch.run, faults.stop)
         senders.start()
         try:
-            while (senders.are_busy() or postfix.queued()) and not breaking.done():
+            while (senders.are_busy() or postfix.queued()) and not (
+                breaking.done() or watching.done()
+            ):
                 time.sleep(COLLECT_SECONDS)
                 arrivals.collect()
                 print(f"\r{len(senders.accepted):,} sent", end="", file=sys.stderr)
