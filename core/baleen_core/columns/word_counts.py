@@ -18,15 +18,20 @@ class WordCounts:
         self.text = text
 
     @lazy
+    def _spaced(self) -> bytes:
+        return self.text.translate(_WORDS_ONLY)
+
+    @lazy
     def words(self) -> list[bytes]:
-        return self.text.translate(_WORDS_ONLY).split()
+        return self._spaced.split()
 
     @lazy
     def counts(self) -> Counter[bytes]:
         return Counter(self.words)
 
     def word_frequency(self, word: bytes) -> float:
-        count = self.counts.get(word)
+        # A mask has few words, and most mail has none of them, so it need not be split.
+        count = word in self._spaced and self.counts.get(word)
         return 100 * count / len(self.words) if count else 0.0
 
     def character_frequency(self, character: bytes) -> float:
