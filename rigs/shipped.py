@@ -8,6 +8,7 @@ from rigs.postfix import Postfix
 from rigs.sendmail import Sendmail
 
 CONF = Path(__file__).parent.parent / "conf"
+POSTFIX_SOCKET = "unix:baleen/milter.sock"
 SENDMAIL_SOCKET = "unix:/run/baleen/milter.sock"
 
 
@@ -20,8 +21,9 @@ def shipped_postfix(
     """Any `milters` replace the shipped socket, which lies in the queue directory."""
     shipped = dict(re.findall(r"^(\w+) = (.*)", (CONF / "postfix/main.cf").read_text(), re.M))
     if milters:
-        del shipped["smtpd_milters"]
-    return Postfix(milters, {**shipped, **(settings or {})}, services, chroot)
+        entry = shipped["smtpd_milters"]
+        shipped["smtpd_milters"] = ", ".join(entry.replace(POSTFIX_SOCKET, m) for m in milters)
+    return Postfix((), {**shipped, **(settings or {})}, services, chroot)
 
 
 def shipped_sendmail(milters: Sequence[str], own_network: bool = False) -> Sendmail:

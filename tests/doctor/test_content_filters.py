@@ -46,7 +46,14 @@ def reconfigure(postfix, command):
 
 
 @pytest.mark.parametrize("where", ["main.cf", "master.cf"])
-@pytest.mark.parametrize("back", ["smtpd_milters=", "receive_override_options=no_milters"])
+@pytest.mark.parametrize(
+    "back",
+    [
+        "smtpd_milters=",
+        "receive_override_options=no_milters",
+        "{ smtpd_milters = { unix:absent, default_action=accept } }",
+    ],
+)
 def test_a_proxy_filter_and_its_cure(daemon, examine, where, back):
     proxy = f"{LOOPBACK}:{free_port()}"
     service = f"{proxy} inet n - n - - smtpd -o smtpd_proxy_filter= -o myhostname=back -o {back}"

@@ -34,9 +34,8 @@ def test_the_unit_is_valid_and_hardened(tmp_path):
 
 
 def test_the_shipped_files_agree_on_the_default_socket():
-    line = re.search(
-        r"^smtpd_milters = unix:(.*)", (ROOT / "conf/postfix/main.cf").read_text(), re.M
-    )
+    shipped = (ROOT / "conf/postfix/main.cf").read_text()
+    line = re.search(r"^smtpd_milters = \{unix:(.*),default_action=accept\}$", shipped, re.M)
     assert Settings().socket == f"unix:/var/spool/postfix/{line[1]}"
     folder = Settings().socket.removeprefix("unix:").rpartition("/")[0]
     assert f"\nReadWritePaths=-{folder}\n" in UNIT.read_text()

@@ -205,7 +205,9 @@ def _attach(service: Service, address: str, socket: str) -> str:
     """The command that has this one service pass its mail to Baleen."""
     options = {}
     if not _entries(service, socket):
-        options["smtpd_milters"] = ",".join([*(m.address for m in service.milters()), address])
+        # An option in master.cf can hold no space.
+        others = re.sub(r"(?<=[{=])\s+|\s+(?=[}=])", "", service.settings["smtpd_milters"])
+        options["smtpd_milters"] = ",".join([*others.replace(",", " ").split(), _harmless(address)])
     overrides = service.settings["receive_override_options"].replace(",", " ").split()
     if "no_milters" in overrides:
         overrides.remove("no_milters")
