@@ -51,6 +51,7 @@ class Facts(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
     client_name: str = ""  # its host name, where the mail server confirmed one
     helo: str = ""
     authenticated: bool = False  # the client logged in
+    internal: bool = False  # the client is in `internal_networks`
     sender: str = ""
     recipients: tuple[str, ...] = ()
     received: int = 0  # how many Received fields the message came with; delivery adds more above

@@ -177,7 +177,9 @@ def test_the_sites_own_domain_is_spam_from_a_stranger(deliver, fields):
 def test_the_sites_scanners_pass_and_its_own_hosts_can_be_proven(deliver):
     scan = scoring(2, author=SITE.encode())
     assert outcome(deliver(scan, SITE, "127.0.0.1")) == ("spf=none dkim=none dmarc=none", "score")
-    assert outcome(deliver(scan, ANN, OFFICE)) == ("spf=none dkim=none dmarc=none", "score")
+    unproven = deliver(scan, ANN, OFFICE)
+    assert outcome(unproven) == ("spf=none dkim=none dmarc=none", "score")
+    assert values(unproven, "X-Spam-Score") == ["2.0"]
     assert outcome(deliver(scan, SITE, OFFICE)) == ("spf=pass dkim=none dmarc=pass", "score")
 
 

@@ -50,6 +50,7 @@ class Border:
             client_name=envelope.client_name,
             helo=envelope.helo,
             authenticated=envelope.authenticated,
+            internal=envelope.client in self._internal,
             sender=envelope.sender,
             recipients=tuple(envelope.recipients),
             received=len(message.received),

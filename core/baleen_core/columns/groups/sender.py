@@ -183,7 +183,8 @@ def _failed(a: Analysis, method: str) -> bool:
 
 def _forged(a: Analysis) -> bool:
     """It fails a policy that its domain enforces, or claims the recipient's domain unproven."""
-    if not a.facts.checks or a.proofs or not a.border.client or a.border.authenticated:
+    outside = a.border.client and not (a.border.authenticated or a.border.internal)
+    if not a.facts.checks or a.proofs or not outside:
         return False
     ours = a.names.author in map(owner_of, a.facts.recipients[:50])
     unproven = all(c.result != UNKNOWN for c in a.facts.checks) and not a.names.list_owner
