@@ -72,8 +72,6 @@ def traits_of(analysis: Analysis, *, stored: bool = False) -> Traits:
         network=network,
         own_domain=providers.is_own(names.domain),
         refuted="spf" in failed or ("dmarc" in failed and facts.policy in ("quarantine", "reject")),
-        bands=tuple(
-            [blake2b(band, digest_size=8).digest() for band in _bands(sketch)] if sketch else ()
-        ),
+        bands=_bands(sketch) if sketch else (),
         parents=message_ids(headers.get(b"references", b"") + headers.get(b"in-reply-to", b"")),
     )
