@@ -1,7 +1,7 @@
 """What the daemon's checks prove about a message's From address."""
 
 from baleen_core.domains import domain_of, owner_of
-from baleen_core.facts import Facts
+from baleen_core.facts import UNKNOWN, Facts
 from baleen_core.message import Message
 
 
@@ -20,3 +20,9 @@ def proofs(message: Message, facts: Facts) -> frozenset[str]:
 def _aligned(method: str, domain: str, author: str) -> bool:
     """DMARC names the author's domain itself; SPF and DKIM may name another of the same owner."""
     return domain == author or (method != "dmarc" and owner_of(domain) == owner_of(author))
+
+
+def is_undecided(message: Message, facts: Facts) -> bool:
+    """Whether DNS left a check open that might have proven the From address."""
+    open_checks = [check for check in facts.checks if check.result == UNKNOWN]
+    return any(owner_of(check.domain) == owner_of(message.sender) for check in open_checks)

@@ -34,6 +34,7 @@ REMARKS = {
     "passed-on": "it passes another message on, and was judged without that",
     "spared-audit": "it was delivered, not withheld, as a sample for the audit",
     "spared-postmaster": "it was delivered, not withheld, as it is for postmaster or abuse",
+    "spared-unverified": "it was delivered, not withheld, as DNS couldn't prove an allowed sender",
     "spared-forwarder": "it was delivered, not withheld, as it came through a forwarder",
 }
 # Each is true or false of a message.

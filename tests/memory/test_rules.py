@@ -8,7 +8,8 @@ from hypothesis import strategies as st
 
 from baleen_core.columns.analysis import Analysis
 from baleen_core.columns.groups.memory import COLUMNS, values
-from baleen_core.facts import Check, Facts
+from baleen_core.domains import domain_of
+from baleen_core.facts import UNKNOWN, Check, Facts
 from baleen_core.memory import notes, rules
 from baleen_core.memory.reporting import understand
 from baleen_core.memory.traits import digest, person, traits_of
@@ -28,7 +29,9 @@ def prose(seed, count=80):
 
 
 def mail(sender="sales@shop.example", text=None, client=HERE, proven=False, fields="", to=(ANN,)):
-    checks = (Check("dkim", sender.partition("@")[2], "pass"),) * proven
+    """`proven` may also be the result of checking it. Without one, it was never checked."""
+    result = "pass" if proven is True else proven
+    checks = (Check("dkim", domain_of(sender), result),) if proven else ()
     raw = f"{fields}From: {sender}\nSubject: hello\n\n{text or prose(sender)}\n".encode()
     return raw, Facts(client, recipients=tuple(to), checks=checks)
 
@@ -136,6 +139,81 @@ def test_two_careless_users_do_not_junk_an_established_sender_for_the_rest(site)
 def test_a_report_is_only_for_the_reporters_own_addresses(site, reporter, to, fields, junked):
     site.report(mail(to=to, fields=fields), reporter)
     assert {user for user in (ANN, BOB, "info@example.test") if site.ruling(to=[user])} == junked
+
+
+def test_one_reader_of_an_alias_cannot_undo_anothers_rescue(site):
+    staff = {"to": ["staff@example.test"]}
+    site.report(mail(**staff), BOB, spam=False)
+    site.report(mail(**staff), ANN)
+    assert (site.ruling(**staff), site.ruling()) == ("rescued", "reported")
+    site.report(mail(**staff), BOB)
+    assert site.ruling(**staff) == "reported"
+
+
+def test_reported_phishing_spares_the_notice_that_it_copied(site):
+    notice = {"text": f"{prose(1)} Your Northbank team", "proven": True}
+    genuine = "Northbank <help@northbank.example>"
+    for user in (ANN, BOB):
+        site.report(mail("Northbank <help@evil.example>", **notice, to=[user]), user)
+        site.report(mail(genuine, notice["text"], ELSEWHERE, "fail", to=[user]), user)
+    assert site.ruling(sender="Northbank <help@worse.example>", **notice, to=[CAT]) == "campaign"
+    assert site.ruling(sender=genuine, **notice) == ""
+    site.report(mail("Northbank <offers@northbank.example>", **notice), ANN)
+    assert site.ruling(sender=genuine, **notice) == "reported"
+
+
+def test_a_copy_does_not_count_against_an_established_domain(site):
+    for day in range(DAY - 5, DAY):
+        site.scan(mail("ann@client.example", proven=True), day=day)
+    site.report(mail(text=prose(1)), ANN)
+    assert site.ruling(sender="bob@client.example", text=prose(1), proven=True) == ""
+    assert site.ruling(sender="bob@client.example", text=prose(1), proven="fail") == "reported"
+
+
+@pytest.mark.parametrize(
+    ("user", "fields"), [("MAILER-DAEMON", ""), ("ann", "Content-Type: text/calendar\n")]
+)
+def test_bounces_and_invitations_are_no_copies_of_each_other(site, user, fields):
+    site.report(mail(f"{user}@one.example", prose(1), fields=fields), "root", for_everyone=True)
+    assert site.ruling(sender=f"{user}@two.example", text=prose(1), fields=fields) == ""
+
+
+@pytest.mark.parametrize(
+    ("form", "fields"),
+    [
+        ("{0} <invoice+{1}@pay.example>", ""),
+        ('"{0} via Talk" <talk@lists.example>', ""),
+        ("{0} <bills@pay.example>", "Reply-To: owner@merchant.example\n"),
+    ],
+)
+def test_the_customers_of_one_address_are_different_senders(site, form, fields):
+    def of(name, number):
+        return mail(form.format(name, number), prose(number), proven=True, fields=fields)
+
+    site.report(of("Scam", 1), ANN)
+    assert [site.recall(of(name, 2)).ruling for name in ("Scam", "Bakery")] == ["reported", ""]
+    site.report(of("Bakery", 3), ANN, spam=False)
+    assert site.recall(of("Scam", 4)).ruling == "reported"
+
+
+@pytest.mark.parametrize("unchecked", [False, UNKNOWN])
+def test_a_word_holds_whether_or_not_the_sender_could_be_checked(site, unchecked):
+    site.report(mail(proven=True), ANN, spam=False)
+    assert site.ruling(proven=unchecked) == "rescued"
+    assert site.ruling(proven=unchecked, client=ELSEWHERE) == site.ruling(proven="fail") == ""
+    site.report(mail("ads@other.example", proven=unchecked), ANN)
+    assert site.ruling(sender="ads@other.example", text="new", proven=True) == "reported"
+
+
+def test_a_reply_passes_after_a_report_until_its_own_thread_is_reported(site):
+    site.report(mail(), ANN)
+    site.write(f"From: {ANN}\nMessage-ID: <1@example.test>\n", ["sales@shop.example"])
+    reply = mail(text="Your refund", fields="In-Reply-To: <1@example.test>\n")
+    assert site.recall(reply).ruling == "reply"
+    failing = Facts(ELSEWHERE, checks=(Check("dmarc", "shop.example", "fail"),), policy="none")
+    assert site.recall((reply[0], failing)).ruling == ""
+    site.report(reply, ANN)
+    assert site.recall(reply).ruling == "reported"
 
 
 def test_a_reply_counts_only_from_whoever_was_written_to(site):

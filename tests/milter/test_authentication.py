@@ -145,11 +145,28 @@ def test_forwarded_mail_keeps_its_signature(deliver, opendkim):
     assert outcome(delivered) == ("spf=fail dkim=pass dmarc=pass", "allowed-sender")
 
 
-@pytest.mark.parametrize("sender", [ANN, "SRS0=HHH=TT=example.org=ann@b.example"])
+@pytest.mark.parametrize(
+    "sender",
+    [ANN, "SRS0=HHH=TT=example.org=ann@b.example", "eve+SRS=HHH=TT=example.org=ann@b.example"],
+)
 def test_behind_a_listed_forwarder_the_hop_before_is_judged(deliver, sender):
     assert outcome(deliver(forwarded(SPAM), sender, FORWARDER))[1] == "allowed-sender"
     forged = forwarded(forwarded(SPAM), STRANGER)
-    assert outcome(deliver(forged, sender, FORWARDER)) == ("spf=fail dkim=none dmarc=fail", "score")
+    assert outcome(deliver(forged, sender, FORWARDER, helo="mx.b.example")) == (
+        "spf=fail dkim=none dmarc=fail",
+        "score",
+    )
+
+
+def test_a_forwarders_own_envelope_fails_nothing(deliver):
+    own = forwarded(scoring(2, author=SITE.encode()))
+    delivered = deliver(own, LIST, FORWARDER, helo="mx.example.net")
+    assert outcome(delivered) == ("spf=none dkim=none dmarc=none", "score")
+
+
+def test_exims_helo_is_not_taken_for_the_client(deliver):
+    hop = f"Received: from [{ANNS_HOST}] (helo=[10.0.0.5])\n\tby b.example\n".encode()
+    assert outcome(deliver(hop + SPAM, ANN, FORWARDER))[1] == "allowed-sender"
 
 
 def test_no_other_clients_received_field_is_believed(deliver):
@@ -172,6 +189,20 @@ def test_the_sites_own_domain_is_spam_from_a_stranger(deliver, fields):
     delivered = deliver(scoring(2, fields, SITE.encode()), LIST, STRANGER)
     assert outcome(delivered) == ("spf=fail dkim=none dmarc=fail", "forged-domain")
     assert values(delivered, "X-Spam") == ["Yes"]
+
+
+def test_a_users_post_comes_back_from_a_list_that_proves_nothing(daemon):
+    post = scoring(2, LIST_FIELDS, SITE.encode()).replace(b"<1@", b"<post@")
+
+    def comes_back():
+        postfix.send(post, LIST, address=STRANGER)
+        return reason(postfix.take())
+
+    with shipped_postfix([daemon.socket]) as postfix:
+        assert comes_back() == "forged-domain"
+        postfix.send(post.removeprefix(LIST_FIELDS), SITE, login="boss")
+        postfix.take()
+        daemon.wait_for(lambda: comes_back() == "score", "it remembered the post")
 
 
 def test_the_sites_scanners_pass_and_its_own_hosts_can_be_proven(deliver):

@@ -90,6 +90,14 @@ def test_a_forwarders_spam_is_only_tagged(client, action):
     assert strict.decide(envelope(client=client), Findings(99)).action == action
 
 
+@pytest.mark.parametrize(("score", "action"), [(2, "accept"), (99, "tag")])
+def test_a_failure_of_dns_never_refuses_an_allowed_sender(score, action):
+    ann, eve = "ann@example.org", "eve@example.org"
+    strict = policy(action="reject", allow={"senders": [ann]}, block={"senders": ["example.org"]})
+    assert strict.decide(envelope(), Findings(score, [ann], undecided=ann)).action == action
+    assert strict.decide(envelope(), Findings(score, [eve], undecided=eve)).action == "reject"
+
+
 @pytest.mark.parametrize(
     ("allow", "block", "verified", "reason"),
     [

@@ -106,10 +106,12 @@ def test_a_damaged_file_is_no_error_and_no_match(content):
         ('<a href="http://bücher.example/">x</a>', True),
         ("".join(f'<a href="http://n{n}.example">x</a>' for n in range(900)) + "{last}", True),
         ("<b>x</b>" * 11_000 + "{last}", True),
+        ("go to \u201chttps://bad.example\u201d", True),
+        ("请访问https://bad.example谢谢", True),
         ("see http://notbad.example/ and http://bad.example.org/", False),
         ('<a href="http://good.example/?bad.example">ann@bad.example</a>', False),
     ],
-    ids=range(8),
+    ids=range(10),
 )
 def test_links_by_the_host_that_a_click_reaches(body, blocked):
     body = body.format(last='<a href="http://bad.example">x</a>')
@@ -124,6 +126,7 @@ def test_links_by_the_host_that_a_click_reaches(body, blocked):
         ("Ann Miller <x@example.net>", True),
         ('"MILLER, Ann" <x@example.net>', True),
         ('"Dr. Ann B. Miller (CEO)" <x@example.net>', True),
+        ("Ann Miller Managing Director <x@example.net>", True),
         ("Ann Mi11er <x@example.net>", True),
         ("Ann MiIIer <x@example.net>", True),
         ("\u0410nn Mill\u0435r <x@example.net>", True),
@@ -154,6 +157,7 @@ def test_a_protected_name_and_its_look_alikes(author, misused):
         (b"", "example.test", facts("spf example.test fail"), True),
         (LIST, "lists.example.net", facts("spf lists.example.net pass"), False),
         (LIST, "example.com", facts("spf example.com pass"), True),
+        (b"List-Id: <a.gmail.com>\n", "gmail.com", facts("spf gmail.com pass"), True),
     ],
 )
 def test_the_sites_services_and_real_lists_may_use_a_name(fields, domain, known, misused):

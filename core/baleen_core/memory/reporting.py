@@ -18,10 +18,13 @@ def understand(
     # Unless we verified it, a signature may be forged. That must never count against its domain.
     traits = traits_of(Analysis(message, facts), stored=facts is None and not spam)
     recipients = list(facts.recipients) if facts else _delivered_to(message)[:1]
-    if not for_everyone:
-        recipients = _reporters_own(recipients, reporter, message, spam=spam)
-    people = list(dict.fromkeys(map(person, recipients)))
-    return traits, rules.Report(spam, digest(reporter), people, for_everyone)
+    if for_everyone:
+        return traits, rules.Report(spam, digest(reporter), list(map(person, recipients)), True)
+    domains = [] if "@" in reporter else dict.fromkeys(map(domain_of, recipients))
+    own = [person(f"{reporter}@{domain}") for domain in domains] or [person(reporter)]
+    direct = any(person(address) in own for address in recipients)
+    aliases = [] if direct else _aliases(recipients, message, spam=spam)
+    return traits, rules.Report(spam, digest(reporter), own, aliases=list(map(person, aliases)))
 
 
 def _delivered_to(message: Message) -> list[str]:
@@ -35,18 +38,10 @@ def _delivered_to(message: Message) -> list[str]:
     return found
 
 
-def _reporters_own(
-    recipients: list[str], reporter: str, message: Message, *, spam: bool
-) -> list[str]:
-    """The reporter's own address, and the recipient by which the message reached the reporter.
+def _aliases(recipients: list[str], message: Message, *, spam: bool) -> list[str]:
+    """The recipient by which the message reached the reporter.
 
-    If that could be any of several aliases, a rescue holds for all of them, and spam for none.
+    If that could be any of several, a rescue holds for all of them, and spam for none.
     """
-    domains = [] if "@" in reporter else dict.fromkeys(map(domain_of, recipients))
-    own = [f"{reporter}@{domain}" for domain in domains] or [reporter]
-    if len(recipients) == 1:
-        return [*recipients, *own]
-    if any(person(address) in map(person, own) for address in recipients):
-        return own
     named = [address for address in recipients if address in _delivered_to(message)]
-    return [*(named or ([] if spam else recipients)), *own]
+    return named or ([] if spam and len(recipients) > 1 else recipients)

@@ -4,6 +4,7 @@ The daemon, training and replays all go through these rules. Only the store diff
 """
 
 from collections.abc import Iterator, Sequence
+from operator import attrgetter
 from typing import NamedTuple, Protocol
 
 from baleen_core.facts import Recollection, Ruling
@@ -23,6 +24,7 @@ NEAR_COPY = 2  # bands in common
 PASSED_BELOW, CLEAR_SPAM = 5.0, 8.0
 MATURE = 200  # times that a sender's mail has passed
 MAX_RECIPIENTS = 50
+RETURNING_DAYS = 7  # A post may wait for a moderator.
 
 ONE_USER_MESSAGES = 50
 
@@ -57,7 +59,25 @@ class Scratch(dict[Key, Entry]):
 
 
 def _sender(traits: Traits, kind: bytes) -> Key:
-    return traits.owner, traits.address, kind + b" " + traits.origin
+    return traits.owner, traits.address, kind + b" " + traits.origin + traits.customer
+
+
+def _guises(traits: Traits, kind: bytes) -> list[Key]:
+    """The keys for a word about this sender.
+
+    Its mail may be proven one day, and go unchecked the next. On one network, those are the same.
+    """
+    if not traits.address:
+        return []
+    if not traits.network or (traits.checked and traits.origin != PROVEN):
+        return [_sender(traits, kind)]
+    unchecked = kind + b" unchecked " + traits.network + traits.customer
+    return [_sender(traits, kind), (traits.owner, traits.address, unchecked)]
+
+
+def _last_word(store: Store, traits: Traits, kind: bytes) -> Entry:
+    entries = (store[key] for key in _guises(traits, kind))
+    return max(entries, key=attrgetter("day"), default=NOTHING)
 
 
 def _histories(traits: Traits) -> tuple[Key | None, Key | None, Key | None]:
@@ -72,8 +92,7 @@ def _histories(traits: Traits) -> tuple[Key | None, Key | None, Key | None]:
 
 def _subjects(traits: Traits, kind: bytes) -> Iterator[Key]:
     """What a report is about: the sender, and each band of the text."""
-    if traits.address:
-        yield _sender(traits, kind)
+    yield from _guises(traits, kind)
     yield from ((b"", band, kind) for band in traits.bands)
 
 
@@ -119,14 +138,16 @@ def note_sent(store: Store, message_id: bytes, recipients: Sequence[Person], day
 class Report(NamedTuple):
     spam: bool
     reporter: bytes  # a digest of the name
-    recipients: Sequence[Person]  # the addresses at which the reporter got the message
+    recipients: Sequence[Person]  # the reporter's own addresses
     for_everyone: bool = False  # it is the administrator's, or the site has one user
+    aliases: Sequence[Person] = ()  # by which the message came, and which others may read too
 
 
 def note_report(store: Store, traits: Traits, report: Report, day: int) -> None:
     """A reporter's last word stands, and counts once."""
     word = Entry(int(not report.spam), int(report.spam), day)
-    for _, recipient in report.recipients[:MAX_RECIPIENTS]:
+    aliases = [one for one in report.aliases if not _anothers_rescue(store, traits, report, one)]
+    for _, recipient in [*report.recipients, *aliases][:MAX_RECIPIENTS]:
         for key in _subjects(traits, b"for " + recipient):
             store[key] = word
     weight = ADMINISTRATOR if report.for_everyone else 1
@@ -139,6 +160,24 @@ def note_report(store: Store, traits: Traits, report: Report, day: int) -> None:
     if not report.spam:
         for key in filter(None, _histories(traits)[:2]):
             store[key] = store[key]._replace(bad=0)
+        return
+    for band in traits.bands if traits.origin == PROVEN else ():
+        store[traits.owner, band, b"its own"] = word
+    for parent in traits.parents:  # Its replies in this thread pass no longer.
+        if store[key := (traits.owner, traits.address, b"sent " + parent)].good:
+            store[key] = word
+
+
+def _anothers_rescue(store: Store, traits: Traits, report: Report, alias: Person) -> bool:
+    """Whether another reader of the alias wants this sender's mail."""
+    kinds = (b"for " + alias[1], b"by " + report.reporter, b"reports")
+    rescued, own, total = (_last_word(store, traits, kind).good for kind in kinds)
+    return bool(rescued and not own and total < ADMINISTRATOR)
+
+
+def was_sent(store: Store, message_id: bytes, day: int) -> bool:
+    """Whether a user sent a message with this id in the last few days."""
+    return day - store[b"", message_id, b"sent"].day <= RETURNING_DAYS
 
 
 def recall(store: Store, traits: Traits, recipients: Sequence[Person], day: int) -> Recollection:
@@ -153,7 +192,7 @@ def recall(store: Store, traits: Traits, recipients: Sequence[Person], day: int)
     )
     known = address.good >= ESTABLISHED_DAYS or (written_to and traits.origin == PROVEN)
     return Recollection(
-        ruling=_ruling(store, traits, recipients, reply=reply, known=known),
+        ruling=_ruling(store, traits, recipients, domain, reply=reply, known=known),
         mature=store[_SITE].good >= MATURE and bool(traits.address),
         address_good=address.good,
         address_bad=address.bad,
@@ -181,29 +220,43 @@ def _before(entry: Entry, day: int) -> Entry:
 
 
 def _ruling(
-    store: Store, traits: Traits, recipients: Sequence[Person], *, reply: bool, known: bool
+    store: Store,
+    traits: Traits,
+    recipients: Sequence[Person],
+    domain: Entry,
+    *,
+    reply: bool,
+    known: bool,
 ) -> Ruling:
     """A message has one verdict. One recipient's rescue passes it, and junking takes them all."""
-    sender = store[_sender(traits, b"reports")] if traits.address else NOTHING
-    bands = () if known else traits.bands
-    copied = [(band, entry) for band in bands if (entry := store[b"", band, b"reports"]).bad]
+    sender = _last_word(store, traits, b"reports")
+    reputable = traits.original or domain.good >= ESTABLISHED_DAYS or sender.good > sender.bad
+    copied = {} if known else _copied(store, traits, reputable and traits.origin == PROVEN)
     if sender is NOTHING and not copied:
         return "reply" if reply else ""
-    if (sender is not NOTHING or len(copied) >= NEAR_COPY) and recipients:
-        kinds = [b"for " + address for _, address in recipients]
-        words = [store[_sender(traits, kind)] if traits.address else NOTHING for kind in kinds]
-        if any(word.good for word in words):
-            return "rescued"
-        copies = (sum(store[b"", band, kind].bad for band, _ in copied) for kind in kinds)
-        if len(recipients) <= MAX_RECIPIENTS and all(
-            w.bad or (n >= NEAR_COPY and not reply) for w, n in zip(words, copies, strict=True)
-        ):
-            return "reported"
+    kinds = [b"for " + address for _, address in recipients]
+    words = [_last_word(store, traits, kind) for kind in kinds]
+    if any(word.good for word in words):
+        return "rescued"
     if reply:
         return "reply"
+    copies = (sum(store[b"", band, kind].bad for band in copied) for kind in kinds)
+    objecting = (word.bad or count >= NEAR_COPY for word, count in zip(words, copies, strict=True))
+    if 0 < len(recipients) <= MAX_RECIPIENTS and all(objecting):
+        return "reported"
     needed = ESTABLISHED_AGREEMENT if known else AGREEMENT
-    agreed = sum(_agreed(entry, AGREEMENT) for _, entry in copied) >= NEAR_COPY
+    agreed = sum(_agreed(entry, AGREEMENT) for entry in copied.values()) >= NEAR_COPY
     return "campaign" if agreed or _agreed(sender, needed) else ""
+
+
+def _copied(store: Store, traits: Traits, reputable: bool) -> dict[bytes, Entry]:
+    """The reported bands. Phishing copies a `reputable` domain's text, so only its own count."""
+    return {
+        band: entry
+        for band in traits.bands
+        if (entry := store[b"", band, b"reports"]).bad
+        and (not reputable or store[traits.owner, band, b"its own"].bad)
+    }
 
 
 def _agreed(reports: Entry, needed: int) -> bool:

@@ -7,8 +7,10 @@ from hashlib import blake2b
 
 import msgspec
 
+from baleen_core.authentication import is_undecided
 from baleen_core.columns import hashing, providers
 from baleen_core.columns.analysis import Analysis
+from baleen_core.columns.groups.sender import is_under_own_name
 from baleen_core.domains import domain_of, network_of, owner_of
 
 PROVEN = b"proven"
@@ -17,6 +19,9 @@ MIN_WORDS = 12  # Shorter texts are alike by chance.
 MAX_PARENTS = 3
 
 _MESSAGE_ID = re.compile(rb"<([^<>\s]{1,300})>")
+_VIA = re.compile(rb"[ _(]via[ _]", re.IGNORECASE)
+_FAILURES = ("fail", "softfail")
+_TEMPLATED = (b"text/calendar", b"message/delivery-status", b"message/disposition-notification")
 _bands = struct.Struct(f"{BAND_BYTES}s" * BANDS).unpack
 
 
@@ -26,9 +31,12 @@ class Traits(msgspec.Struct, frozen=True, array_like=True, gc=False):
     origin: bytes  # PROVEN, or else the client's network, so that a forger is somebody else
     network: bytes
     own_domain: bool  # not a provider's, whose name says nothing of its customers
-    refuted: bool  # it fails SPF outright, or a DMARC policy that its domain enforces
+    refuted: bool  # it fails SPF or DMARC
     bands: tuple[bytes, ...]  # near copies of the text share some
     parents: tuple[bytes, ...]  # the Message-IDs that it answers
+    customer: bytes = b""  # its name, where a service or a list writes for many from one address
+    checked: bool = True  # False if it may be proven for all we know
+    original: bool = False  # it is proven, and its name and its text both name its domain
 
 
 def digest(name: str | bytes) -> bytes:
@@ -61,9 +69,6 @@ def traits_of(analysis: Analysis, *, stored: bool = False) -> Traits:
     names, facts, headers = analysis.names, analysis.facts, analysis.message.headers
     network = _network(analysis.border.client)
     proven = names.author in names.signers if stored else bool(analysis.proofs)
-    failed = [check.method for check in facts.checks if check.result == "fail"]
-    words = analysis.word_hashes[0]
-    sketch = hashing.sketch(words, BANDS * BAND_BYTES // 4) if len(words) > 8 * MIN_WORDS else b""
     owner, address = person(analysis.sender) if analysis.sender else (b"", b"")
     return Traits(
         owner=owner,
@@ -71,7 +76,30 @@ def traits_of(analysis: Analysis, *, stored: bool = False) -> Traits:
         origin=PROVEN if proven else network or _network(facts.client),
         network=network,
         own_domain=providers.is_own(names.domain),
-        refuted="spf" in failed or ("dmarc" in failed and facts.policy in ("quarantine", "reject")),
-        bands=_bands(sketch) if sketch else (),
+        refuted=any(c.method != "dkim" and c.result in _FAILURES for c in facts.checks),
+        bands=_bands_of(analysis),
         parents=message_ids(headers.get(b"references", b"") + headers.get(b"in-reply-to", b"")),
+        customer=digest(analysis.display_name.strip('" ')) if _is_shared(analysis) else b"",
+        checked=bool(facts.checks) and not is_undecided(analysis.message, facts),
+        original=proven and is_under_own_name(analysis),
     )
+
+
+def _is_shared(analysis: Analysis) -> bool:
+    """Services tell their customers apart by a +detail, by "Ann via …", or by Reply-To."""
+    names = analysis.names
+    if "+" in names.address or _VIA.search(analysis.message.headers.get(b"from", b"")):
+        return True
+    elsewhere = names.owner_in(b"reply-to") not in ("", names.author, names.list_owner)
+    return elsewhere and names.author in names.signers and providers.is_own(names.domain)
+
+
+def _bands_of(analysis: Analysis) -> tuple[bytes, ...]:
+    """None for bounces and invitations, whose text is mostly a program's and the same for all."""
+    words = analysis.word_hashes[0]
+    templated = analysis.sender.startswith("mailer-daemon@") or any(
+        part.media_type in _TEMPLATED for part in analysis.message.parts
+    )
+    if templated or len(words) <= 8 * MIN_WORDS:
+        return ()
+    return _bands(hashing.sketch(words, BANDS * BAND_BYTES // 4))

@@ -9,8 +9,11 @@ from typing import NamedTuple
 
 MAX_HOPS = 6
 
-# The HELO comes first and is the client's to choose, so the last address before "by" counts.
-_ADDRESS = re.compile(rb"[\[(](?:ipv6:)?(?:::ffff:)?(\d+\.\d+\.\d+\.\d+|[0-9a-f]*:[0-9a-f:]+)[\])]")
+# The HELO is the client's to choose. It comes first, or in Exim's form after "helo=". So the last
+# other address before "by" counts.
+_ADDRESS = re.compile(
+    rb"[\[(](?<!helo=.)(?:ipv6:)?(?:::ffff:)?(\d+\.\d+\.\d+\.\d+|[0-9a-f]*:[0-9a-f:]+)[\])]"
+)
 _LOCAL_ADDRESS = re.compile(
     rb"127\.|10\.|192\.168\.|172\.(?:1[6-9]|2\d|3[01])\.|169\.254\.|0\.|::1?$|f[cde][0-9a-f]{2}:"
     rb"|0:0:0:0:0:0:0:1$|100\.(?:6[4-9]|[7-9]\d|1[01]\d|12[0-7])\."

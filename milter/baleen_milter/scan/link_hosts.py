@@ -15,6 +15,8 @@ MAX_UNSHOWN_BYTES = 256 << 10
 
 _AUTHORITY = re.compile(r"(?:https?://|(?=www\.))([^/?#\\]++)")
 _PLAIN_HOST = re.compile(r"((?:[a-z0-9_-]++\.)+[a-z]++)[.,;!)\]]*+(?::\d{1,5})?")
+# In prose, a mail client ends a link at a quotation mark, a star, or Chinese or Japanese text.
+_LEADING_HOST = re.compile(r"((?:[a-z0-9_-]++\.)+[a-z]++)(?:[^\w@%:.-]|[\u2e80-\uffff])[^@]*+")
 _TARGET = re.compile(r"""href\s*+=\s*+(?:"([^"]*+)|'([^']*+)|([^\s>]++))""", re.IGNORECASE)
 
 
@@ -39,6 +41,8 @@ def _hosts(message: Message) -> list[str]:
             hosts[plain[1]] = None
         elif not link.startswith(("#", "mailto:")):
             odd[authority[1] if authority else link] = link
+            if authority and (leading := _LEADING_HOST.fullmatch(authority[1])):
+                hosts[leading[1]] = None
     rest = list(odd.values())
     if len(rest) > MAX_ODD_LINKS:
         message.limits.add("links")

@@ -18,7 +18,8 @@ from baleen_core.ledger.queue import PIPE_BYTES
 from baleen_core.memory import rules
 from baleen_core.memory.notes import Note
 from baleen_core.memory.table import Table, today
-from baleen_core.memory.traits import Traits, person
+from baleen_core.memory.traits import Traits, message_ids, person
+from baleen_core.message import Message
 
 CHECK_SECONDS = 1.0
 
@@ -55,6 +56,17 @@ class Recall:
         self._checked = -math.inf
 
     def recall(self, traits: Traits, recipients: Sequence[str]) -> Recollection | None:
+        if (table := self._current()) is None:
+            return None
+        people = list(map(person, recipients[: rules.MAX_RECIPIENTS + 1]))
+        return rules.recall(table, traits, people, today())
+
+    def is_returning(self, message: Message) -> bool:
+        """Whether a user sent it lately, so that a list or a forwarder is bringing it back."""
+        table, own = self._current(), message_ids(message.headers.get(b"message-id", b""))
+        return bool(table and own and rules.was_sent(table, own[-1], today()))
+
+    def _current(self) -> Table | None:
         if time.monotonic() - self._checked > CHECK_SECONDS or self._table is None:
             self._checked = time.monotonic()
             if not (self._table and self._table.is_current()):
@@ -62,7 +74,4 @@ class Recall:
                     self._table = Table(self._state_dir)
                 except (OSError, ValueError):
                     self._table = None
-        if (table := self._table) is None:
-            return None
-        people = list(map(person, recipients[: rules.MAX_RECIPIENTS + 1]))
-        return rules.recall(table, traits, people, today())
+        return self._table

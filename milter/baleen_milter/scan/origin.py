@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from baleen_core.domains import owner_of
 from baleen_core.facts import Facts, from_header
 from baleen_core.message import Message, route
 from baleen_milter.scan.envelope import Envelope
@@ -16,8 +17,11 @@ from baleen_milter.scan.lists import Networks
 
 MAX_FORWARDERS = 10  # in a row
 
-# SRS0=hash=time=domain=user@forwarder, and SRS1=hash=forwarder==hash=time=domain=user@next.
-_REWRITTEN = re.compile(r"srs(?:0|1[=+-][^=]*=[^=]*=)[=+-][^=]*=[^=]*=([^=@]+)=(.+)@[^@]+")
+# SRS0=hash=time=domain=user@forwarder, SRS1=hash=forwarder==hash=time=domain=user@next, and
+# Microsoft's owner+SRS=hash=time=domain=user@forwarder.
+_REWRITTEN = re.compile(
+    r"(?:srs0|srs1[=+-][^=]*=[^=]*=|[^=+]*\+srs)[=+-][^=]*=[^=]*=([^=@]+)=(.+)@[^@]+"
+)
 _FETCHED = re.compile(rb"\swith\s+(?:pop|imap)", re.IGNORECASE)
 
 
@@ -68,10 +72,13 @@ class Border:
         outside = not (facts.authenticated or self._inside(facts.client))
         if facts.client == envelope.client and envelope.client not in self._forwarders:
             return Origin(facts, outside, outside)
-        # A mail provider's own servers stand between the sender and a fetcher, and Gmail puts a
-        # sender of its own on what it forwards.
+        # A mail provider's own servers stand between the sender and a fetcher, and some forwarders
+        # put a sender of their own on what they pass on.
         fetched = any(map(_FETCHED.search, message.received[: -facts.received or None][:2]))
-        changed = "+caf_=" in facts.sender or facts.client in self._forwarders
+        theirs = {owner_of(name) for name in (envelope.client_name, envelope.helo) if "." in name}
+        theirs.difference_update(map(owner_of, envelope.recipients))  # A backup MX changes none.
+        changed = "+caf_=" in facts.sender or owner_of(facts.sender) in theirs
+        changed = changed or facts.client in self._forwarders
         return Origin(facts, outside, outside and not (fetched or changed))
 
     def _inside(self, client: str) -> bool:

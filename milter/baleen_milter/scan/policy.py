@@ -52,6 +52,7 @@ class Findings(NamedTuple):
     origin: str = ""
     memory_points: float = 0.0
     ruling: Ruling = ""
+    undecided: str = ""  # the From address, if only a failure of DNS may have left it unproven
 
 
 class RejectSupport(NamedTuple):
@@ -160,7 +161,7 @@ class Policy:
             action = "tag"
         if action not in WITHHOLDING:
             return Decision(action, score, required, reason, "", float(score >= required))
-        if spared := self._protection(envelope):
+        if spared := self._protection(envelope, findings):
             return Decision("tag", score, required, reason, spared, 1.0)
         share = self._settings.ledger.audit_share if reason == BY_SCORE else 0.0
         if chance < share:
@@ -201,7 +202,8 @@ class Policy:
         blocked = self._block.best_match([*findings.authors, envelope.sender], clients)
         if allowed and not (blocked and blocked > allowed):
             return ALLOWED_SCORE, "allowed-sender" if allowed.is_sender else "allowed-network"
-        if blocked:
+        maybe = self._allow.best_match([findings.undecided], ())
+        if blocked and not (maybe and maybe >= blocked):
             return BLOCKED_SCORE, "blocked-sender" if blocked.is_sender else "blocked-network"
         return None
 
@@ -243,7 +245,9 @@ class Policy:
             return rule.spam_score
         return math.inf if self._support.score is None else self._support.score
 
-    def _protection(self, envelope: Envelope) -> str:
+    def _protection(self, envelope: Envelope, findings: Findings) -> str:
+        if findings.undecided and self._allow.best_match([findings.undecided], ()):
+            return "unverified"
         users = (address.partition("@")[0].partition("+")[0] for address in envelope.recipients)
         if not ROLE_ACCOUNTS.isdisjoint(users):
             return "postmaster"

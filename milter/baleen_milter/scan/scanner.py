@@ -11,6 +11,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from baleen_core import gtube
+from baleen_core.authentication import is_undecided
 from baleen_core.columns.analysis import Analysis
 from baleen_core.facts import Facts
 from baleen_core.ledger.digest import DIGESTED_BYTES
@@ -227,11 +228,14 @@ class Scanner:
         message, facts = analysis.message, analysis.facts
         is_test = gtube.is_test(message)
         broken = self._rules.broken(message, facts, links)
+        if "forged-domain" in broken and self._memory and self._memory.is_returning(message):
+            broken.remove("forged-domain")
         if not self._lists_senders:
             return Findings(score, (), "", is_test, broken, facts.client)
         proven = message.sender if analysis.proofs else ""
         senders = [*message.named_senders, facts.sender]
-        return Findings(score, senders, proven, is_test, broken, facts.client)
+        undecided = message.sender if not proven and is_undecided(message, facts) else ""
+        return Findings(score, senders, proven, is_test, broken, facts.client, undecided=undecided)
 
     def _kind(self, message: Message, facts: Facts) -> str:
         if self._kind_model is None:

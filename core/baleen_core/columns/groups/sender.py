@@ -79,6 +79,11 @@ def _named_in_text(a: Analysis) -> bool:
     return len(label) > 2 and label in text.translate(None, b" -'.&\n")
 
 
+def is_under_own_name(a: Analysis) -> bool:
+    """Whether From's name and the text both name From's domain, as a copy by another can't."""
+    return _own_domain(a) and _name_fits(a, _label(_brand(a))) and _named_in_text(a)
+
+
 def _name_shows_another(a: Analysis) -> bool:
     shown = _DOMAIN_IN_NAME.search(a.display_name)
     return bool(shown and owner_of(shown[1]) != a.names.author and not a.names.list_owner)

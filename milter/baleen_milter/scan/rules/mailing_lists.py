@@ -2,6 +2,7 @@
 
 import re
 
+from baleen_core.columns.providers import MAILBOXES
 from baleen_core.domains import owner_of
 from baleen_core.facts import UNKNOWN, Facts
 from baleen_core.message import Message
@@ -23,7 +24,7 @@ def is_from_list(message: Message, facts: Facts) -> bool:
     if not facts.checks:
         return True
     text = b" ".join(headers.get(name, b"")[:_FIELD_BYTES] for name in _NAMING)
-    named = {owner_of(domain.decode()) for domain in _DOMAIN.findall(text)}
+    named = {owner_of(domain.decode()) for domain in _DOMAIN.findall(text)} - MAILBOXES
     senders = [
         domain
         for method, domain, result in facts.checks

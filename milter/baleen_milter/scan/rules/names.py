@@ -15,7 +15,10 @@ from baleen_milter.scan.rules.own_domains import OwnDomains
 
 MAX_NAME = 300
 MAX_FROM_FIELDS = 3
-TITLES = frozenset("mr mrs ms miss dr prof sir jr sr phd md ceo cfo coo cto president".split())
+TITLES = frozenset(
+    """mr mrs ms miss dr prof sir jr sr phd md ceo cfo coo cto vp vice president managing director
+    chief executive financial operating officer general manager owner founder chairman""".split()
+)
 
 _ADDRESS = re.compile(r"<[^<>]*+>|(?<![^\s\"(])[^\s\"(@]++@[^\s\")]++")
 _ASIDES = re.compile(r"[()\[\]/:;@]|\s[|\u2013\u2014-]++\s")
