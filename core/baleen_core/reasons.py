@@ -31,6 +31,7 @@ DECISIONS = {
 REMARKS = {
     "first-mail": "first mail from this sender, as far as memory knows",
     "new-sender": "no mail from this sender had passed before today",
+    "allowed-unproven": "the sender is on the allow list, but neither SPF nor DKIM proved it",
     "passed-on": "it passes another message on, and was judged without that",
     "spared-audit": "it was delivered, not withheld, as a sample for the audit",
     "spared-postmaster": "it was delivered, not withheld, as it is for postmaster or abuse",

@@ -65,10 +65,11 @@ def test_a_reporters_oldest_mail_makes_room_and_the_rates_keep_it(either):
     letters = [letter(f"{number}\n" + "text\n" * 25_000) for number in range(50)]
     passed = either.scan(letters[:10], spam=False)
     either.report(passed[0], "spam", "ann")
+    either.report(wanted := letter("wanted"), "ham", "bob")
     for raw in [*passed, *letters[10:]]:
         either.report(raw, "spam", "bob")
     kept = [mail.raw for mail in either.learned()]
-    assert kept == [passed[0], *letters[-33:]]
-    assert len(either.rows(schema.mail)) == 34
+    assert kept == [passed[0], wanted, *letters[-33:]]
+    assert len(either.rows(schema.mail)) == 35
     status = either.status()
-    assert (status["total"]["missed"], status["unmatched"]) == (10, 33)
+    assert (status["total"]["missed"], status["unmatched"]) == (10, 34)

@@ -15,6 +15,7 @@ from baleen_core.ledger.queue import new_id
 from baleen_core.state.spool import Spool
 from baleen_trainer.feedback.forwarded import attached_messages, meant_messages
 from tests.feedback.scene import DAY, letter, with_id
+from tests.sources.stores import EXPORTS
 
 ENCLOSED = b"Content-Type: message/rfc822\n\n"
 
@@ -110,6 +111,20 @@ def test_a_bounce_does_not_get_the_users_own_mail_learned_as_spam():
 def test_a_broken_wrapper_yields_only_its_own_bytes(pieces):
     wrapper = forwarding(b"".join(pieces))
     assert all(message in wrapper for message in attached_messages(wrapper))
+
+
+@pytest.mark.parametrize("label", ["ham", "spam"])
+def test_of_a_whole_account_only_the_mail_with_that_label_is_reported(scene, label):
+    said = scene.run("report", f"--{label}", EXPORTS / "takeout-all-mail.mbox").out
+    assert said.endswith(f"Reported 6 messages as {label}.\n") and "Left out" in said
+
+
+def test_a_maildirs_junk_is_not_reported_as_ham(scene, tmp_path):
+    for folder in ("Maildir/cur", "Maildir/.Junk/cur"):
+        (tmp_path / folder).mkdir(parents=True)
+        (tmp_path / folder / "1.mx:2,S").write_bytes(letter(folder))
+    said = scene.run("report", "--ham", tmp_path / "Maildir").out
+    assert said.endswith("Reported 1 message as ham.\n") and "Not taken as ham: .Junk" in said
 
 
 @pytest.mark.parametrize("pack", [bytes, gzip.compress])

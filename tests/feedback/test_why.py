@@ -23,9 +23,10 @@ from rigs.postfix import Postfix
 from rigs.unbound import Unbound, txt
 from tests.feedback.scene import DAY, Scene, eventually, letter, record, tiny_model
 from tests.feedback.test_formats import WRITTEN, restore
+from tests.feedback.test_report import forwarding
 from tests.milter.driving import values
 
-SETTINGS = 'reject_score = 40\nallow.senders = ["partner.example"]\n'
+SETTINGS = 'reject_score = 40\nallow.senders = ["partner.example", "junked.example"]\n'
 CLIENT = "192.0.2.1"
 SOME, MUCH = "money " + "and words " * 5, "money money"
 MAIL = {  # the text, the verdict, the action and the first reason
@@ -105,7 +106,7 @@ def test_each_kind_of_key_finds_the_verdict_as_it_was_given(site, name, tmp_path
         line.split()[0],
         mail.id,
         f"<ANN@news.{name}.example>",
-        f"bounces@{name}.example",
+        f"from=<bounces@{name}.example>,",
         f"{name}+lists@example.test",
         f"{name}@example.test",
         f"news.{name}.example",
@@ -149,6 +150,19 @@ def test_a_search_is_bounded_by_time_and_number(site):
 def test_other_keys_find_nothing(site, key):
     ran = site.desk.run("why", key)
     assert (ran.status, ran.out) == (1, "") and "\x1b" not in ran.err
+
+
+def test_a_ticket_may_attach_the_message_and_a_missing_file_is_named(site):
+    ticket = forwarding(b"Content-Type: message/rfc822\n\n" + site.sent["junked"].raw)
+    assert ids(site.desk, stdin=ticket) == [site.sent["junked"].id]
+    assert "cannot read missing.eml" in site.desk.run("why", "missing.eml").err
+
+
+def test_an_allowed_sender_without_proof_is_said_to_be_so(site):
+    codes = {
+        name: {r["code"] for r in why(site.desk, site.sent[name].id)[0]["reasons"]} for name in MAIL
+    }
+    assert [name for name in MAIL if "allowed-unproven" in codes[name]] == ["junked"]
 
 
 def test_another_body_under_a_known_id_gets_no_words(site):

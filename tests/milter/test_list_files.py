@@ -124,10 +124,10 @@ def test_the_daemon_follows_its_files_and_loses_no_entry_to_a_broken_one(dial, t
         assert after(lambda: allow.write_text("192.0.2.1\n")) == ("d", 0)
 
 
-def test_check_config_names_a_bad_line(tmp_path):
+def test_check_config_names_a_bad_line_but_lets_the_daemon_start(tmp_path):
     (tmp_path / "baleen.toml").write_text("allow.files = ['allow.txt']")
     (tmp_path / "allow.txt").write_text("example.org\nexample org\n")
     options = ["--config", tmp_path / "baleen.toml", "--state-dir", tmp_path, "--check-config"]
     done = subprocess.run([PROGRAM, *options], capture_output=True, text=True)
-    assert done.returncode == 2
+    assert done.returncode == 0
     assert f"{tmp_path}/allow.txt:2: 'example org'" in done.stderr

@@ -61,11 +61,14 @@ def test_a_new_server_gets_its_model_with_no_further_command(site, tmp_path):
     (tmp_path / "vmail").mkdir()
     assert "stays as it is" in site("train", "--mailboxes", tmp_path / "vmail").out
     assert "nothing to learn from yet" in site("retrain").out and site.stage() == "starter"
+    assert f"read their mail in {tmp_path}/vmail" in site("status").out
     store(tmp_path / "vmail/ann/Maildir", map(samples.ham, range(250)))
     store(tmp_path / "vmail/ann/Maildir/.Junk", map(samples.spam, range(40)))
     assert "Promoted" in site("retrain").out and site.stage() == "trained"
     assert flagged(site.model(), map(samples.spam, NEW)) >= 45
     assert flagged(site.model(), map(samples.ham, NEW)) == 0
+    assert site("models", "rollback").status == 0 and site.stage() == "starter"
+    assert "Promoted" in site("retrain").out and site.stage() == "trained"
 
 
 def test_a_gateway_gets_its_model_from_reports_and_keeps_it(site, tmp_path):

@@ -1,6 +1,7 @@
 """Keeping each reporter's mail within `ledger.reporter_megabytes`. The oldest makes room.
 
-A label that was matched to a verdict outlives its text, so the rates lose nothing.
+Ham and spam have that much each, so that a flood of spam reports can't push out the rescues. A
+label that was matched to a verdict outlives its text, so the rates lose nothing.
 """
 
 import logging
@@ -18,8 +19,9 @@ log = logging.getLogger(__name__)
 def enforce(database: Database, connection: sql.Connection, reporter: str) -> None:
     """Let go of the reporter's mail that lies beyond the quota."""
     newest_first = (reports.c.time.desc(), reports.c.claimed_id, reports.c.digest)
-    used = sql.func.sum(reports.c.size).over(order_by=newest_first).label("used")
-    held = sql.select(reports, used).where(reports.c.reporter == reporter, reports.c.size > 0)
+    used = sql.func.sum(reports.c.size).over(partition_by=reports.c.spam, order_by=newest_first)
+    held = sql.select(reports, used.label("used"))
+    held = held.where(reports.c.reporter == reporter, reports.c.size > 0)
     rows = held.subquery()
     over = rows.select().where(rows.c.used > database.settings.reporter_megabytes << 20)
     if oldest := connection.execute(over).all():

@@ -46,8 +46,8 @@ class LedgerSettings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_f
         int,
         Meta(
             ge=4,
-            description="Megabytes of reported mail that are kept for each reporter. Past that, "
-            "the reporter's oldest mail makes room. The rates are not affected.",
+            description="Megabytes of ham, and as many of spam, that are kept for each reporter. "
+            "Past that, the oldest makes room. The rates are not affected.",
         ),
     ] = 32
     audit_share: Annotated[

@@ -99,13 +99,16 @@ class ModelStore:
         with self._changing() as (catalogue, _):
             return self._load(_choose(catalogue, model_id))
 
-    def promote(self, model: Model, reason: str) -> None:
-        """Make `model` the current one, unless another is pinned."""
+    def promote(self, model: Model, reason: str, starter: Model | None = None) -> None:
+        """Make `model` the current one, unless another is pinned. Keep any `starter` before it."""
         with self._changing() as (catalogue, current_id):
             if catalogue.pinned not in (None, model.manifest.id):
                 raise BaleenError(
                     f"model {catalogue.pinned} is pinned; `baleen models unpin` lets it be replaced"
                 )
+            if starter:
+                current_id = starter.manifest.id
+                self._keep(catalogue, starter, Entry(current_id, time.time(), "the starter", None))
             same = catalogue.find(current_id) if model.manifest.id == current_id else None
             replaced = same.replaced if same else current_id
             entry = Entry(model.manifest.id, time.time(), reason, replaced)

@@ -10,7 +10,7 @@ from functools import partial
 from baleen_core import list_files
 from baleen_core.endpoints import parse_host_port, parse_milter_socket
 from baleen_core.ledger.queue import VerdictQueue
-from baleen_core.settings import Settings, SettingsError
+from baleen_core.settings import Settings
 from baleen_core.state.directory import prepare, sandbox_advice
 from baleen_milter.process import allocator, models
 from baleen_milter.process.children import Child, Link
@@ -27,6 +27,8 @@ logger = logging.getLogger(__name__)
 
 SUPERVISOR_SLOT, FIRST_WORKER_SLOT = range(2)
 
+MAX_FAULTS = 10  # named for each list file
+
 Listeners = dict[str, socket.socket]  # By the name of the setting.
 
 
@@ -36,8 +38,9 @@ def check(settings: Settings) -> str:
     if settings.kind_model:
         models.load(settings.kind_model, names_kinds=True)
     for path in (*settings.allow.files, *settings.block.files):
-        if faults := list_files.read(path).faults:
-            raise SettingsError(faults[0])
+        # The daemon runs despite these, so they must not hold up a start or a reload.
+        for fault in list_files.read(path).faults[:MAX_FAULTS]:
+            logger.warning("%s", fault)
     for warning in warnings_for(settings, model.manifest):
         logger.warning("%s", warning)
     return f"The settings are valid, and model {model.manifest.id} loads from {model.path}."

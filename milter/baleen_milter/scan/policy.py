@@ -168,6 +168,10 @@ class Policy:
             return Decision("tag", score, required, reason, "audit", share)
         return Decision(action, score, required, reason, "", share)
 
+    def allows_unproven(self, findings: Findings) -> bool:
+        """Whether an entry would have applied, had the sender been proven."""
+        return not findings.proven and bool(self._allow.best_match(findings.authors[:1], ()))
+
     def lacks_reject_score(self) -> bool:
         """Whether some rule asks to reject by score, and can only tag."""
         rules = [self._site_rule, *map(self._rule_for, self._sample_recipients())]

@@ -153,6 +153,9 @@ class Scanner:
                 remembered = self._model.memory_reasons(held, bool(traits.address))
         decision = self.policy.decide(inbound.envelope, findings, random.random())
         kind = self._kind(message, facts) if decision.spam else ""
+        of_model = self._model.reasons(weighing)
+        if self._lists_senders and self.policy.allows_unproven(findings):
+            of_model["allowed-unproven"] = 0.0
         return Scan(
             id=new_id(),
             decision=decision,
@@ -164,7 +167,7 @@ class Scanner:
             facts=facts,
             traits=traits,
             authors=[analysis.sender] if analysis.sender else message.authors,
-            reasons=grounds(decision, findings, self._model.reasons(weighing), remembered),
+            reasons=grounds(decision, findings, of_model, remembered),
             seconds=time.perf_counter() - started,
         )
 

@@ -43,7 +43,15 @@ def run(args: argparse.Namespace) -> int:
     lines = [f"Not carried over: {line}" for line in found.left]
     lines += [f"Changed: {line}" for line in found.changed]
     lines += [f"Added {len(added[side])} to {path}." for side, path in paths.items()]
-    lines.append("If baleen.toml lacks these lines, put them at its top, and reload the daemon:")
+    if args.spamassassin and found.entries["allow"]:
+        lines.append(
+            "An allowed sender matches only the From address. To allow a mailing list, whose posts "
+            "bear their authors' addresses, add its server's IP address."
+        )
+    lines.append(
+        "If baleen.toml lacks these lines, put them at its top, and reload the daemon. If it has "
+        "an [allow] or a [block] table, put `files = ...` in that instead."
+    )
     lines += [
         f"    {side}.files = {json.dumps([str(path)], ensure_ascii=False)}"
         for side, path in paths.items()

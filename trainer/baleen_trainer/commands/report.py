@@ -15,7 +15,7 @@ from baleen_core.state.directory import prepare
 from baleen_core.state.spool import MAX_REPORT_BYTES, MAX_REPORTER, Spool, is_for_wanted_mail
 from baleen_core.terminal import printable
 from baleen_trainer.feedback.options import add_site_arguments, site_settings
-from baleen_trainer.sources.mail import Mail, Skip, print_skipped, read_path, read_stream
+from baleen_trainer.sources.mail import Mail, Skip, print_skipped, read_stream
 from baleen_trainer.sources.wrappers import unwrapped
 
 STANDARD_INPUT = "-"
@@ -78,7 +78,7 @@ def run(args: argparse.Namespace) -> int:
 
 def _messages(args: argparse.Namespace, skip: Skip) -> Iterator[bytes]:
     # All are opened first, so that a mistyped path stops the command before it reports anything.
-    sources = [_read(path, skip) for path in args.paths or [STANDARD_INPUT]]
+    sources = [_read(path, skip, spam=args.spam) for path in args.paths or [STANDARD_INPUT]]
     for mail in (mail for source in sources for mail in source):
         if len(mail.raw) > MAX_REPORT_BYTES:
             skip(mail.source, f"it is larger than {MAX_REPORT_BYTES >> 20} MB")
@@ -101,10 +101,12 @@ def _unwrapped(raw: bytes, *, only_attached: bool) -> list[bytes]:
     return attached_messages(raw) if only_attached else meant_messages(raw)
 
 
-def _read(path: str, skip: Skip) -> Iterator[Mail]:
+def _read(path: str, skip: Skip, *, spam: bool) -> Iterator[Mail]:
     if path == STANDARD_INPUT:
         return read_stream(sys.stdin.buffer.read(), "standard input", skip)
-    return read_path(path, skip)
+    from baleen_trainer.sources.sources import read_only
+
+    return read_only(Path(path), skip, lambda line: print(printable(line)), spam=spam)
 
 
 def _drop(state_dir: Path, raw: bytes, *, spam: bool, reporter: str) -> None:

@@ -100,7 +100,8 @@ def _retrain(
     filed = retraining.as_if_scanned(filed, current, plan)
     examples, unsure = sort_out(filed, reported, time.time())
     if not examples:
-        return f"Not promoted: nothing to learn from yet. To go on, {stage_of(manifest).advice}."
+        advice = stage_of(manifest, sources).advice
+        return f"Not promoted: nothing to learn from yet. To go on, {advice}."
     if seeded := seed_memory(site, settings, sources, examples, anew=False):
         tell(seeded)
     options = retraining.options_for(manifest, search=search)
@@ -117,7 +118,9 @@ def _retrain(
         return f"Not promoted, so {manifest.id} stays: {decision.reason}"
     if store.load_in_use().manifest.id != manifest.id:
         return "Not promoted: the current model was changed in the meantime."
-    store.promote(decision.model, decision.reason)
+    store.promote(
+        decision.model, decision.reason, current if manifest.origin == "starter" else None
+    )
     return f"Promoted {decision.model.manifest.id} in place of {manifest.id}. {decision.reason}"
 
 

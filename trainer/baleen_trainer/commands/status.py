@@ -14,7 +14,7 @@ from baleen_core.site.access import open_site
 from baleen_core.terminal import printable
 from baleen_trainer.feedback.describe import holdout_rates
 from baleen_trainer.feedback.options import add_site_arguments, site_settings
-from baleen_trainer.feedback.stage import stage_of
+from baleen_trainer.feedback.stage import Stage, stage_of
 
 CAVEAT = "Reported rates miss the mistakes in unread Junk and in rejected mail; see `baleen audit`."
 
@@ -30,16 +30,17 @@ def run(args: argparse.Namespace) -> int:
         window = site.window()
         model = Model.load(settings.model) if settings.model else site.models.load_in_use()
         pinned = site.models.pinned == model.manifest.id
+        stage = stage_of(model.manifest, site.models.awaited)
     if args.json:
         print(json.dumps(_figures(window, model, pinned)))
     else:
-        print("\n".join(map(printable, _lines(window, model, pinned))))
+        print("\n".join(map(printable, _lines(window, model, stage, pinned))))
     return 0
 
 
-def _lines(window: Window, model: Model, pinned: bool) -> list[str]:
+def _lines(window: Window, model: Model, stage: Stage, pinned: bool) -> list[str]:
     manifest, changed = model.manifest, window.changed
-    stage, (wrong, missed) = stage_of(manifest), holdout_rates(manifest)
+    wrong, missed = holdout_rates(manifest)
     lines = [
         f"Model in use: {manifest.id} ({manifest.origin}{', pinned' * pinned})",
         f"  stage                      {stage.name}: {stage.text}",

@@ -26,6 +26,8 @@ from baleen_trainer.why.account import Account, as_json, as_text
 SHOWN, SHOWN_AS_JSON, MOST = 20, 1000, 10**9
 _POLL_SECONDS = 0.2
 _UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 7 * 86_400}
+_FILE_NAME = re.compile(r"/|\.(?:eml|mbox|msg|txt)$", re.IGNORECASE)
+_BRACKETED = re.compile(r"<([^<>\s]+@[^<>\s]+)>")
 _QUEUE_ID = re.compile(r"[!-~]+")
 
 
@@ -108,7 +110,7 @@ def _accounts(
                 time.sleep(_POLL_SECONDS)
         return list(map(Account, found))
 
-    if key == "-" or _is_file(key) or ("/" in key and "@" not in key):
+    if key == "-" or _is_file(key) or ("@" not in key and _FILE_NAME.search(key)):
         from baleen_trainer.why.messages import accounts_of  # numpy takes a while to import
 
         return accounts_of(key, search, database, settings)
@@ -124,7 +126,7 @@ def _is_file(key: str) -> bool:
 
 def _wanted(key: str) -> Wanted:
     """A key may be pasted with what stands round it in a log. Its form needn't tell its kind."""
-    key = key.strip("<>:;, \t\r\n")
+    key = found[1] if (found := _BRACKETED.search(key)) else key.strip("<>:;, \t\r\n")
     return Wanted(
         id=key.lower() if is_id(key.lower()) else "",
         queue_id=key if _QUEUE_ID.fullmatch(key) else "",

@@ -1,5 +1,6 @@
 """The model that the settings lead to: it loads, it is the site's own, and it is recent."""
 
+import contextlib
 import shlex
 import time
 from collections.abc import Iterator
@@ -33,6 +34,8 @@ def check(settings: Settings) -> Iterator[Finding]:
         return
     days = int((time.time() - path.stat().st_mtime) / DAY)
     stage = stage_of(manifest)
+    with contextlib.suppress(BaleenError, OSError):  # The store may be closed to this account.
+        stage = stage_of(manifest, ModelStore(settings.state_dir).awaited)
     if stage.name != "trained":
         text = f"model {manifest.id} is at the {stage.name} stage. {stage.text}"
         yield warning(text, stage.advice.replace(TRAIN, train))

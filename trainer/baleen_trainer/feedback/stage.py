@@ -1,8 +1,9 @@
 """How far a site has come from the starter to a model of its own, and what would help next."""
 
+from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
-from baleen_core.model.manifest import Manifest
+from baleen_core.model.manifest import Manifest, Source
 
 ENOUGH = 10  # messages of each class, for a model to stand alone
 ENOUGH_HAM = 200  # if nobody asked for that model, as when `retrain` builds it
@@ -15,19 +16,24 @@ class Stage(NamedTuple):
     advice: str
 
 
-def stage_of(manifest: Manifest) -> Stage:
+def stage_of(manifest: Manifest, awaited: Sequence[Source] = ()) -> Stage:
+    """`awaited` are the sources that `train` was told of before they had mail."""
     if manifest.origin != "site":
+        step = f"name your mail store with `{TRAIN}`, or report missed spam and wanted mail"
+        if awaited:
+            step = f"let users read their mail in {awaited[0].path}, and move missed spam to Junk"
         return Stage(
             "starter",
             "The model has not learned this site's mail, and catches only the plainer spam.",
-            f"name your mail store with `{TRAIN}`, or report missed spam and wanted mail: the "
-            "nightly `baleen retrain` builds your first model from that",
+            f"{step}: the nightly `baleen retrain` builds your first model from that",
         )
     learned = f"{manifest.ham:,} ham and {manifest.spam:,} spam"
     if manifest.young:
         advice = "let users move missed spam to Junk; the nightly `baleen retrain` does the rest"
         if manifest.ham < max(manifest.spam, ENOUGH_HAM):
             advice = f"give it ordinary wanted mail, with `{TRAIN}` or `baleen report --ham FOLDER`"
+            if any(source.kind == "mailboxes" for source in manifest.sources):
+                advice = "wait for the mailboxes to fill, or run `baleen report --ham FOLDER`"
         return Stage(
             "young",
             f"The model has only {learned} of this site's, so what Baleen knows of mail in general "

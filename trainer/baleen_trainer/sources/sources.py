@@ -54,6 +54,12 @@ def read_source(
         skip(names[0] if len(names) == 1 else f"{names[0]} and {len(names) - 1:,} more", reason)
 
 
+def read_only(path: Path, skip: Skip, tell: Tell, *, spam: bool) -> Iterator[Mail]:
+    """The mail at `path`, less whatever its folders or labels give the other label."""
+    mails = read_path(path, skip) if spam else read_path(path, skip, _not_junk(path, tell, ()))
+    return _as_named(mails, path, tell, spam=spam, takes_spam=False)
+
+
 def _labelled(
     source: "Source", skip: Skip, tell: Tell, beside: Sequence["Source"]
 ) -> Iterator[Mail]:
@@ -75,7 +81,9 @@ def _labelled(
     return (mail for mail in found if not mail.spam) if path in spam else found
 
 
-def _as_named(mails: Iterable[Mail], path: Path, tell: Tell, *, spam: bool) -> Iterator[Mail]:
+def _as_named(
+    mails: Iterable[Mail], path: Path, tell: Tell, *, spam: bool, takes_spam: bool = True
+) -> Iterator[Mail]:
     """Label mail as the option says, unless it is a whole account with labels of its own.
 
     An export in which no label agrees with the option is a part that somebody chose on purpose.
@@ -93,8 +101,9 @@ def _as_named(mails: Iterable[Mail], path: Path, tell: Tell, *, spam: bool) -> I
         while whole_account and held:
             other = held.pop()
             role, label = filed_under(other.labels)
-            overruled[f"{'Taken as spam' if role is Role.SPAM else 'Left out'}: {label}"] += 1
-            if role is Role.SPAM:
+            taken = takes_spam and role is Role.SPAM
+            overruled[f"{'Taken as spam' if taken else 'Left out'}: {label}"] += 1
+            if taken:
                 yield replace(other, spam=True)
     yield from (replace(mail, spam=spam) for mail in held)
     for what, count in overruled.items():

@@ -1,6 +1,7 @@
 """The verdicts on a message in hand, with the words that weighed most for the model that judged it.
 
-A message is found by its id or, failing that, by its From address and its body.
+A message is found by its id or, failing that, by its From address and its body. Users send the
+message in question as an attachment, so attached messages come first.
 """
 
 import sys
@@ -19,6 +20,7 @@ from baleen_core.settings import Settings
 from baleen_core.terminal import printable
 from baleen_trainer.arguments import model_by_id
 from baleen_trainer.explanation import explain
+from baleen_trainer.feedback.forwarded import attached_messages
 from baleen_trainer.sources.mail import print_skipped, read_path, read_stream
 from baleen_trainer.why.account import Account
 
@@ -38,8 +40,8 @@ def accounts_of(
         mails = read_stream(sys.stdin.buffer.read(), "-", print_skipped)
     else:
         mails = read_path(path, print_skipped)
-    for mail in mails:
-        message, (fields, body) = parse(mail.raw), header.split(mail.raw)
+    for raw in (one for mail in mails for one in (*attached_messages(mail.raw), mail.raw)):
+        message, (fields, body) = parse(raw), header.split(raw)
         verdict_id, digest = claimed_id(fields), text_digest(body)
         found = search(Wanted(id=verdict_id)) if verdict_id else []
         for given, *_ in found or search(Wanted(name=names.of_message(digest, message.authors))):
