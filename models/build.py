@@ -35,6 +35,7 @@ MOST = {"spamassassin": 1000, "notices": 600, "bounces": 200, "scams": 200}
 # none, or having that of 2002, gives the label away.
 WHOLE = ("newsletters", "commercial")
 TEXT_VIEWS = ("evidence:text", "evidence:words")
+FOR_ALL = (*TEXT_VIEWS, "evidence:names")
 # The starter's columns mean the same on any site.
 COLUMNS = (
     *TEXT_VIEWS,
@@ -55,9 +56,8 @@ def general_mail(sources: dict[str, list[Example]]) -> general.GeneralMail:
     pairs = [(name, e) for name, examples in sources.items() for e in sample(name, examples)]
     names, examples = [name for name, _ in pairs], [example for _, example in pairs]
     hashes = {
-        view: [e.features.hashes[at][0] * (view in TEXT_VIEWS or n in WHOLE) for n, e in pairs]
+        view: [e.features.hashes[at][0] * (view in FOR_ALL or n in WHOLE) for n, e in pairs]
         for at, (view, *_) in enumerate(PLAN.tables)
-        if view != "evidence:names"  # Who writes to somebody else says nothing here.
     }
     values = dict(zip(PLAN.measured, measured_rows(examples, PLAN).T, strict=True))
     return general.GeneralMail(

@@ -88,6 +88,7 @@ STATEMENTS = {
     "base64-text": "its text is encoded in base64",
 }
 _OTHERS = {
+    "leniency": "little is odd about the sender, so it has the benefit of the doubt",
     "known-sender": "mail from this sender has passed before",
     "bad-address": "this sender has sent spam before",
     "good-domain": "mail from this domain has passed before",

@@ -5,11 +5,12 @@ import json
 import numpy as np
 import pytest
 
+from baleen_core.columns.analysis import Analysis
 from baleen_core.message import parse
 from baleen_core.model import SPAM_SCORE, STARTER, Model
 from baleen_trainer.sources.index import list_index
 from baleen_trainer.sources.mail import read_path
-from baleen_trainer.training import general
+from baleen_trainer.training import general, leniency
 from tests import samples
 
 NEW = range(5000, 5050)
@@ -106,8 +107,27 @@ def test_spam_reports_alone_cost_neither_the_starters_catch_nor_wanted_mail(
     assert flagged(site.model(), ham[::5]) <= flagged(starter, ham[::5]) + 2
 
 
-def test_a_site_of_one_kind_of_mail_spares_other_wanted_mail(site, corpora, tmp_path):
-    stream = list_index(corpora / "lists/index")[:6000:6]
+@pytest.mark.parametrize(
+    ("spam", "general", "most", "points"),
+    [
+        (12.0, 3.0, 1.5, 0.0),
+        (12.0, 5.48, 1.5, 0.5),
+        (12.0, 9.0, 1.5, 1.5),
+        (12.0, 9.0, 0.7, 0.7),
+        (5.32, 9.0, 1.5, 0.3),
+        (4.0, 9.0, 1.5, 0.0),
+    ],
+)
+def test_leniency_is_what_general_mail_needs_and_the_catch_affords(spam, general, most, points):
+    def a_tenth_at(score, rest):
+        return np.array([score] * 10 + [rest] * 90), np.ones(100)
+
+    assert leniency.choose(a_tenth_at(spam, 20.0), a_tenth_at(general, 0.0), most) == points
+
+
+@pytest.mark.parametrize("step", [6, 1], ids=["small", "large"])
+def test_a_site_of_one_kind_of_mail_spares_other_wanted_mail(site, corpora, tmp_path, step):
+    stream = list_index(corpora / "lists/index")[:6000:step]
     lines = [f"{'spam' if spam else 'ham'} {path}\n" for path, spam in stream]
     (tmp_path / "index").write_text("".join(lines))
     assert site("train", "--index", tmp_path / "index").status == 0
@@ -121,3 +141,9 @@ def test_a_site_of_one_kind_of_mail_spares_other_wanted_mail(site, corpora, tmp_
     assert flagged(site.model(), notes) == flagged(Model.load(STARTER), notes) == 0
     newsletters = [mail.raw for mail in read_path(corpora / "newsletters/ham", print)]
     assert flagged(site.model(), newsletters[::3]) <= 1
+    later = [
+        path.read_bytes() for path, spam in list_index(corpora / "lists/index")[6000::9] if spam
+    ]
+    assert flagged(site.model(), later) >= 0.85 * len(later)
+    row = np.array([site.model().row(Analysis(parse(notes[0])))])
+    assert site.model().scores(row)[0] == pytest.approx(site.model().score(parse(notes[0])))

@@ -17,7 +17,7 @@ from msgspec.structs import replace
 
 from baleen_core import classifiers, columns
 from baleen_core.columns.analysis import Analysis
-from baleen_core.columns.groups import memory
+from baleen_core.columns.groups import memory, sender
 from baleen_core.columns.weights import Evidence, Floats, Formula
 from baleen_core.errors import BaleenError
 from baleen_core.facts import Facts
@@ -68,6 +68,7 @@ class Model:
         )
         self.reasons = Effects(manifest, classifier, typical).points
         self._priors = columns.functions(list(self.priors), {})
+        self._sums = list(map(manifest.columns.index, sender.SUMS)) if manifest.leniency else []
         self._decide = classifiers.one_row(classifier)
         if not manifest.id:
             content = container.pack(replace(manifest, sources=()), self._arrays())
@@ -150,9 +151,12 @@ class Model:
         return {name: points * value for (name, points), f in pairs if (value := f(analysis))}
 
     def scores(self, rows: Floats) -> Floats:
-        return SPAM_SCORE + self.manifest.slope * (
-            self.classifier.decide(rows) - self.manifest.threshold
-        )
+        excess = self.classifier.decide(rows) - self.manifest.threshold
+        spared = np.array(list(map(self._spared, rows))) if self._sums else 0.0
+        return SPAM_SCORE + self.manifest.slope * excess - spared
+
+    def _spared(self, row: list[float]) -> float:
+        return self.manifest.leniency * sender.plainness(*(row[at] for at in self._sums))
 
     def score(self, message: Message, facts: Facts | None = None) -> float:
         """On SpamAssassin's scale: SPAM_SCORE and above is spam.
@@ -178,8 +182,10 @@ class Model:
         return whole
 
     def _weigh(self, analysis: Analysis) -> Weighing:
-        decision, row, weights = self._decide(self.row(analysis))
+        decision, row, weights = self._decide(values := self.row(analysis))
         priors = self.prior_points(analysis)
+        if self._sums:
+            priors["leniency"] = -self._spared(values)
         score = SPAM_SCORE + self.manifest.slope * (decision - self.manifest.threshold)
         score += sum(priors.values())
         if not math.isfinite(score):

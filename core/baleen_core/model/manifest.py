@@ -48,6 +48,7 @@ class Manifest(msgspec.Struct, frozen=True, kw_only=True):
     threshold: float  # the classifier's output that is a score of SPAM_SCORE
     slope: float = 1.0  # turns that output into log-odds, which are the unit of the score
     points: dict[str, float] = {}  # learned, in place of some columns' priors
+    leniency: float = 0.0  # the points taken off for a sender with nothing odd about it
     max_fp: float
     max_reject_fp: float
     reject_score: float | None = None

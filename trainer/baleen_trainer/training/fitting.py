@@ -18,7 +18,7 @@ from baleen_core.model.manifest import SPAM_SCORE, Holdout
 from baleen_trainer.classifiers import export
 from baleen_trainer.folds import HOLDOUT, Blocks, Flags
 from baleen_trainer.recipes import Recipe
-from baleen_trainer.training import thresholds
+from baleen_trainer.training import leniency, thresholds
 
 # Even a classifier that has learned nothing gives a score that rises with its decision.
 MIN_GAIN = 0.1
@@ -43,6 +43,7 @@ class Dataset:
     watched: bool = False  # whether users report most mistakes
     # Rows of shipped ham, each with evidence from tables that didn't learn its source.
     general: Floats | None = None
+    most_leniency: float = 0.0
     young: bool = False  # A class is so small that the starter's classifier is kept.
 
 
@@ -74,6 +75,8 @@ class Fit:
     scores: Floats  # of every row, by the other blocks
     trial: Holdout  # on all the trusted rows, each scored by the other blocks
     general_scores: Floats  # of the shipped ham
+    leniency: float = 0.0
+    spared: Floats | float = 0.0  # what that took off `scores`
 
 
 def fit(
@@ -120,9 +123,14 @@ def fit(
         rows = data.refit_rows[:, mask]
         score_out_of_fold(rows, everything)
     classifier = learned_from(rows, everything)
-    others = np.zeros(0) if data.general is None else classifier.decide(data.general[:, mask])
+    general = rows[:0] if data.general is None else data.general[:, mask]
+    others = classifier.decide(general) if len(general) else np.zeros(0)
     scale = _calibrate(data, scores, others, priors, everything, budget)
-    scores = scale.scores(scores) + priors
+    scores, others = scale.scores(scores) + priors, scale.scores(others)
+    plain, general_plain = leniency.plainness(rows, names), leniency.plainness(general, names)
+    spam = scores[data.labels], plain[data.labels]
+    points = leniency.choose(spam, (others, general_plain), data.most_leniency)
+    scores, before_refit = scores - points * plain, before_refit - points * plain
     trusted = data.trusted.copy()
     trusted[scale.overlooked] = False
     judged = trusted & ~past
@@ -136,7 +144,9 @@ def fit(
         holdout=count_verdicts(data.labels[judged], before_refit[judged]),
         scores=scores,
         trial=count_verdicts(data.labels[trusted], scores[trusted]),
-        general_scores=scale.scores(others),
+        general_scores=others - points * general_plain,
+        leniency=points,
+        spared=points * plain,
     )
 
 

@@ -50,8 +50,11 @@ class GeneralMail:
         return Mail([[row] for row in self.hashes[view]], self.labels, blocks, weights)
 
     def for_grown_site(self) -> Self:
-        """Its counts of words are its own: a word that only its spam has would lose its force."""
-        return replace(self.without(OLD), untaught=("evidence:words",))
+        """Its counts of words are its own: a word that only its spam has would lose its force.
+
+        Who writes to somebody else says nothing here either.
+        """
+        return replace(self.without(OLD), untaught=("evidence:words", "evidence:names"))
 
     def without(self, *sources: str) -> Self:
         kept = np.flatnonzero(~np.isin(self.sources, sources))

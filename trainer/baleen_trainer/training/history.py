@@ -48,7 +48,8 @@ def learn_points(
         rows.append(values(rules.recall(store, example.features.traits, (), day)))
         rules.note_scanned(store, example.features.traits, score, day)
     columns = np.array(rows, dtype=np.float64)
-    odds = fit.scores - SPAM_SCORE + fit.scale.odds
+    # Without the leniency, or strangers would be charged what it has just spared them.
+    odds = fit.scores + fit.spared - SPAM_SCORE + fit.scale.odds
     points = _regress(columns, odds, data.labels)
     mature = list(COLUMNS).index(MATURE)
     if columns[:, mature].mean() < 1 / 2:  # Too little is known of strangers.

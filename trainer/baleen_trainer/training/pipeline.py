@@ -14,7 +14,7 @@ from baleen_core.model.manifest import VERDICT_LABELS, Lineage, Manifest, Source
 from baleen_trainer.folds import BLOCKS, Flags, time_blocks
 from baleen_trainer.recipes import Recipe
 from baleen_trainer.recipes.catalogue import DEFAULT
-from baleen_trainer.training import evidence, general, thresholds, young
+from baleen_trainer.training import evidence, general, leniency, thresholds, young
 from baleen_trainer.training.examples import Example, is_watched
 from baleen_trainer.training.extraction import Plan
 from baleen_trainer.training.fitting import Dataset, Fit, fit
@@ -38,6 +38,7 @@ class Options:
     sources: tuple[Source, ...] = ()
     source_sizes: tuple[int, ...] = ()
     least_ham: int = 0  # With less, the model is a young one.
+    most_leniency: float = leniency.MOST
     left_out: tuple[str, ...] = ()  # sources of the general mail, to measure how it does on them
     tell: Callable[[str], None] = lambda line: None
 
@@ -94,6 +95,7 @@ def train(examples: Sequence[Example], plan: Plan, options: Options) -> Trained:
         rows=rows.judging,
         refit_rows=rows.refitting if plan.views else None,
         general=rows.general_ham,
+        most_leniency=options.most_leniency,
         young=is_young,
         labels=labels,
         blocks=blocks,
@@ -149,6 +151,7 @@ def assemble(
         threshold=result.scale.threshold,
         slope=result.scale.slope,
         points=points or {},
+        leniency=result.leniency,
         max_fp=options.max_fp,
         max_reject_fp=options.max_reject_fp,
         holdout=result.holdout if options.origin == "site" else None,

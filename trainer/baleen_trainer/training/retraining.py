@@ -53,6 +53,8 @@ def options_for(manifest: Manifest, *, search: bool) -> Options:
         estimator=manifest.estimator,
         sources=manifest.sources,
         least_ham=ENOUGH_HAM * is_provisional(manifest),
+        # More would cost some of the catch, and no successor that does so is promoted.
+        most_leniency=Options.most_leniency if is_provisional(manifest) else manifest.leniency,
     )
 
 

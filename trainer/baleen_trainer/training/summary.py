@@ -107,6 +107,12 @@ def _thresholds(trained: Trained) -> list[str]:
             "threshold has a margin for this, so more ham will also catch more spam.",
             WIDTH,
         )
+    if manifest.leniency:
+        lines += textwrap.wrap(
+            "Your wanted mail is unlike wanted mail in general. To spare other kinds, a sender "
+            f"with nothing odd about it gets {manifest.leniency:g} points off.",
+            WIDTH,
+        )
     if manifest.reject_score is None:
         lines.append(f"The model won't reject: {manifest.no_reject_reason}.")
     else:

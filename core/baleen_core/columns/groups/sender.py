@@ -90,7 +90,11 @@ def _name_shows_another(a: Analysis) -> bool:
 
 
 def _replies_go_to_a_mailbox(a: Analysis) -> bool:
+    """A scam wants the reply. A small shop's receipt has links, and a service sends it."""
     if a.names.owner_in(b"reply-to") not in providers.MAILBOXES or a.names.list_owner:
+        return False
+    from_a_service = a.names.client == a.names.author and a.names.author in a.names.signers
+    if a.link_hosts and from_a_service and _own_domain(a):
         return False
     return a.names.address.encode(errors="replace") not in a.message.headers[b"reply-to"].lower()
 
@@ -234,6 +238,13 @@ SUMS = {
     "sender:agreement": _sum("sender:agreement", _AGREEING, _backed),
     "sender:oddity": _sum("sender:oddity", _ODD),
 }
+
+
+def plainness(agreement: float, oddity: float) -> float:
+    """From the two sums: 1 if the names that agree make up for all that is odd, and down to 0."""
+    return min(max(1 + agreement - oddity, 0.0), 1.0)
+
+
 _COLUMNS: dict[str, Column] = _named(_AGREEING | _ODD | _NEUTRAL) | SUMS
 _COLUMNS |= _named({name: fact for name, (fact, _) in _LIVE.items()})
 
