@@ -107,7 +107,7 @@ class Server:
         self._site.take_reports(int(self._now // DAY))
         filed = self._site.filed if self._mailboxes else []
         examples, unsure = sort_out(filed, self._site.reports, self._now)
-        options = retraining.options_for(self.model.manifest, search=True)
+        options = retraining.options_for(self.model.manifest, unsure, search=True)
         if examples:
             decision = judge(self.model, train(examples, PLAN, options), examples, unsure, PLAN)
             self.model = decision.model or self.model

@@ -49,6 +49,12 @@ def test_an_honest_shop_and_its_imitator():
     assert facts_of(imitation) == {*("others_signed", "tenant", "name_fits_nothing", "oddity")}
 
 
+def test_a_receipt_may_have_its_replies_go_to_a_free_mailbox():
+    receipt = OFFER.replace(b"To: ", b"Reply-To: bakery@gmail.com\nTo: ")
+    assert "replies_go_to_a_mailbox" not in facts_of(receipt)
+    assert "replies_go_to_a_mailbox" in facts_of(receipt.replace(b"https://www.", b""))
+
+
 @pytest.mark.parametrize(
     ("result", "counts"), [("pass", True), ("temperror", True), ("fail", False)]
 )

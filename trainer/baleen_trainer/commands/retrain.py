@@ -104,7 +104,7 @@ def _retrain(
         return f"Not promoted: nothing to learn from yet. To go on, {advice}."
     if seeded := seed_memory(site, settings, sources, examples, anew=False):
         tell(seeded)
-    options = retraining.options_for(manifest, search=search)
+    options = retraining.options_for(manifest, unsure, search=search)
     successor = train(
         examples,
         plan,

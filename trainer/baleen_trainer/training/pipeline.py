@@ -39,6 +39,7 @@ class Options:
     source_sizes: tuple[int, ...] = ()
     least_ham: int = 0  # With less, the model is a young one.
     most_leniency: float = leniency.MOST
+    unsure: Sequence[Example] = ()  # the close calls that were left out of the examples
     left_out: tuple[str, ...] = ()  # sources of the general mail, to measure how it does on them
     tell: Callable[[str], None] = lambda line: None
 
@@ -102,7 +103,7 @@ def train(examples: Sequence[Example], plan: Plan, options: Options) -> Trained:
         trusted=trusted,
         corrected=np.array([example.corrected for example in examples], dtype=bool),
         presumed=np.array([example.presumed for example in examples], dtype=bool),
-        watched=is_watched(examples) and not options.least_ham,  # A first model keeps its reserve.
+        watched=_is_watched(examples, options),
         from_outside=np.array([example.features.from_outside for example in examples], dtype=bool),
         arrivals=np.array([example.arrival for example in examples], dtype=np.float64),
     )
@@ -113,6 +114,19 @@ def train(examples: Sequence[Example], plan: Plan, options: Options) -> Trained:
     points = learn_points(examples, data, result, options.max_fp) if remembers else {}
     model = assemble(data, result, rows.tables, options, points)
     return Trained(model, data, result, [example.source for example in examples])
+
+
+def _is_watched(examples: Sequence[Example], options: Options) -> bool:
+    """Whether the threshold may do without its reserve. A first model's never does.
+
+    Unreported close calls are not among `examples`, so these flatter the users. That will do only
+    for a site whose own sorting has given enough ham to show the budget.
+    """
+    sorted_ham = sum(not (example.spam or example.presumed) for example in examples)
+    plenty = sorted_ham >= thresholds.ham_needed(options.max_fp)
+    return not options.least_ham and is_watched(
+        examples if plenty else [*examples, *options.unsure]
+    )
 
 
 def check_classes(labels: Flags, names: tuple[str, str]) -> None:

@@ -125,7 +125,7 @@ def replay(
         if number == retrains:
             break
         examples, unsure = sort_out(site.filed, site.reports, now=times[-1])
-        options = retraining.options_for(model.manifest, search=False)
+        options = retraining.options_for(model.manifest, unsure, search=False)
         decision = judge(model, train(examples, plan, options), examples, unsure, plan)
         record.retrains.append(len(record.scores))
         outcome = "promoted" if decision.model else "not promoted"

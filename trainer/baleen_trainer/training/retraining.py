@@ -40,7 +40,7 @@ def plan_for(manifest: Manifest, *, search: bool) -> Plan:
     return replace(plan, columns=tuple(dict.fromkeys(plan.columns + manifest.columns)))
 
 
-def options_for(manifest: Manifest, *, search: bool) -> Options:
+def options_for(manifest: Manifest, unsure: Sequence[Example] = (), *, search: bool) -> Options:
     search = search or is_provisional(manifest)
     groups = groups_for(manifest) if search else manifest.groups
     recipe = compose(manifest.recipe, groups, manifest.optimizer, manifest.estimator)
@@ -52,6 +52,7 @@ def options_for(manifest: Manifest, *, search: bool) -> Options:
         optimizer=manifest.optimizer,
         estimator=manifest.estimator,
         sources=manifest.sources,
+        unsure=unsure,
         least_ham=ENOUGH_HAM * is_provisional(manifest),
         # More would cost some of the catch, and no successor that does so is promoted.
         most_leniency=Options.most_leniency if is_provisional(manifest) else manifest.leniency,
