@@ -2,16 +2,25 @@
 
 import json
 import mailbox
+import math
 import shutil
+from dataclasses import replace
 
 import pytest
 
 from baleen_core.message import parse
 from baleen_core.model import SPAM_SCORE, Model
 from baleen_core.model.manifest import Lineage
+from baleen_trainer.recipes.catalogue import DEFAULT
 from baleen_trainer.sources.index import list_index
+from baleen_trainer.training.examples import sort_out
+from baleen_trainer.training.extraction import Plan
+from baleen_trainer.training.gathering import gather
+from baleen_trainer.training.pipeline import Options, train
 from baleen_trainer.training.promotion import Comparison, Count, decide
+from baleen_trainer.training.retraining import with_verdict
 from tests import samples
+from tests.training.mail import mail
 
 NEW = range(5000, 5100)
 CRYPTO = ["wallet", "token", "airdrop", "staking", "ledger", "seed", "mint", "swap"]
@@ -207,3 +216,14 @@ def test_replay_learns_a_new_campaign_only_from_reports(baleen, tmp_path):
     assert with_reports < 0.6 * frozen
     assert misses("--reported", 0)[0] >= frozen
     assert "<svg" in (tmp_path / "replay.html").read_text()
+
+
+@pytest.mark.parametrize(("unreported", "watched"), [(80, False), (5, True)])
+def test_a_small_site_keeps_its_reserve_unless_most_misses_are_reported(unreported, watched):
+    plan = Plan.of_groups(DEFAULT.groups, keywords=0)
+    filed = mail(map(samples.ham, range(60)), False) + mail(map(samples.spam, range(60)), True)
+    missed = mail(map(samples.spam, range(100, 120 + unreported)), False)
+    passed = [with_verdict(example, 4.5) for example in gather(missed, plan)]
+    reports = [replace(example, spam=True, reporter="ann") for example in passed[:20]]
+    examples, unsure = sort_out([*gather(filed, plan), *passed], reports, math.inf)
+    assert train(examples, plan, Options(DEFAULT, unsure=unsure)).data.watched == watched
