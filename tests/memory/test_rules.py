@@ -179,16 +179,11 @@ def test_bounces_and_invitations_are_no_copies_of_each_other(site, user, fields)
 
 
 @pytest.mark.parametrize(
-    ("form", "fields"),
-    [
-        ("{0} <invoice+{1}@pay.example>", ""),
-        ('"{0} via Talk" <talk@lists.example>', ""),
-        ("{0} <bills@pay.example>", "Reply-To: owner@merchant.example\n"),
-    ],
+    "form", ["{} <invoice+{}@pay.example>", "{} via Talk <talk@lists.example>"]
 )
-def test_the_customers_of_one_address_are_different_senders(site, form, fields):
+def test_the_customers_of_one_address_are_different_senders(site, form):
     def of(name, number):
-        return mail(form.format(name, number), prose(number), proven=True, fields=fields)
+        return mail(form.format(name, number), prose(number), proven=True)
 
     site.report(of("Scam", 1), ANN)
     assert [site.recall(of(name, 2)).ruling for name in ("Scam", "Bakery")] == ["reported", ""]
@@ -210,10 +205,22 @@ def test_a_reply_passes_after_a_report_until_its_own_thread_is_reported(site):
     site.write(f"From: {ANN}\nMessage-ID: <1@example.test>\n", ["sales@shop.example"])
     reply = mail(text="Your refund", fields="In-Reply-To: <1@example.test>\n")
     assert site.recall(reply).ruling == "reply"
-    failing = Facts(ELSEWHERE, checks=(Check("dmarc", "shop.example", "fail"),), policy="none")
-    assert site.recall((reply[0], failing)).ruling == ""
     site.report(reply, ANN)
     assert site.recall(reply).ruling == "reported"
+    assert site.ruling(fields="In-Reply-To: <1@example.test>\n", to=[BOB]) == "reply"
+
+
+def test_an_unchecked_forgery_starts_no_campaign_against_the_proven_sender(site):
+    site.report(mail(), "root", for_everyone=True)
+    assert [site.ruling(text="new", proven=p, to=[BOB]) for p in (False, True)] == ["campaign", ""]
+
+
+def test_a_campaign_that_signs_under_ever_new_names_is_stopped(site):
+    def under(name):
+        return mail(f"{name} <hi@{name}.example>", f"{prose(1)} thanks, {name}", proven=True)
+
+    site.report(under("brightleads"), ANN)
+    assert site.recall(under("growthdesk")).ruling == "reported"
 
 
 def test_a_reply_counts_only_from_whoever_was_written_to(site):

@@ -203,6 +203,8 @@ def test_a_users_post_comes_back_from_a_list_that_proves_nothing(daemon):
         postfix.send(post.removeprefix(LIST_FIELDS), SITE, login="boss")
         postfix.take()
         daemon.wait_for(lambda: comes_back() == "score", "it remembered the post")
+        post = post.replace(b"From: boss@", b"From: other@")
+        assert comes_back() == "forged-domain"
 
 
 def test_the_sites_scanners_pass_and_its_own_hosts_can_be_proven(deliver):

@@ -224,6 +224,8 @@ def test_a_small_site_keeps_its_reserve_unless_most_misses_are_reported(unreport
     filed = mail(map(samples.ham, range(60)), False) + mail(map(samples.spam, range(60)), True)
     missed = mail(map(samples.spam, range(100, 120 + unreported)), False)
     passed = [with_verdict(example, 4.5) for example in gather(missed, plan)]
-    reports = [replace(example, spam=True, reporter="ann") for example in passed[:20]]
+    reports = [
+        replace(example, spam=True, reporter="ann", for_everyone=True) for example in passed[:20]
+    ]
     examples, unsure = sort_out([*gather(filed, plan), *passed], reports, math.inf)
     assert train(examples, plan, Options(DEFAULT, unsure=unsure)).data.watched == watched

@@ -31,11 +31,12 @@ class Scanned(msgspec.Struct, frozen=True, array_like=True, tag=0, gc=False):
 
 
 class Sent(msgspec.Struct, frozen=True, array_like=True, tag=1, gc=False):
+    author: rules.Person
     message_id: bytes
     recipients: Sequence[rules.Person]
 
     def apply(self, store: rules.Store, day: int) -> None:
-        rules.note_sent(store, self.message_id, self.recipients, day)
+        rules.note_sent(store, self.author, self.message_id, self.recipients, day)
 
 
 Note = Scanned | Sent
@@ -53,4 +54,5 @@ def sent(fields: header.Fields, recipients: Sequence[str]) -> Sent | None:
     # Spam is often forged as from its own recipient, and people do write to themselves.
     others = [address for address in recipients if "@" in address and address not in authors]
     own = message_ids(first.get(b"message-id", b""))
-    return Sent(own[-1] if own else b"", list(map(person, others[: rules.MAX_RECIPIENTS])))
+    people = list(map(person, others[: rules.MAX_RECIPIENTS]))
+    return Sent(person(authors[0] if authors else ""), own[-1] if own else b"", people)

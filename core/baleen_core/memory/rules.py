@@ -4,6 +4,7 @@ The daemon, training and replays all go through these rules. Only the store diff
 """
 
 from collections.abc import Iterator, Sequence
+from itertools import starmap
 from operator import attrgetter
 from typing import NamedTuple, Protocol
 
@@ -96,6 +97,11 @@ def _subjects(traits: Traits, kind: bytes) -> Iterator[Key]:
     yield from ((b"", band, kind) for band in traits.bands)
 
 
+def _threads(traits: Traits, recipient: bytes) -> list[Key]:
+    """The keys for a recipient's word about this sender's replies in this thread."""
+    return [(traits.owner, traits.address, b"thread " + p + recipient) for p in traits.parents]
+
+
 def note_scanned(store: Store, traits: Traits, score: float, day: int) -> None:
     """`score` is the model's alone, so that memory never feeds on itself. A day counts once."""
     if PASSED_BELOW <= score < CLEAR_SPAM:
@@ -125,7 +131,9 @@ def has_one_user(store: Store) -> bool:
     return store[_USERS][:2] == (1, ONE_USER_MESSAGES)
 
 
-def note_sent(store: Store, message_id: bytes, recipients: Sequence[Person], day: int) -> None:
+def note_sent(
+    store: Store, author: Person, message_id: bytes, recipients: Sequence[Person], day: int
+) -> None:
     """A user wrote to these people. Never call it for a bounce or an automatic reply."""
     for owner, address in recipients[:MAX_RECIPIENTS]:
         store[owner, address, b"written to"] = Entry(1, 0, day)
@@ -133,6 +141,7 @@ def note_sent(store: Store, message_id: bytes, recipients: Sequence[Person], day
             store[owner, address, b"sent " + message_id] = Entry(1, 0, day)
     if message_id:
         store[b"", message_id, b"sent"] = Entry(1, 0, day)
+        store[*author, b"sent by " + message_id] = Entry(1, 0, day)
 
 
 class Report(NamedTuple):
@@ -148,7 +157,7 @@ def note_report(store: Store, traits: Traits, report: Report, day: int) -> None:
     word = Entry(int(not report.spam), int(report.spam), day)
     aliases = [one for one in report.aliases if not _anothers_rescue(store, traits, report, one)]
     for _, recipient in [*report.recipients, *aliases][:MAX_RECIPIENTS]:
-        for key in _subjects(traits, b"for " + recipient):
+        for key in (*_subjects(traits, b"for " + recipient), *_threads(traits, recipient)):
             store[key] = word
     weight = ADMINISTRATOR if report.for_everyone else 1
     own = _subjects(traits, b"by " + report.reporter)
@@ -163,9 +172,8 @@ def note_report(store: Store, traits: Traits, report: Report, day: int) -> None:
         return
     for band in traits.bands if traits.origin == PROVEN else ():
         store[traits.owner, band, b"its own"] = word
-    for parent in traits.parents:  # Its replies in this thread pass no longer.
-        if store[key := (traits.owner, traits.address, b"sent " + parent)].good:
-            store[key] = word
+        if traits.original:
+            store[b"", band, b"its own"] = word
 
 
 def _anothers_rescue(store: Store, traits: Traits, report: Report, alias: Person) -> bool:
@@ -175,9 +183,9 @@ def _anothers_rescue(store: Store, traits: Traits, report: Report, alias: Person
     return bool(rescued and not own and total < ADMINISTRATOR)
 
 
-def was_sent(store: Store, message_id: bytes, day: int) -> bool:
-    """Whether a user sent a message with this id in the last few days."""
-    return day - store[b"", message_id, b"sent"].day <= RETURNING_DAYS
+def was_sent(store: Store, author: Person, message_id: bytes, day: int) -> bool:
+    """Whether this user sent a message with this id in the last few days."""
+    return day - store[*author, b"sent by " + message_id].day <= RETURNING_DAYS
 
 
 def recall(store: Store, traits: Traits, recipients: Sequence[Person], day: int) -> Recollection:
@@ -187,12 +195,11 @@ def recall(store: Store, traits: Traits, recipients: Sequence[Person], day: int)
     thread = [parent for parent in traits.parents if store[b"", parent, b"sent"].good]
     written_to = bool(store[traits.owner, traits.address, b"written to"].good)
     written_to = written_to and not _is_doubtful(store, traits, address)
-    reply = written_to and any(
-        store[traits.owner, traits.address, b"sent " + p].good for p in thread
-    )
+    days = (store[traits.owner, traits.address, b"sent " + parent].day for parent in thread)
+    asked = max(days, default=0) if written_to else 0
     known = address.good >= ESTABLISHED_DAYS or (written_to and traits.origin == PROVEN)
     return Recollection(
-        ruling=_ruling(store, traits, recipients, domain, reply=reply, known=known),
+        ruling=_ruling(store, traits, recipients, domain, asked=asked, known=known),
         mature=store[_SITE].good >= MATURE and bool(traits.address),
         address_good=address.good,
         address_bad=address.bad,
@@ -225,37 +232,52 @@ def _ruling(
     recipients: Sequence[Person],
     domain: Entry,
     *,
-    reply: bool,
+    asked: int,
     known: bool,
 ) -> Ruling:
-    """A message has one verdict. One recipient's rescue passes it, and junking takes them all."""
+    """A message has one verdict. One recipient's rescue passes it, and junking takes them all.
+
+    `asked` is the day on which a user sent this sender what the message answers, or else 0.
+    """
     sender = _last_word(store, traits, b"reports")
-    reputable = traits.original or domain.good >= ESTABLISHED_DAYS or sender.good > sender.bad
-    copied = {} if known else _copied(store, traits, reputable and traits.origin == PROVEN)
+    reputable = domain.good >= ESTABLISHED_DAYS or sender.good > sender.bad
+    copied = {} if known or asked else _copied(store, traits, reputable=reputable)
     if sender is NOTHING and not copied:
-        return "reply" if reply else ""
-    kinds = [b"for " + address for _, address in recipients]
-    words = [_last_word(store, traits, kind) for kind in kinds]
-    if any(word.good for word in words):
+        return "reply" if asked else ""
+    words = {address: _last_word(store, traits, b"for " + address) for _, address in recipients}
+    if any(word.good for word in words.values()):
         return "rescued"
-    if reply:
-        return "reply"
-    copies = (sum(store[b"", band, kind].bad for band in copied) for kind in kinds)
-    objecting = (word.bad or count >= NEAR_COPY for word, count in zip(words, copies, strict=True))
-    if 0 < len(recipients) <= MAX_RECIPIENTS and all(objecting):
+
+    def objects(address: bytes, word: Entry) -> bool:
+        """Writing to a sender overrules an earlier report of it."""
+        if word.bad:
+            return word.day > asked or any(store[key].bad for key in _threads(traits, address))
+        return sum(store[b"", band, b"for " + address].bad for band in copied) >= NEAR_COPY
+
+    if 0 < len(recipients) <= MAX_RECIPIENTS and all(starmap(objects, words.items())):
         return "reported"
+    if asked:
+        return "reply"
+    if traits.origin == PROVEN:  # Mail that went unchecked may have been forged.
+        sender = store[_sender(traits, b"reports")]
     needed = ESTABLISHED_AGREEMENT if known else AGREEMENT
     agreed = sum(_agreed(entry, AGREEMENT) for entry in copied.values()) >= NEAR_COPY
     return "campaign" if agreed or _agreed(sender, needed) else ""
 
 
-def _copied(store: Store, traits: Traits, reputable: bool) -> dict[bytes, Entry]:
-    """The reported bands. Phishing copies a `reputable` domain's text, so only its own count."""
+def _copied(store: Store, traits: Traits, *, reputable: bool) -> dict[bytes, Entry]:
+    """The reported bands, less those that phishing may have copied from this proven sender.
+
+    Writing under its own name shows that too, unless the reported copies did so as well.
+    """
+    found = {band: e for band in traits.bands if (e := store[b"", band, b"reports"]).bad}
+    if traits.origin != PROVEN or not (reputable or traits.original):
+        return found
+    owner = traits.owner
     return {
         band: entry
-        for band in traits.bands
-        if (entry := store[b"", band, b"reports"]).bad
-        and (not reputable or store[traits.owner, band, b"its own"].bad)
+        for band, entry in found.items()
+        if any(store[by, band, b"its own"].bad for by in ([owner] if reputable else [owner, b""]))
     }
 
 

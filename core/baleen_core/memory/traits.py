@@ -20,7 +20,6 @@ MAX_PARENTS = 3
 
 _MESSAGE_ID = re.compile(rb"<([^<>\s]{1,300})>")
 _VIA = re.compile(rb"[ _(]via[ _]", re.IGNORECASE)
-_FAILURES = ("fail", "softfail")
 _TEMPLATED = (b"text/calendar", b"message/delivery-status", b"message/disposition-notification")
 _bands = struct.Struct(f"{BAND_BYTES}s" * BANDS).unpack
 
@@ -31,7 +30,7 @@ class Traits(msgspec.Struct, frozen=True, array_like=True, gc=False):
     origin: bytes  # PROVEN, or else the client's network, so that a forger is somebody else
     network: bytes
     own_domain: bool  # not a provider's, whose name says nothing of its customers
-    refuted: bool  # it fails SPF or DMARC
+    refuted: bool  # it fails SPF outright, or a DMARC policy that its domain enforces
     bands: tuple[bytes, ...]  # near copies of the text share some
     parents: tuple[bytes, ...]  # the Message-IDs that it answers
     customer: bytes = b""  # its name, where a service or a list writes for many from one address
@@ -69,6 +68,9 @@ def traits_of(analysis: Analysis, *, stored: bool = False) -> Traits:
     names, facts, headers = analysis.names, analysis.facts, analysis.message.headers
     network = _network(analysis.border.client)
     proven = names.author in names.signers if stored else bool(analysis.proofs)
+    failed = [check.method for check in facts.checks if check.result == "fail"]
+    # Services and lists tell their customers apart by a +detail, or by "Ann via Talk".
+    shared = "+" in names.address or _VIA.search(headers.get(b"from", b""))
     owner, address = person(analysis.sender) if analysis.sender else (b"", b"")
     return Traits(
         owner=owner,
@@ -76,22 +78,13 @@ def traits_of(analysis: Analysis, *, stored: bool = False) -> Traits:
         origin=PROVEN if proven else network or _network(facts.client),
         network=network,
         own_domain=providers.is_own(names.domain),
-        refuted=any(c.method != "dkim" and c.result in _FAILURES for c in facts.checks),
+        refuted="spf" in failed or ("dmarc" in failed and facts.policy in ("quarantine", "reject")),
         bands=_bands_of(analysis),
         parents=message_ids(headers.get(b"references", b"") + headers.get(b"in-reply-to", b"")),
-        customer=digest(analysis.display_name.strip('" ')) if _is_shared(analysis) else b"",
+        customer=digest(analysis.display_name.strip('" ')) if shared else b"",
         checked=bool(facts.checks) and not is_undecided(analysis.message, facts),
         original=proven and is_under_own_name(analysis),
     )
-
-
-def _is_shared(analysis: Analysis) -> bool:
-    """Services tell their customers apart by a +detail, by "Ann via …", or by Reply-To."""
-    names = analysis.names
-    if "+" in names.address or _VIA.search(analysis.message.headers.get(b"from", b"")):
-        return True
-    elsewhere = names.owner_in(b"reply-to") not in ("", names.author, names.list_owner)
-    return elsewhere and names.author in names.signers and providers.is_own(names.domain)
 
 
 def _bands_of(analysis: Analysis) -> tuple[bytes, ...]:

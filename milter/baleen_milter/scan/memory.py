@@ -62,9 +62,11 @@ class Recall:
         return rules.recall(table, traits, people, today())
 
     def is_returning(self, message: Message) -> bool:
-        """Whether a user sent it lately, so that a list or a forwarder is bringing it back."""
+        """Whether its author sent it lately, so that a list or a forwarder is bringing it back."""
         table, own = self._current(), message_ids(message.headers.get(b"message-id", b""))
-        return bool(table and own and rules.was_sent(table, own[-1], today()))
+        return bool(
+            table and own and rules.was_sent(table, person(message.sender), own[-1], today())
+        )
 
     def _current(self) -> Table | None:
         if time.monotonic() - self._checked > CHECK_SECONDS or self._table is None:
