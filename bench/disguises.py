@@ -36,7 +36,7 @@ SEEMING = {
     "a CSS comment": '<div style="/*display:none*/">[]</div>',
     "a later colour": '<div style="color:white;color:black">[]</div>',
     "a later rule": "<style>.s{display:none}.s{display:block}</style><div class=s>[]</div>",
-    "an odd rule": "<style>.s{display:none}.s:not(b){display:block}</style><div class=s>[]</div>",
+    "an odd rule": "<style>.s{display:none}.s:is(div){display:block}</style><div class=s>[]</div>",
     "a visible child": '<div style="visibility:hidden"><b style="visibility:visible">[]</b></div>',
     "white on dark": '<style>.s{background:#123}</style><div class=s style="color:#fff">[]</div>',
     "a caption": "<table><caption>[]</caption></table>",

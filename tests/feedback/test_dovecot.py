@@ -6,8 +6,12 @@ from pathlib import Path
 
 import pytest
 
+from baleen_core.columns.analysis import Analysis
 from baleen_core.ledger import schema
 from baleen_core.ledger.queue import new_id
+from baleen_core.memory.traits import traits_of
+from baleen_core.message import parse
+from baleen_milter.scan.memory import Recall
 from rigs.accounts import install_programs
 from rigs.dovecot import MAIL_USER, Dovecot
 from tests.feedback.scene import Scene, letter, open_folder, with_id
@@ -116,6 +120,17 @@ def test_a_migration_of_spam_that_was_never_filed_is_no_rescue(scene, dovecot, u
     assert len(labels(scene, user)) == 11
     dovecot.upload(user, "INBOX", [*scene.let_pass(25), *unfiled[10:]])
     assert (len(labels(scene, user)), len(scene.rows(schema.mail))) == (1, stored)
+
+
+def test_memory_forgets_the_rescues_of_a_migration(scene, dovecot, user):
+    unfiled = scene.scan([letter(f"pills {n} for {user}") for n in range(10)], spam=True)
+    traits = traits_of(Analysis(parse(unfiled[0])))
+    rulings = []
+    for mail in (unfiled, scene.let_pass(25)):
+        dovecot.upload(user, "INBOX", mail)
+        scene.learned()
+        rulings.append(Recall(scene.state_dir).recall(traits, [user]).ruling)
+    assert rulings == ["rescued", ""]
 
 
 @pytest.mark.parametrize("mode", [0o3733, 0o1733], ids=oct)

@@ -87,6 +87,20 @@ def test_other_places_for_an_address(field):
     assert "offers@bad.example.org" in parse(f"From: {field}\n\n".encode()).named_senders
 
 
+@pytest.mark.parametrize(
+    ("kind", "alone"),
+    [
+        (b"text/plain", False),
+        (b"text/plain; name=ATT00001.txt", False),
+        (b"text/plain; name=offer.txt", True),
+    ],
+)
+def test_a_disclaimer_in_a_part_of_its_own_is_not_judged_alone(kind, alone):
+    notice = "This is no offer to buy or sell any investment. " * 8
+    message = parse(wrapped(notice.encode(), b"Subject: Lunch", kind))
+    assert "investment" in message.text and (notice.strip() in message.readings) == alone
+
+
 def test_gtube_counts_only_as_the_senders_own_line():
     line = GTUBE.encode()
     assert is_test(parse(b"Subject: a test\n\nThis is the GTUBE.\n\n%b\n\nBye\n" % line))
@@ -98,6 +112,10 @@ def test_gtube_counts_only_as_the_senders_own_line():
         b"\nSee the patch.\n+%b\n" % line,
         b"\n-----Original Message-----\n%b\n" % line,
         b"Content-Type: text/html\n\n<blockquote>%b</blockquote>" % line,
+        b"\n-------- Weitergeleitete Nachricht --------\n\n%b\n" % line,
+        b"\nDe : Ann <ann@example.org>\n\n%b\n" % line,
+        b"References: <1@example.org>\n\n%b\n" % line,
+        b"\nTry this:\n```\n%b\n```\n" % line,
     ):
         assert not is_test(parse(raw))
 

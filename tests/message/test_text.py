@@ -143,6 +143,12 @@ def test_a_plain_part_after_harmless_html_is_read():
         '<span style="position:absolute;top:-100em">agenda</span>',
         '<span style="transform:scale(0)">agenda</span>',
         "<style>@media screen{body i.x,#y{opacity:0}}</style><i class=x>agenda</i>",
+        "<style>@media screen, print{i{opacity:0}}</style><i>agenda</i>",
+        "<style>@media not print{i{opacity:0}}</style><i>agenda</i>",
+        "<style>i:not(.k){display:none}</style><i>agenda</i>",
+        "<style>i:nth-child(n){display:none}</style><i>agenda</i>",
+        '<i style="font-size:calc(10px - 10px)">agenda</i>',
+        '<i style="color:oklch(1 0 0)">agenda</i>',
         "<details>agenda</details>",
         "<i hidden></i>" * 300 + "<i hidden>agenda</i>",
         "<!-- agenda -->",
@@ -178,7 +184,7 @@ def test_shown_text_is_read(shown):
 
 def test_a_wrong_guess_leaves_the_text_in_a_reading_without_the_filler():
     message = html(
-        f"<style>.s{{display:none}}.s:not(b){{display:block}}</style><p class=s>{PITCH}</p>"
+        f"<style>.s{{display:none}}.s:is(p){{display:block}}</style><p class=s>{PITCH}</p>"
         f"<p hidden>{'agenda ' * 100}</p>"
     )
     assert PITCH in map(str.strip, message.readings)

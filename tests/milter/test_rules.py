@@ -108,10 +108,14 @@ def test_a_damaged_file_is_no_error_and_no_match(content):
         ("<b>x</b>" * 11_000 + "{last}", True),
         ("go to \u201chttps://bad.example\u201d", True),
         ("请访问https://bad.example谢谢", True),
+        ('<base href="https://bad.example/"><a href="x">x</a>', True),
+        ('<form action="https://bad.example/login"></form>', True),
+        ('<!--[if mso]><v:roundrect href="https:bad.example"><![endif]-->', True),
+        ('<meta http-equiv="refresh" content="0; url=https://bad.example">', True),
         ("see http://notbad.example/ and http://bad.example.org/", False),
         ('<a href="http://good.example/?bad.example">ann@bad.example</a>', False),
     ],
-    ids=range(10),
+    ids=range(14),
 )
 def test_links_by_the_host_that_a_click_reaches(body, blocked):
     body = body.format(last='<a href="http://bad.example">x</a>')

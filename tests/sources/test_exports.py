@@ -7,7 +7,7 @@ import json
 import pytest
 
 from baleen_trainer.sources.mail import read_path, read_stream
-from tests.sources.stores import ENVELOPE, EXPORTS, letter, mbox, put, read, wrapped, zipped
+from tests.sources.stores import ENVELOPE, EXPORTS, letter, mbox, put, read, tar, wrapped, zipped
 
 TWO = [letter("one"), letter("two")]
 RAW = letter("one", headers="Message-ID: <1@example.org>\n")
@@ -84,6 +84,7 @@ def test_takeout_is_sorted_by_its_labels(tmp_path, kind):
         ("", False, False),
         ('Inbox,"Not, spam"', None, False),
         ("Inbox,Unread", None, False),
+        ("Inbox,Opened,Bulk", None, False),
         ("Posteingang,Ungelesen", None, False),
         ("Category Promotions,\n Spam,Unread", True, True),
         ("=?UTF-8?B?6L+35oOR44Oh44O844OrLOacquiqrQ==?=", True, True),
@@ -125,6 +126,18 @@ def test_protons_export_is_sorted_by_the_files_beside_the_mail(tmp_path):
         metadata = json.dumps({"Payload": {"LabelIDs": ["5", label]}})
         put(tmp_path / f"{name}.metadata.json", metadata.encode())
     assert read(tmp_path).labels == {"inbox": False, "spam": True}
+    members = {path.name: path.read_bytes() for path in tmp_path.iterdir()}
+    assert read(put(tmp_path / "a.zip", zipped(members))).labels == {"inbox": False, "spam": True}
+    assert "unpack" in str(read(put(tmp_path / "a.tar", tar(members))).skipped)
+
+
+@pytest.mark.parametrize("junk", ["Junk Email/1.eml", "Junk.mbox/mbox", "Trash"])
+def test_junk_and_trash_inside_an_export_are_not_taken_as_ham(tmp_path, junk):
+    members = {"Inbox/1.eml": letter("wanted"), junk: mbox(letter("junk"), letter("more"))}
+    for name, data in members.items():
+        put(tmp_path / "export" / name, data)
+    for path in (tmp_path / "export", put(tmp_path / "export.zip", zipped(members))):
+        assert read(path).labels == {"wanted": False}
 
 
 def test_what_lies_beside_exported_mail_is_no_mail(tmp_path):

@@ -12,7 +12,7 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import sqlalchemy as sql
 
@@ -55,6 +55,7 @@ class Label:
     time: float
     audited: bool = False
     uploaded: bool = False
+    withdrawn: bool = False  # The reporter turns out to have said nothing.
 
 
 class Intake(NamedTuple):
@@ -114,7 +115,9 @@ def _take_batch(
         done.append(path)
         if not label.spam and not is_for_wanted_mail(report.slip.moved_to):
             continue
-        if label.uploaded and not _is_a_move(database, connection, label):
+        if label.uploaded and (kind := _upload_kind(database, connection, label)) != "move":
+            undone = uploads.undo(database, connection, label.reporter) if kind else []
+            labels += (replace(label, raw=raw, withdrawn=True) for raw in undone)
             continue
         outcome = store(database, connection, label)
         labels.append(replace(label, raw=outcome.text))
@@ -149,15 +152,18 @@ def _is_early(connection: sql.Connection, label: Label, patient: bool) -> bool:
     return connection.scalar(sql.select(verdicts.c.id).where(verdicts.c.id == verdict_id)) is None
 
 
-def _is_a_move(database: Database, connection: sql.Connection, label: Label) -> bool:
+def _upload_kind(
+    database: Database, connection: sql.Connection, label: Label
+) -> Literal["move", "migration", ""]:
     fields, body = split(label.raw)
     verdict = _verdict(connection, claimed_id(fields), keyed(database.key, text_digest(body)))
     if verdict is None:
-        return False
+        return ""
     corrects = uploads.corrects(connection, verdict, label.reporter, spam=label.spam)
     kind = ("misses" if label.spam else "rescues") if corrects else "unchanged"
-    migrating = uploads.is_migration(database, connection, label.reporter, label.time, kind)
-    return corrects and not migrating
+    if uploads.is_migration(database, connection, label.reporter, label.time, kind):
+        return "migration"
+    return "move" if corrects else ""
 
 
 def _verdict(connection: sql.Connection, verdict_id: str, digest: bytes) -> sql.Row[Any] | None:

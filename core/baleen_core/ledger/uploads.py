@@ -12,7 +12,7 @@ import sqlalchemy as sql
 
 from baleen_core.ledger import quota
 from baleen_core.ledger.database import Database
-from baleen_core.ledger.schema import reports, uploads
+from baleen_core.ledger.schema import mail, reports, uploads
 
 PAUSE_SECONDS = 600  # A longer one ends a run of uploads.
 # A run is a migration once it has more than so many that correct nothing, and of either label.
@@ -38,7 +38,7 @@ def corrects(
 def is_migration(
     database: Database, connection: sql.Connection, reporter: str, moment: float, kind: str
 ) -> bool:
-    """Count an upload as "unchanged", "rescues" or "misses". A migration's reports are undone."""
+    """Count an upload as "unchanged", "rescues" or "misses"."""
     own = uploads.c.reporter == reporter
     going_on = sql.func.abs(uploads.c.last - moment) < PAUSE_SECONDS
     found = connection.execute(uploads.select().where(own, going_on)).first()
@@ -48,9 +48,15 @@ def is_migration(
     insert = database.insert(uploads).values(run)
     connection.execute(insert.on_conflict_do_update(index_elements=uploads.primary_key, set_=run))
     many = run["rescues"] > MAX_RESCUES or run["misses"] > MAX_MISSES
-    if not many or run["unchanged"] <= MAX_UNCHANGED:
-        return False
-    made = (reports.c.reporter == reporter, reports.c.uploaded, reports.c.time >= run["first"])
+    return bool(many and run["unchanged"] > MAX_UNCHANGED)
+
+
+def undo(database: Database, connection: sql.Connection, reporter: str) -> list[bytes]:
+    """Delete the reports that this user's present run of uploads made. Return their mail."""
+    first = sql.select(uploads.c.first).where(uploads.c.reporter == reporter).scalar_subquery()
+    made = (reports.c.reporter == reporter, reports.c.uploaded, reports.c.time >= first)
+    held = sql.select(mail.c.raw).where(mail.c.message == reports.c.message, *made)
+    texts = list(connection.scalars(held))
     undone = connection.execute(reports.delete().where(*made).returning(reports.c.message))
     quota.drop_unheld(connection, undone.all())
-    return True
+    return texts

@@ -150,11 +150,12 @@ class Report(NamedTuple):
     recipients: Sequence[Person]  # the reporter's own addresses
     for_everyone: bool = False  # it is the administrator's, or the site has one user
     aliases: Sequence[Person] = ()  # by which the message came, and which others may read too
+    withdrawn: bool = False  # It only takes back the reporter's earlier word.
 
 
 def note_report(store: Store, traits: Traits, report: Report, day: int) -> None:
     """A reporter's last word stands, and counts once."""
-    word = Entry(int(not report.spam), int(report.spam), day)
+    word = Entry(int(not (report.spam or report.withdrawn)), int(report.spam), day)
     aliases = [one for one in report.aliases if not _anothers_rescue(store, traits, report, one)]
     for _, recipient in [*report.recipients, *aliases][:MAX_RECIPIENTS]:
         for key in (*_subjects(traits, b"for " + recipient), *_threads(traits, recipient)):
@@ -166,11 +167,9 @@ def note_report(store: Store, traits: Traits, report: Report, day: int) -> None:
         store[said] = now = Entry(word.good * weight, word.bad * weight, day)
         good, bad = (min(max(total[n] + now[n] - before[n], 0), MOST) for n in (0, 1))
         store[key] = Entry(good, bad, day)
-    if not report.spam:
-        for key in filter(None, _histories(traits)[:2]):
-            store[key] = store[key]._replace(bad=0)
-        return
-    for band in traits.bands if traits.origin == PROVEN else ():
+    for key in filter(None, _histories(traits)[:2]) if word.good else ():
+        store[key] = store[key]._replace(bad=0)
+    for band in traits.bands if report.spam and traits.origin == PROVEN else ():
         store[traits.owner, band, b"its own"] = word
         if traits.original:
             store[b"", band, b"its own"] = word

@@ -40,7 +40,11 @@ _ALIKE: dict[str, Look] = {
 }
 _STYLED = ",".join(["[style]", "style", *_ATTRIBUTES, *_ALIKE])
 # Selectors that take one look at each element. Of any other, we take the last part.
-_COMPOUND = re.compile(r"(?:[\w*-]|[.#]|\[[^\[\]]{1,80}\]|:(?:first|last|only)-child){1,100}")
+_NEGATION = r":not\([\w.#-]{1,40}\)"
+_COMPOUND = re.compile(
+    rf"(?:[\w*-]|[.#]|\[[^\[\]]{{1,80}}\]|:(?:first|last|only)-child|{_NEGATION}){{1,100}}"
+)
+_COUNTING = re.compile(r":nth-[\w-]{1,20}\([^()]{0,20}\)")  # A rule that hides is taken without.
 
 
 class Looks:
@@ -142,10 +146,10 @@ def _sheet_rules(document: Document, limits: set[str]) -> list[tuple[str, Look]]
     names = " ".join(map(str, document.xpath_iter("//@class|//@id"))).lower()
     used = set(names.split())
     rules = [
-        (selector.strip(), look)
+        ((_COUNTING.sub("", selector) if _removes(look) else selector).strip(), look)
         for selectors, look in styles.rules(sheets[:MAX_SHEET_CHARACTERS])
         for selector in selectors.split(",")
-        if used.issuperset(re.findall(r"[.#]([\w-]+)", selector.lower()))
+        if used.issuperset(re.findall(r"[.#]([\w-]+)", re.sub(_NEGATION, "", selector.lower())))
     ]
     if len(sheets) > MAX_SHEET_CHARACTERS or len(rules) > MAX_RULES:
         limits.add("tags")

@@ -27,7 +27,8 @@ _NUMBER = re.compile(r"(?<![\w#.])(-?\d*\.?\d{1,20}(?:e[-+]?\d\d?)?)(%|[a-z]*)")
 _COLOUR = re.compile(r"(?:rgb|hsl)a?\([^()]{0,60}\)|#?\w{3,20}")
 _ESCAPE = re.compile(r"\\(?:0{0,4}([2-7][0-9a-f])\s?)?")
 _AT_RULE = re.compile(r"@(media|supports|layer)([^{}@]{0,200})\{((?:[^{}]*+\{[^{}]*+\})*)\s*+\}")
-_OTHER_SCREEN = re.compile(r"print|dark|max-(?:device-)?width\s*:\s*\d{1,3}(?!\d)")
+_OTHER_SCREEN = re.compile(r"(?<!not )print|dark|max-(?:device-)?width\s*:\s*\d{1,3}(?!\d)")
+_COMPUTED = re.compile(r"(?:var|calc|lab|lch|hwb|color|color-mix)\(")
 _LEGACY_COLOUR = re.compile(r"[0-9a-f]{6}")
 
 
@@ -106,14 +107,15 @@ def _declared(name: str, value: str) -> Look:
         return {name: PICTURE}
     if name in ("color", "background"):
         found = next(filter(None, map(colour, _COLOUR.findall(value)[:3])), None)
-        if name == "color" and "var(" in value:
+        if name == "color" and _COMPUTED.search(value):
             return {name: (0.0, 0.0, 0.0, 0.0)}
         return {name: found} if found and (name == "color" or found[3] > FAINT) else {}
     if name == "font":
         return {"font-size": _JUDGED["font-size"](value.partition("/")[0])}
     look = {"gap": True} if name in _SPACING and _far(value) else {}
     if name in _JUDGED and value != "inherit":
-        look[name] = "var(" in value or _JUDGED[name](value)
+        computed = _COMPUTED.search(value) if name == "font-size" else "var(" in value
+        look[name] = bool(computed) or _JUDGED[name](value)
     return look
 
 
@@ -138,10 +140,14 @@ def _remembered(style: str) -> Look:
     return _look(StyleDeclaration.parse(style))
 
 
+def _is_for_a_desktop(queries: str) -> bool:
+    return not all(map(_OTHER_SCREEN.search, queries.split(",")))
+
+
 def rules(sheet: str) -> Iterator[tuple[str, Look]]:
     """Each selector that has a look, on a desktop's screen in daylight."""
     sheet = sheet.replace("<!--", " ").replace("-->", " ")
-    sheet = _AT_RULE.sub(lambda rule: "" if _OTHER_SCREEN.search(rule[2]) else rule[3], sheet)
+    sheet = _AT_RULE.sub(lambda rule: rule[3] * _is_for_a_desktop(rule[2]), sheet)
     for rule in StyleSheet(sheet).rules:
         if look := _look(rule.style):
             yield rule.selector_text, look

@@ -15,10 +15,12 @@ from baleen_core.message.mime import Part
 
 MAX_READINGS = 8
 MIN_PIECE = 250  # Fewer characters, such as a list's footer, say too little to be judged alone.
+MAX_FOOTER = 2000  # characters
 PAGE_TAGS = 20  # what starting a page costs, in tags
 
 # Where Postfix, passing a message on, has broken a line that was too long for SMTP.
 _BROKEN_LINE = re.compile(rb"\n (?<=\n[^\n]{998}\n )")
+_NAMED_BY_EXCHANGE = re.compile(r"ATT\d{5}\.(?:txt|htm)")
 _BLANK = r"[ \t\r\xa0\u00ad\u034f\u2000-\u200f\u2800\u3000\ufeff]*+"
 _GAP = re.compile(rf"\n{_BLANK}\n(?:{_BLANK}[._]?\n){{{markup.GAP_LINES - 2}}}")
 
@@ -63,7 +65,7 @@ def read(all_parts: list[Part], limits: set[str]) -> Content:
                 limits.add("tags")
                 text = markup.without_tags(text)
         texts.append(text)
-    text, readings = "\n".join(texts).strip(), _readings(texts, pages)
+    text, readings = "\n".join(texts).strip(), _readings(parts, texts, pages)
     if not text and (unshown := [part for part in all_parts if not part.shown]):
         text = text_of(unshown[0], MAX_TEXT_BYTES).strip()
     if (forwards := unreversed(text)) != text:
@@ -82,11 +84,23 @@ def share_of_each(parts: list[Part], limits: set[str]) -> int:
     return MAX_TEXT_BYTES
 
 
-def _readings(texts: list[str], pages: list[markup.Page]) -> list[str]:
-    pieces = [piece for text in texts for piece in map(str.strip, _GAP.split(text, 20)) if piece]
-    if len(pieces) < 2 or sum(map(len, pieces[1:])) < MIN_PIECE:
-        pieces = []
-    readings = pieces[:1] + [piece for piece in pieces[1:] if len(piece) >= MIN_PIECE]
+def _is_footer(part: Part, text: str) -> bool:
+    """Gateways and lists add a disclaimer as a part of its own, which alone reads like spam."""
+    attached = part.file_name and not _NAMED_BY_EXCHANGE.fullmatch(part.file_name)
+    return len(text) <= MAX_FOOTER and not (attached or part.enclosed)
+
+
+def _readings(parts: list[Part], texts: list[str], pages: list[markup.Page]) -> list[str]:
+    pieces = [
+        (piece, number > 0 and _is_footer(part, text))
+        for number, (part, text) in enumerate(zip(parts, texts, strict=True))
+        for piece in map(str.strip, _GAP.split(text, 20))
+        if piece
+    ]
+    readings = []
+    if sum(len(piece) for piece, _ in pieces[1:]) >= MIN_PIECE:
+        later = [piece for piece, footer in pieces[1:] if len(piece) >= MIN_PIECE and not footer]
+        readings = [pieces[0][0], *later]
     for page in pages:
         readings[1:1] = _if_wrongly_hidden(page)
     sizes = accumulate(map(len, readings), initial=0)

@@ -76,15 +76,14 @@ class Memory:
             claim = (claimed_id(fields), body)
             (facts,) = verdicts.recorded_facts(self._database, connection, [claim])
             try:
-                meanings.append(
-                    reporting.understand(
-                        label.raw,
-                        facts,
-                        label.reporter,
-                        spam=label.spam,
-                        for_everyone=label.reporter in for_all,
-                    )
+                traits, report = reporting.understand(
+                    label.raw,
+                    facts,
+                    label.reporter,
+                    spam=label.spam and not label.withdrawn,
+                    for_everyone=label.reporter in for_all,
                 )
+                meanings.append((traits, report._replace(withdrawn=label.withdrawn)))
             except Exception:  # One message must not hold up every report behind it.
                 log.exception("a report is kept for training, but memory could not read it")
         with self._editing(connection) as (_, store):

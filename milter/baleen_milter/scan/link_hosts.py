@@ -13,11 +13,13 @@ from baleen_core.message import Message, links, text_of
 MAX_ODD_LINKS = 4000  # Different hosts that only the full URL parser can read.
 MAX_UNSHOWN_BYTES = 256 << 10
 
-_AUTHORITY = re.compile(r"(?:https?://|(?=www\.))([^/?#\\]++)")
+_AUTHORITY = re.compile(r"(?:https?:/*+|(?=www\.))([^/?#\\]++)")
 _PLAIN_HOST = re.compile(r"((?:[a-z0-9_-]++\.)+[a-z]++)[.,;!)\]]*+(?::\d{1,5})?")
 # In prose, a mail client ends a link at a quotation mark, a star, or Chinese or Japanese text.
 _LEADING_HOST = re.compile(r"((?:[a-z0-9_-]++\.)+[a-z]++)(?:[^\w@%:.-]|[\u2e80-\uffff])[^@]*+")
-_TARGET = re.compile(r"""href\s*+=\s*+(?:"([^"]*+)|'([^']*+)|([^\s>]++))""", re.IGNORECASE)
+_TARGET = re.compile(
+    r"""(?:href|action|; ?url)\s*+=\s*+(?:"([^"]*+)|'([^']*+)|([^\s">]++))""", re.IGNORECASE
+)
 
 
 class Links:
@@ -52,9 +54,9 @@ def _hosts(message: Message) -> list[str]:
 
 def _links(message: Message) -> list[str]:
     found = [link for page in message.pages for link in page.links]
-    if "tags" in message.limits:  # The pages lack what lies past the limit.
-        targets = dict.fromkeys(map("".join, _TARGET.findall(message.html)))
-        found += [turbohtml.unescape(link) if "&" in link else link for link in targets]
+    # The pages lack forms, redirections, Outlook's buttons, and what lies past a limit.
+    targets = dict.fromkeys(map("".join, _TARGET.findall(message.html)))
+    found += [turbohtml.unescape(link) if "&" in link else link for link in targets]
     unshown = [part for part in message.parts if not part.shown]
     texts = [message.subject, message.text]
     texts += [text_of(part, MAX_UNSHOWN_BYTES // len(unshown)) for part in unshown]

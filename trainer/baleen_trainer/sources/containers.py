@@ -10,7 +10,7 @@ import stat
 import tarfile
 import zipfile
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import PurePosixPath
 from typing import IO, TYPE_CHECKING
 
@@ -132,6 +132,10 @@ class _Reader:
                 self.allowance.spend(streams.ENTRY_BYTES)
                 # tarfile skips a member by its stated size, and goes on past the end of the file.
                 self.allowance.require(archive.offset - member.offset_data)
+                if member.name.endswith(labels.PROTON_SUFFIX):
+                    raise UnreadableError(
+                        "its labels lie beside the mail; unpack the archive first"
+                    )
                 # A hard link repeats an earlier member, and a symbolic link holds no mail.
                 if not member.isreg() or not self._may_hold_mail(member.name):
                     continue
@@ -150,7 +154,16 @@ class _Reader:
                 name = member.filename.replace("\\", "/")
                 is_link = stat.S_ISLNK(member.external_attr >> 16)
                 if not is_link and not name.endswith("/") and self._may_hold_mail(name):
-                    yield from self._member(_zip_blocks(archive, member), source, name, layer)
+                    filed = self._labels_beside(archive, member.filename)
+                    for mail in self._member(_zip_blocks(archive, member), source, name, layer):
+                        yield replace(mail, labels=filed) if filed else mail
+
+    def _labels_beside(self, archive: zipfile.ZipFile, name: str) -> tuple[str, ...]:
+        try:
+            blocks = _zip_blocks(archive, archive.getinfo(labels.proton_file_of(name)))
+            return labels.proton_labels(streams.read_whole(self.allowance.meter(blocks), b""))
+        except (KeyError, *streams.READ_ERRORS):
+            return ()
 
     def _member(
         self, blocks: Iterator[bytes], archive: str, name: str, layer: int

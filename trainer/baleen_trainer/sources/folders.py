@@ -150,7 +150,7 @@ class _Walk:
 
 def _labels_beside(folder: Place, name: str) -> tuple[str, ...]:
     try:
-        with (folder / (name.rpartition(".")[0] + labels.PROTON_SUFFIX)).open() as file:
+        with (folder / labels.proton_file_of(name)).open() as file:
             return labels.proton_labels(streams.read_whole(file, b""))
     except streams.READ_ERRORS:
         return ()

@@ -30,7 +30,13 @@ _UNREAD = """
     nepročitano, okunmam\u0131ş, непрочитанные, непрочитанное, непрочитані, непрочетени,
     μη αναγνωσμένα, לא נקראו, غير مقروءة, 未読, 未读, 未讀取, 읽지않음, chưa đọc, ยังไม่อ่าน
 """
-_CHAT_KEYS, _UNREAD_KEYS = (frozenset(map(key_of, names.split(","))) for names in (_CHAT, _UNREAD))
+_INBOX = """
+    inbox, posteingang, boîte de réception, recibidos, posta in arrivo, caixa de entrada, inkorgen,
+    indbakke, innboks, odebrane, doručená pošta, gelen kutusu, входящие, 受信トレイ, 收件箱
+"""
+_CHAT_KEYS, _UNREAD_KEYS, _INBOX_KEYS = (
+    frozenset(map(key_of, names.split(","))) for names in (_CHAT, _UNREAD, _INBOX)
+)
 
 
 def is_takeout(envelope: bytes) -> bool:
@@ -44,6 +50,10 @@ def gmail_labels(raw: bytes) -> tuple[str, ...]:
     field = _GMAIL_LABELS.search(header_of(raw))
     text = header.decode(b" ".join(field[1].split())) if field else ""
     return tuple(quoted or bare for quoted, bare in _LABEL.findall(text)) or ("Archived",)
+
+
+def proton_file_of(name: str) -> str:
+    return name.rpartition(".")[0] + PROTON_SUFFIX
 
 
 def proton_labels(metadata: bytes) -> tuple[str, ...]:
@@ -60,6 +70,8 @@ def filed_under(labels: Sequence[str]) -> tuple[Role, str]:
     for label in labels:
         role = Role.OWN if key_of(label) in _CHAT_KEYS else role_of(label.split("/"))
         roles.setdefault(role, label)
+    if Role.SPAM in roles and not _INBOX_KEYS.isdisjoint(map(key_of, labels)):
+        roles[Role.UNSURE] = roles.pop(Role.SPAM)  # It is a label of the user's, such as "Bulk".
     order = (Role.TRASH, Role.OWN, Role.SPAM, Role.UNSURE, Role.HAM)
     return next((role, roles[role]) for role in order if role in roles)
 

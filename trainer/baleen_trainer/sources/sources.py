@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
+from functools import cache
 from pathlib import Path, PurePosixPath
 from typing import TYPE_CHECKING
 
@@ -56,7 +57,7 @@ def read_source(
 
 def read_only(path: Path, skip: Skip, tell: Tell, *, spam: bool) -> Iterator[Mail]:
     """The mail at `path`, less whatever its folders or labels give the other label."""
-    mails = read_path(path, skip) if spam else read_path(path, skip, _not_junk(path, tell, ()))
+    mails = read_path(path, skip) if spam else _without_junk(path, skip, tell, ())
     return _as_named(mails, path, tell, spam=spam, takes_spam=False)
 
 
@@ -74,7 +75,7 @@ def _labelled(
     inside = [named for named in spam if path in named.parents]
     if source.kind == "mailboxes":
         return read_mailboxes(path, skip, tell, special_use, inside)
-    mails = read_path(path, skip, _not_junk(path, tell, special_use))
+    mails = _without_junk(path, skip, tell, special_use)
     if inside:
         mails = (m for m in mails if not any(map(Path(m.folder).is_relative_to, inside)))
     found = _as_named(mails, path, tell, spam=False)
@@ -110,16 +111,19 @@ def _as_named(
         tell(f"{what} in {path}, {count:,} message{'s' * (count != 1)}")
 
 
-def _not_junk(root: Path, tell: Tell, special_use: SpecialUse) -> Callable[[PurePosixPath], bool]:
-    """`--ham ~/Maildir` doesn't mean the Junk and Trash that Maildir++ keeps inside it."""
-    told = set()
+def _without_junk(root: Path, skip: Skip, tell: Tell, special_use: SpecialUse) -> Iterator[Mail]:
+    """`--ham ~/Maildir` doesn't mean the Junk and Trash inside it, in any layout."""
 
-    def wanted(maildir: PurePosixPath) -> bool:
-        if role_of(levels_of([maildir.name]), special_use) not in (Role.SPAM, Role.TRASH):
+    @cache
+    def wanted(folder: PurePosixPath) -> bool:
+        if role_of(levels_of([folder.name]), special_use) not in (Role.SPAM, Role.TRASH):
             return True
-        if maildir not in told:
-            told.add(maildir)
-            tell(f"Not taken as ham: {maildir} in {root}")
+        tell(f"Not taken as ham: {folder} in {root}")
         return False
 
-    return wanted
+    @cache
+    def lies_outside(folder: str) -> bool:
+        below = PurePosixPath(folder.removeprefix(str(root)).lstrip("/#"))
+        return not folder.startswith(str(root)) or all(map(wanted, [below, *below.parents]))
+
+    return (m for m in read_path(root, skip, wanted) if m.labels or lies_outside(m.folder))
