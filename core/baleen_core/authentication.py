@@ -7,12 +7,12 @@ from baleen_core.message import Message
 
 def proofs(message: Message, facts: Facts) -> frozenset[str]:
     """Name the methods that passed for the domain of the message's only From address."""
-    if not facts.checks or "@" not in message.sender:
+    if not facts.checks or "@" not in (sender := message.sender):
         return frozenset()
     # The verifier and the reader might each take a different From, and one may lie past the limit.
     if "headers" in message.limits or sum(name == b"from" for name, _ in message.fields) > 1:
         return frozenset()
-    author = domain_of(message.sender)
+    author = domain_of(sender)
     passed = (check for check in facts.checks if check.result == "pass")
     return frozenset(method for method, domain, _ in passed if _aligned(method, domain, author))
 

@@ -65,6 +65,11 @@ class Facts(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
         """Whether DNS told anything."""
         return bool(self.checks or self.listings)
 
+    @property
+    def enforced(self) -> bool:
+        """Whether the From domain asks that mail which fails DMARC be kept out."""
+        return self.policy in ("quarantine", "reject")
+
     def earlier_hops(self, message: Message) -> list[bytes]:
         """The Received fields that the client handed over, newest first."""
         return message.received[-self.received :] if self.received else []

@@ -167,12 +167,14 @@ def note_report(store: Store, traits: Traits, report: Report, day: int) -> None:
         store[said] = now = Entry(word.good * weight, word.bad * weight, day)
         good, bad = (min(max(total[n] + now[n] - before[n], 0), MOST) for n in (0, 1))
         store[key] = Entry(good, bad, day)
-    for key in filter(None, _histories(traits)[:2]) if word.good else ():
-        store[key] = store[key]._replace(bad=0)
-    for band in traits.bands if report.spam and traits.origin == PROVEN else ():
-        store[traits.owner, band, b"its own"] = word
-        if traits.original:
-            store[b"", band, b"its own"] = word
+    if word.good:
+        for key in filter(None, _histories(traits)[:2]):
+            store[key] = store[key]._replace(bad=0)
+    elif report.spam and traits.origin == PROVEN:
+        for band in traits.bands:
+            store[traits.owner, band, b"its own"] = word
+            if traits.original:
+                store[b"", band, b"its own"] = word
 
 
 def _anothers_rescue(store: Store, traits: Traits, report: Report, alias: Person) -> bool:

@@ -197,8 +197,7 @@ def _forged(a: Analysis) -> bool:
         return False
     ours = a.names.author in map(owner_of, a.facts.recipients[:50])
     unproven = all(c.result != UNKNOWN for c in a.facts.checks) and not a.names.list_owner
-    enforced = a.facts.policy in ("quarantine", "reject")
-    return (enforced and _failed(a, "dmarc")) or (ours and unproven and _own_domain(a))
+    return (a.facts.enforced and _failed(a, "dmarc")) or (ours and unproven and _own_domain(a))
 
 
 def _listed(kind: str) -> Fact:

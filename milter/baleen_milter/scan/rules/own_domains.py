@@ -7,8 +7,6 @@ from baleen_core.facts import Facts
 from baleen_core.message import Message
 from baleen_milter.scan.rules.mailing_lists import is_from_list
 
-ENFORCED = ("quarantine", "reject")
-
 
 class OwnDomains:
     """Without `local_domains`, they are those for which the mail server took the message."""
@@ -23,7 +21,7 @@ class OwnDomains:
         """DMARC never fails for the site's own clients, such as scanners, so they pass."""
         failed = (name for how, name, result in facts.checks if (how, result) == ("dmarc", "fail"))
         return (
-            facts.policy in ENFORCED
+            facts.enforced
             and any(self.holds(domain, facts.recipients) for domain in failed)
             and not is_from_list(message, facts)
         )
