@@ -16,9 +16,8 @@ import time
 from pathlib import Path
 from typing import NamedTuple
 
-from baleen_core import gtube
-from baleen_core.message import parse
-from baleen_core.model import Model
+from baleen_core.message import gtube, parse
+from baleen_core.model.model import Model
 
 FOUND = Path(__file__).parents[1] / "tests/message/costly.json"
 MAX_BYTES = 10_000_000

@@ -21,17 +21,17 @@ from pathlib import Path
 import msgspec
 import psutil
 
-from baleen_core.facts import Check, Facts
-from baleen_core.ledger import verdicts
-from baleen_core.ledger.database import Database, read_own_key
-from baleen_core.ledger.queue import Grounds, Verdict, VerdictQueue, new_id
-from baleen_core.ledger.schema import DAY_SECONDS
-from baleen_core.ledger.settings import LedgerSettings
-from baleen_core.model import STARTER, Model
+from baleen_core.memory.reader import NoteQueue
+from baleen_core.model.model import STARTER, Model
+from baleen_core.sender.facts import Check, Facts
 from baleen_core.settings import Settings
-from baleen_core.site.access import open_site
+from baleen_core.settings.storage import LedgerSettings
+from baleen_core.store.ledger import verdicts
+from baleen_core.store.ledger.database import Database, read_own_key
+from baleen_core.store.ledger.queue import Grounds, Verdict, VerdictQueue, new_id
+from baleen_core.store.ledger.schema import DAY_SECONDS
 from baleen_milter.process.ledger_service import serve
-from baleen_milter.scan.memory import NoteQueue
+from baleen_trainer.site.access import open_site
 from rigs.postgresql import PostgreSQL
 
 BALEEN = str(Path(sys.executable).with_name("baleen"))

@@ -17,15 +17,14 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from baleen_core.columns.analysis import Analysis
-from baleen_core.facts import Facts
-from baleen_core.ledger.settings import LedgerSettings
-from baleen_core.memory import rules
-from baleen_core.memory.settings import MemorySettings
+from baleen_core.memory import ladder
 from baleen_core.memory.table import NAME, today
 from baleen_core.memory.traits import BANDS, PROVEN, Traits, digest, person, traits_of
 from baleen_core.message import parse
-from baleen_core.site.access import Site
-from baleen_core.verdict_fields import ID, STATUS
+from baleen_core.message.verdict_fields import ID, STATUS
+from baleen_core.sender.facts import Facts
+from baleen_core.settings.storage import LedgerSettings, MemorySettings
+from baleen_trainer.site.access import Site
 from bench import streams, usage
 from bench.isolation import OUTSIDE_ADDRESS, isolate
 from bench.peers.milters import STREAM, Lane, race, smtp_data
@@ -58,7 +57,7 @@ def fill(state_dir: Path, senders: int, mail: list[Path]) -> None:
     """Half of the mail to come is from known senders, and some of each kind has been reported."""
     client = Facts(client=OUTSIDE_ADDRESS)
     known = [traits_of(Analysis(parse(path.read_bytes()), client)) for path in mail[::2]]
-    report, day = rules.Report(True, digest("user"), [person(RECIPIENT)]), today()
+    report, day = ladder.Report(True, digest("user"), [person(RECIPIENT)]), today()
     with (
         contextlib.closing(Site(state_dir, LedgerSettings())) as site,
         site.remembering(MemorySettings()) as store,
@@ -66,9 +65,9 @@ def fill(state_dir: Path, senders: int, mail: list[Path]) -> None:
         for lot, days in ((strangers(senders), 1), (known, KNOWN_DAYS)):
             for number, traits in enumerate(lot):
                 for age in range(days, 0, -1):
-                    rules.note_scanned(store, traits, 0.0, day - age)
+                    ladder.note_scanned(store, traits, 0.0, day - age)
                 if number % REPORTED_ONE_IN == 0:
-                    rules.note_report(store, traits, report, day)
+                    ladder.note_report(store, traits, report, day)
 
 
 def measure_cost(senders: int, messages: int) -> None:

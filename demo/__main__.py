@@ -13,8 +13,8 @@ from email.utils import parseaddr
 from functools import partial
 from pathlib import Path
 
-from baleen_core.model import STARTER
-from baleen_trainer.doctor.milter_client import Envelope
+from baleen_core.model.model import STARTER
+from baleen_trainer.admin.doctor.milter_client import Envelope
 from rigs import Unavailable
 from rigs.daemon import PROGRAM, Daemon
 from rigs.mta import DOMAIN, RECIPIENT

@@ -10,22 +10,22 @@ import numpy as np
 
 from baleen_core.columns import GROUPS, VERSION
 from baleen_core.columns.weights import Floats
-from baleen_core.model import SPAM_SCORE, STARTER, Model
-from baleen_core.model.manifest import Manifest
-from baleen_core.rates import Rate
+from baleen_core.model.manifest import SPAM_SCORE, Manifest
+from baleen_core.model.model import STARTER, Model
+from baleen_core.model.rates import Rate
 from baleen_trainer.classifiers.stacking import Stacker
+from baleen_trainer.features.examples import Example, choose
+from baleen_trainer.features.extraction import Plan
+from baleen_trainer.features.gathering import gather
 from baleen_trainer.folds import Flags
+from baleen_trainer.learning import general
+from baleen_trainer.learning.evidence import cross_fit
+from baleen_trainer.learning.pipeline import Options
+from baleen_trainer.learning.retraining import score_examples
+from baleen_trainer.learning.rows import measured_rows
+from baleen_trainer.learning.thresholds import by_tail
 from baleen_trainer.recipes.catalogue import DEFAULT
 from baleen_trainer.sources.mail import Mail
-from baleen_trainer.training import general
-from baleen_trainer.training.evidence import cross_fit
-from baleen_trainer.training.examples import Example, choose
-from baleen_trainer.training.extraction import Plan
-from baleen_trainer.training.gathering import gather
-from baleen_trainer.training.pipeline import Options
-from baleen_trainer.training.retraining import score_examples
-from baleen_trainer.training.rows import measured_rows
-from baleen_trainer.training.thresholds import by_tail
 from models.sources import read_sources
 
 PLAN = Plan.of_groups(DEFAULT.groups, keywords=0)

@@ -9,9 +9,9 @@ from pathlib import Path
 
 from baleen_core.message import parse
 from baleen_core.message.encodings import to_text
+from baleen_trainer.features.gathering import tell_skipped
 from baleen_trainer.sources.index import read_index
 from baleen_trainer.sources.mail import Mail, read_path
-from baleen_trainer.training.gathering import tell_skipped
 
 _DEFANGED = re.compile(r"hxxp|\[([.:@])\]", re.IGNORECASE)
 # What collectors and templates put in place of names, and the names of whoever collected.

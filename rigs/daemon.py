@@ -12,7 +12,7 @@ from pathlib import Path
 from prometheus_client.parser import text_string_to_metric_families
 from prometheus_client.samples import Sample
 
-from baleen_trainer.doctor.milter_client import MilterClient
+from baleen_trainer.admin.doctor.milter_client import MilterClient
 from rigs.server import LOOPBACK, PATIENCE, Server, accepts, free_port
 
 PROGRAM = Path(sys.executable).with_name("baleen-milter")

@@ -6,7 +6,7 @@ It reads public keys from a file, so it never asks DNS.
 import subprocess
 from collections.abc import Sequence
 
-from baleen_trainer.doctor.milter_client import MilterClient
+from baleen_trainer.admin.doctor.milter_client import MilterClient
 from rigs import packages
 from rigs.mta import HOSTNAME
 from rigs.server import LOOPBACK, PATIENCE, Server, accepts

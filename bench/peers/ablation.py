@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from baleen_core.message import parse
-from baleen_core.model import Model
+from baleen_core.model.model import Model
 from bench.peers import figures
 from bench.peers.figures import percent, table
 from bench.peers.run import Run, labels, paths

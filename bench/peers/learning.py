@@ -12,17 +12,18 @@ from pathlib import Path
 
 import numpy as np
 
-from baleen_core.model import SPAM_SCORE, STARTER, Model
+from baleen_core.model.manifest import SPAM_SCORE
+from baleen_core.model.model import STARTER, Model
+from baleen_trainer.features.examples import DAY, Example, choose, sort_out
+from baleen_trainer.features.extraction import Plan
+from baleen_trainer.features.gathering import gather
+from baleen_trainer.learning import retraining
+from baleen_trainer.learning.pipeline import Options, train
+from baleen_trainer.learning.promotion import judge
+from baleen_trainer.learning.replay import Site, Users
 from baleen_trainer.measures import ranking_error
 from baleen_trainer.recipes.catalogue import DEFAULT
 from baleen_trainer.sources.mail import Mail
-from baleen_trainer.training import retraining
-from baleen_trainer.training.examples import DAY, Example, choose, sort_out
-from baleen_trainer.training.extraction import Plan
-from baleen_trainer.training.gathering import gather
-from baleen_trainer.training.pipeline import Options, train
-from baleen_trainer.training.promotion import judge
-from baleen_trainer.training.replay import Site, Users
 from bench.filters import Filter
 from bench.peers.figures import percent, table
 from bench.peers.run import Labels, Run, labels, paths, progress

@@ -5,15 +5,16 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from baleen_core.model import SPAM_SCORE, Model
+from baleen_core.model.manifest import SPAM_SCORE
+from baleen_core.model.model import Model
+from baleen_trainer.features.examples import Example, choose
+from baleen_trainer.features.extraction import Plan
+from baleen_trainer.features.gathering import gather, tell_skipped
+from baleen_trainer.learning.pipeline import Options, train
+from baleen_trainer.learning.retraining import score_examples
 from baleen_trainer.measures import ranking_error
 from baleen_trainer.recipes.catalogue import DEFAULT, compose
 from baleen_trainer.sources.mail import read_path
-from baleen_trainer.training.examples import Example, choose
-from baleen_trainer.training.extraction import Plan
-from baleen_trainer.training.gathering import gather, tell_skipped
-from baleen_trainer.training.pipeline import Options, train
-from baleen_trainer.training.retraining import score_examples
 from bench.peers.figures import percent, table
 from bench.peers.learning import PLAN, mistakes, read
 from bench.peers.run import Run, labels, paths

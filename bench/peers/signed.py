@@ -12,8 +12,8 @@ from pathlib import Path
 
 import dkim
 
-from baleen_core.domains import domain_of
 from baleen_core.message import parse
+from baleen_core.sender.domains import domain_of
 from bench.filters.rspamd import Rspamd
 from bench.isolation import OUTSIDE_ADDRESS
 from bench.peers.milters import STREAM, Lane, race, report, send

@@ -17,7 +17,7 @@ from pathlib import Path
 
 import psutil
 
-from baleen_core.model import STARTER
+from baleen_core.model.model import STARTER
 from bench import streams
 from bench.soak.faults import Faults
 from bench.soak.traffic import CLIENT, Arrivals, Senders

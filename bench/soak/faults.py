@@ -12,7 +12,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from baleen_core.files import write_atomically
-from baleen_core.model import Model
+from baleen_core.model.model import Model
 from rigs.daemon import Daemon
 from rigs.postgresql import PostgreSQL
 from rigs.unbound import Unbound

@@ -1,7 +1,7 @@
 import pytest
 
 from baleen_trainer import cli
-from baleen_trainer.doctor import amavis, host, sendmail
+from baleen_trainer.admin.doctor import amavis, host, sendmail
 from rigs.daemon import Daemon
 
 

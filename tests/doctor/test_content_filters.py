@@ -107,7 +107,7 @@ def test_debians_settings_for_amavis(daemon, examine, monkeypatch, tmp_path):
     ) as mta:
         assert "seems to be Amavis" in examine(mta)[1]
         folders = (root / "usr/share/amavis/conf.d", root / "etc/amavis/conf.d", tmp_path / "own")
-        monkeypatch.setattr("baleen_trainer.doctor.amavis.DEFAULT_CONFIG", folders)
+        monkeypatch.setattr("baleen_trainer.admin.doctor.amavis.DEFAULT_CONFIG", folders)
         folders[2].mkdir()
         turned_on = (folders[1] / "15-content_filter_mode").read_text()
         turned_on = turned_on.replace("\n#@", "\n@").replace("\n#   \\", "\n   \\")

@@ -5,8 +5,8 @@ import time
 
 import pytest
 
-from baleen_core.ledger.queue import TEST_QUEUE_ID
-from baleen_trainer.doctor.daemon import TEST_ENVELOPE, TEST_MESSAGE
+from baleen_core.store.ledger.queue import TEST_QUEUE_ID
+from baleen_trainer.admin.doctor.daemon import TEST_ENVELOPE, TEST_MESSAGE
 from rigs import Unavailable
 from rigs.daemon import Daemon
 from rigs.shipped import shipped_postfix
@@ -94,7 +94,7 @@ def test_a_stopped_daemon(doctor):
 
 def test_another_service_on_the_socket(daemon, doctor, monkeypatch):
     monkeypatch.setattr(daemon, "port", daemon.metrics_port)
-    monkeypatch.setattr("baleen_trainer.doctor.daemon.PATIENCE", 0.5)
+    monkeypatch.setattr("baleen_trainer.admin.doctor.daemon.PATIENCE", 0.5)
     status, said = doctor(daemon)
     assert status == 1
     assert "no daemon answers" in said

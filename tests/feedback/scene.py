@@ -14,22 +14,22 @@ import msgspec
 import numpy as np
 
 from baleen_core import columns
-from baleen_core.classifiers.linear import Linear
-from baleen_core.facts import Facts
-from baleen_core.ledger import reports, verdicts
-from baleen_core.ledger.database import Database
-from baleen_core.ledger.digest import text_digest
-from baleen_core.ledger.queue import Verdict, VerdictQueue, new_id
+from baleen_core.memory.reader import NoteQueue
+from baleen_core.memory.writer import Memory
 from baleen_core.message.header import split
-from baleen_core.model import Model
+from baleen_core.model.classifiers.linear import Linear
 from baleen_core.model.manifest import Holdout, Manifest
+from baleen_core.model.model import Model
+from baleen_core.sender.facts import Facts
 from baleen_core.settings import load_settings
-from baleen_core.site.access import open_site
-from baleen_core.site.memory import Memory
-from baleen_core.state.directory import prepare
+from baleen_core.store.directory import prepare
+from baleen_core.store.ledger import reports, verdicts
+from baleen_core.store.ledger.database import Database
+from baleen_core.store.ledger.digest import text_digest
+from baleen_core.store.ledger.queue import Verdict, VerdictQueue, new_id
 from baleen_milter.process.ledger_service import serve
-from baleen_milter.scan.memory import NoteQueue
 from baleen_trainer.cli import main
+from baleen_trainer.site.access import open_site
 
 DAY = 24 * 3600
 PATIENCE = 60

@@ -4,8 +4,8 @@ import time
 
 import pytest
 
-from baleen_core.ledger import schema
-from baleen_core.ledger.snapshot import Snapshot
+from baleen_core.store.ledger import schema
+from baleen_core.store.ledger.snapshot import Snapshot
 from tests.feedback.scene import DAY, eventually, letter, record
 
 TABLES = (schema.verdicts, schema.tallies, schema.reports, schema.mail)

@@ -7,11 +7,11 @@ from pathlib import Path
 import pytest
 
 from baleen_core.columns.analysis import Analysis
-from baleen_core.ledger import schema
-from baleen_core.ledger.queue import new_id
+from baleen_core.memory.reader import Recall
 from baleen_core.memory.traits import traits_of
 from baleen_core.message import parse
-from baleen_milter.scan.memory import Recall
+from baleen_core.store.ledger import schema
+from baleen_core.store.ledger.queue import new_id
 from rigs.accounts import install_programs
 from rigs.dovecot import MAIL_USER, Dovecot
 from tests.feedback.scene import Scene, letter, open_folder, with_id

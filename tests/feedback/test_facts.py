@@ -11,15 +11,15 @@ import numpy as np
 import pytest
 
 from baleen_core import columns
-from baleen_core.classifiers.linear import Linear
-from baleen_core.facts import Check, Facts
-from baleen_core.ledger import verdicts
-from baleen_core.ledger.backlog import Backlog
-from baleen_core.ledger.queue import Verdict, VerdictQueue, _lines, new_id
-from baleen_core.model import Model
+from baleen_core.model.classifiers.linear import Linear
 from baleen_core.model.manifest import Manifest
+from baleen_core.model.model import Model
+from baleen_core.sender.facts import Check, Facts
 from baleen_core.settings import load_settings
-from baleen_trainer.feedback.records import with_records
+from baleen_core.store.ledger import verdicts
+from baleen_core.store.ledger.backlog import Backlog
+from baleen_core.store.ledger.queue import Verdict, VerdictQueue, _lines, new_id
+from baleen_trainer.site.records import with_records
 from baleen_trainer.sources.mail import Mail
 from tests import samples
 from tests.feedback.scene import letter, record

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from baleen_core.state.model_store import ModelStore
+from baleen_core.store.models import ModelStore
 from rigs.daemon import Daemon
 from rigs.postgresql import PASSWORD
 from rigs.prometheus import Prometheus

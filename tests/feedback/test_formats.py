@@ -11,10 +11,10 @@ from pathlib import Path
 
 import pytest
 
-from baleen_core.ledger import verdicts
-from baleen_core.ledger.backlog import Backlog
-from baleen_core.ledger.queue import VerdictQueue
-from baleen_core.state.model_store import ModelStore
+from baleen_core.store.ledger import verdicts
+from baleen_core.store.ledger.backlog import Backlog
+from baleen_core.store.ledger.queue import VerdictQueue
+from baleen_core.store.models import ModelStore
 from tests.feedback.scene import DAY, letter, record
 
 VERSION_1 = Path(__file__).with_name("version1")

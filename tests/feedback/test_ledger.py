@@ -8,13 +8,13 @@ import pytest
 import sqlalchemy as sql
 from prometheus_client import CollectorRegistry
 
-from baleen_core.facts import Facts
-from baleen_core.ledger import backlog, database, schema, verdicts
-from baleen_core.ledger.digest import text_digest
-from baleen_core.ledger.queue import Verdict, VerdictQueue, new_id
-from baleen_core.ledger.snapshot import Snapshot
-from baleen_core.state.model_store import ModelStore
-from baleen_core.state.spool import Spool
+from baleen_core.sender.facts import Facts
+from baleen_core.store.ledger import backlog, database, schema, verdicts
+from baleen_core.store.ledger.digest import text_digest
+from baleen_core.store.ledger.queue import Verdict, VerdictQueue, new_id
+from baleen_core.store.ledger.snapshot import Snapshot
+from baleen_core.store.models import ModelStore
+from baleen_core.store.spool import Spool
 from baleen_milter.process import ledger_metrics, ledger_service
 from baleen_milter.process.ledger_metrics import LedgerCollector
 from tests.feedback.scene import DAY, Scene, eventually, letter, record, tiny_model, with_id

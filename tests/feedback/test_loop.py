@@ -8,7 +8,7 @@ from types import SimpleNamespace
 import pytest
 
 from baleen_core.message.header import split
-from baleen_core.state.model_store import ModelStore
+from baleen_core.store.models import ModelStore
 from rigs.daemon import Daemon
 from rigs.dovecot import MAIL_USER, Dovecot
 from rigs.mta import HELO

@@ -9,8 +9,8 @@ import time
 import pytest
 
 from baleen_core.errors import BaleenError
-from baleen_core.model import STARTER, Model
-from baleen_core.state.model_store import KEPT_MODELS, ModelStore
+from baleen_core.model.model import STARTER, Model
+from baleen_core.store.models import KEPT_MODELS, ModelStore
 from tests.feedback.scene import DAY, tiny_model
 
 IDS = [tiny_model(seed).manifest.id for seed in range(20)]

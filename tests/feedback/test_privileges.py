@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from baleen_core.state.model_store import ModelStore
+from baleen_core.store.models import ModelStore
 from rigs.accounts import as_user, install_programs
 from tests import samples
 from tests.feedback.scene import Scene, letter, tiny_model

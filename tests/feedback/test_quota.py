@@ -5,11 +5,11 @@ import random
 
 import pytest
 
-from baleen_core.ledger import schema
-from baleen_core.ledger.digest import text_digest
-from baleen_core.ledger.excerpt import MAX_EXCERPT_BYTES, WHOLE_BYTES, excerpt
 from baleen_core.message import header, parse
 from baleen_core.message.limits import MAX_TEXT_BYTES
+from baleen_core.store.ledger import schema
+from baleen_core.store.ledger.digest import text_digest
+from baleen_core.store.ledger.excerpt import MAX_EXCERPT_BYTES, WHOLE_BYTES, excerpt
 from tests.feedback.scene import letter
 
 MB = 1 << 20

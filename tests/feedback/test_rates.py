@@ -3,10 +3,10 @@
 import numpy as np
 import pytest
 
-from baleen_core.ledger.counts import Counts, Stratum
 from baleen_core.model.manifest import Source
-from baleen_core.rates import Rate
-from baleen_core.state.model_store import ModelStore
+from baleen_core.model.rates import Rate
+from baleen_core.store.ledger.counts import Counts, Stratum
+from baleen_core.store.models import ModelStore
 from tests.feedback.scene import DAY, letter, tiny_model, with_sources
 
 

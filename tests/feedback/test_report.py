@@ -10,10 +10,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from baleen_core.ledger.digest import DIGESTED_BYTES, text_digest
-from baleen_core.ledger.queue import new_id
-from baleen_core.state.spool import Spool
-from baleen_trainer.feedback.forwarded import attached_messages, meant_messages
+from baleen_core.store.ledger.digest import DIGESTED_BYTES, text_digest
+from baleen_core.store.ledger.queue import new_id
+from baleen_core.store.spool import Spool
+from baleen_trainer.sources.forwarded import attached_messages, meant_messages
 from tests.feedback.scene import DAY, letter, with_id
 from tests.sources.stores import EXPORTS
 

@@ -11,13 +11,13 @@ from types import SimpleNamespace
 import msgspec
 import pytest
 
-from baleen_core.facts import Facts
-from baleen_core.ledger import names, schema, verdicts
-from baleen_core.ledger.backlog import Backlog
-from baleen_core.ledger.database import read_own_key
-from baleen_core.ledger.digest import text_digest
-from baleen_core.ledger.queue import Verdict, VerdictQueue
-from baleen_core.state.model_store import ModelStore
+from baleen_core.sender.facts import Facts
+from baleen_core.store.ledger import schema, search_keys, verdicts
+from baleen_core.store.ledger.backlog import Backlog
+from baleen_core.store.ledger.database import read_own_key
+from baleen_core.store.ledger.digest import text_digest
+from baleen_core.store.ledger.queue import Verdict, VerdictQueue
+from baleen_core.store.models import ModelStore
 from rigs.daemon import Daemon
 from rigs.postfix import Postfix
 from rigs.unbound import Unbound, txt
@@ -190,7 +190,7 @@ def test_a_search_needs_none_of_the_models_libraries(site):
 
 def test_no_name_or_bare_digest_is_stored_and_names_expire(either, monkeypatch):
     facts = Facts(sender="ann@example.org", recipients=("bob@example.test",))
-    bare = [*names.of_addresses([facts.sender, *facts.recipients]), text_digest(b"lunch")]
+    bare = [*search_keys.of_addresses([facts.sender, *facts.recipients]), text_digest(b"lunch")]
     start, delivered = time.time(), []
     for moment in (start, start + 1):
         monkeypatch.setattr("time.time", lambda moment=moment: moment)
@@ -209,7 +209,7 @@ def test_no_name_or_bare_digest_is_stored_and_names_expire(either, monkeypatch):
     both = ids(either, "bob@example.test")
     assert len(both) == 2
 
-    monkeypatch.setattr("baleen_core.ledger.expiry.expired", lambda *_: [(0, start + 1)])
+    monkeypatch.setattr("baleen_core.store.ledger.expiry.expired", lambda *_: [(0, start + 1)])
     either.prune()
     assert ids(either, "bob@example.test") == both[:1]
     assert {row.id for row in either.rows(schema.names)} == {both[0]}

@@ -5,8 +5,7 @@ import stat
 
 import pytest
 
-from baleen_core import list_files
-from baleen_core.settings import load_settings
+from baleen_core.settings import list_files, load_settings
 
 LOCAL_CF = """\
 # Ours

@@ -13,7 +13,7 @@ from pathlib import Path
 
 import pytest
 
-from baleen_core.gtube import GTUBE
+from baleen_core.message.gtube import GTUBE
 from rigs import Unavailable
 from rigs.debian import Debian
 from rigs.server import PATIENCE

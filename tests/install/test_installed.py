@@ -69,14 +69,14 @@ def away_from_the_checkout(tmp_path, monkeypatch):
 
 
 def test_the_starter_comes_from_the_installation(installed):
-    code = "from baleen_core.model import STARTER; print(STARTER)"
+    code = "from baleen_core.model.model import STARTER; print(STARTER)"
     starter = Path(run(installed / "bin/python", "-c", code).strip())
     assert starter.is_relative_to(installed)
     assert starter.is_file()
 
 
 def test_setup_has_the_dovecot_files(installed):
-    (shipped,) = installed.glob("lib/*/site-packages/baleen_trainer/setup/shipped")
+    (shipped,) = installed.glob("lib/*/site-packages/baleen_trainer/admin/setup/shipped")
     conf = CHECKOUT / "conf/dovecot"
     for path in filter(Path.is_file, conf.rglob("*")):
         assert (shipped / path.relative_to(conf)).read_bytes() == path.read_bytes()

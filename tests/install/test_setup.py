@@ -9,11 +9,11 @@ from types import SimpleNamespace
 
 import pytest
 
-from baleen_core.gtube import GTUBE
+from baleen_core.message.gtube import GTUBE
+from baleen_trainer.admin.doctor import amavis, host, sendmail
+from baleen_trainer.admin.doctor.postconf import smtp_services
+from baleen_trainer.admin.setup.settings_file import SettingsFile
 from baleen_trainer.commands import setup
-from baleen_trainer.doctor import amavis, host, sendmail
-from baleen_trainer.doctor.postconf import smtp_services
-from baleen_trainer.setup.settings_file import SettingsFile
 from rigs.daemon import Daemon
 from rigs.dovecot import Dovecot
 from rigs.postfix import Postfix

@@ -8,12 +8,12 @@ from hypothesis import strategies as st
 
 from baleen_core.columns.analysis import Analysis
 from baleen_core.columns.groups.memory import COLUMNS, values
-from baleen_core.domains import domain_of
-from baleen_core.facts import UNKNOWN, Check, Facts
-from baleen_core.memory import notes, rules
+from baleen_core.memory import ladder, notes
 from baleen_core.memory.reporting import understand
 from baleen_core.memory.traits import digest, person, traits_of
 from baleen_core.message import header, parse
+from baleen_core.sender.domains import domain_of
+from baleen_core.sender.facts import UNKNOWN, Check, Facts
 from baleen_core.settings import Settings
 from baleen_milter.scan.envelope import Envelope
 from baleen_milter.scan.policy import WITHHOLDING, Findings, Policy, RejectSupport
@@ -38,14 +38,14 @@ def mail(sender="sales@shop.example", text=None, client=HERE, proven=False, fiel
 
 class Site:
     def __init__(self):
-        self.store = rules.Scratch()
+        self.store = ladder.Scratch()
 
     def scan(self, message, score=0.0, day=DAY):
-        rules.note_scanned(self.store, self.traits(message), score, day)
+        ladder.note_scanned(self.store, self.traits(message), score, day)
 
     def report(self, message, reporter, spam=True, for_everyone=False):
         meaning = understand(*message, reporter, spam=spam, for_everyone=for_everyone)
-        rules.note_report(self.store, *meaning, DAY)
+        ladder.note_report(self.store, *meaning, DAY)
 
     def write(self, fields, recipients):
         if note := notes.sent(header.split(fields.encode())[0], recipients):
@@ -53,7 +53,7 @@ class Site:
 
     def recall(self, message):
         people = list(map(person, message[1].recipients))
-        return rules.recall(self.store, self.traits(message), people, DAY)
+        return ladder.recall(self.store, self.traits(message), people, DAY)
 
     def ruling(self, **message):
         return self.recall(mail(**message)).ruling
@@ -253,9 +253,9 @@ def test_automatic_mail_makes_nobody_a_correspondent(site, field):
 
 def test_a_site_has_one_user_only_after_enough_mail_and_until_a_second(site):
     found = []
-    for user in ["ann"] * rules.ONE_USER_MESSAGES + ["bob", "ann"]:
-        rules.note_users(site.store, [digest(user)], DAY)
-        found.append(rules.has_one_user(site.store))
+    for user in ["ann"] * ladder.ONE_USER_MESSAGES + ["bob", "ann"]:
+        ladder.note_users(site.store, [digest(user)], DAY)
+        found.append(ladder.has_one_user(site.store))
     assert found[-4:] == [False, True, False, False]
 
 

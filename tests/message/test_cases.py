@@ -5,11 +5,12 @@ from pathlib import Path
 import pytest
 
 from baleen_core.columns.analysis import Analysis
-from baleen_core.gtube import GTUBE, is_test
 from baleen_core.message import parse
+from baleen_core.message.gtube import GTUBE, is_test
 from baleen_core.message.links import host_of
-from baleen_core.model import SPAM_SCORE, Model
-from baleen_core.verdict_fields import shown_score
+from baleen_core.message.verdict_fields import shown_score
+from baleen_core.model.manifest import SPAM_SCORE
+from baleen_core.model.model import Model
 from tests import samples
 
 CASES = Path(__file__).with_name("cases")

@@ -5,10 +5,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from baleen_core.columns import GROUPS
-from baleen_core.facts import Facts
 from baleen_core.message import parse
+from baleen_core.sender.facts import Facts
+from baleen_trainer.features.extraction import Plan, extract
 from baleen_trainer.sources.mail import Mail
-from baleen_trainer.training.extraction import Plan, extract
 from tests import samples
 
 PLAN = Plan.of_groups(GROUPS, 94)

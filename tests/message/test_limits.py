@@ -9,10 +9,10 @@ from hypothesis import strategies as st
 
 from baleen_core.columns import GROUPS
 from baleen_core.message import parse
-from baleen_core.model import Model
-from baleen_trainer.explanation import explain
+from baleen_core.model.model import Model
+from baleen_trainer.admin.explanation import explain
+from baleen_trainer.features.extraction import Plan, extract
 from baleen_trainer.sources.mail import Mail
-from baleen_trainer.training.extraction import Plan, extract
 from bench import fuzz
 from tests.message.hostile import CASES, PITCH
 

@@ -6,7 +6,7 @@ import sys
 import numpy as np
 import pytest
 
-from baleen_core.model import Model
+from baleen_core.model.model import Model
 from baleen_trainer.commands import compare
 from baleen_trainer.recipes.catalogue import RECIPES
 

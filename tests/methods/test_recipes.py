@@ -9,11 +9,12 @@ import pytest
 
 from baleen_core.columns.analysis import Analysis
 from baleen_core.message import parse
-from baleen_core.model import SPAM_SCORE, Model
+from baleen_core.model.manifest import SPAM_SCORE
+from baleen_core.model.model import Model
 from baleen_trainer.classifiers import decisions, export
+from baleen_trainer.learning import fitting
 from baleen_trainer.measures import ranking_error
 from baleen_trainer.recipes.papers import PAPER_RECIPES
-from baleen_trainer.training import fitting
 from tests import samples
 
 NAMES = [recipe.name for recipe in PAPER_RECIPES]

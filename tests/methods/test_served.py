@@ -12,9 +12,9 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MinMaxScaler, Normalizer, StandardScaler
 from sklearn.svm import SVC
 
-from baleen_core.classifiers import restore
-from baleen_core.classifiers.bounded import BoundedLinear
-from baleen_core.classifiers.forest import MAX_DEPTH
+from baleen_core.model.classifiers import restore
+from baleen_core.model.classifiers.bounded import BoundedLinear
+from baleen_core.model.classifiers.forest import MAX_DEPTH
 from baleen_trainer.classifiers import CLASSIFIERS, decisions, export
 from baleen_trainer.classifiers.hyperparameters import Hyperparameters
 

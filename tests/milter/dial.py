@@ -3,10 +3,10 @@
 import numpy as np
 
 from baleen_core import columns
-from baleen_core.classifiers.linear import Linear
 from baleen_core.columns.groups import memory
-from baleen_core.model import SPAM_SCORE, Model
-from baleen_core.model.manifest import Manifest
+from baleen_core.model.classifiers.linear import Linear
+from baleen_core.model.manifest import SPAM_SCORE, Manifest
+from baleen_core.model.model import Model
 
 
 def dial_model(path, weight=1.0, **manifest):

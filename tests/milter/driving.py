@@ -5,8 +5,8 @@ import sqlite3
 from contextlib import closing
 from pathlib import Path
 
-from baleen_core.ledger.database import FILE_NAME
 from baleen_core.message.header import split
+from baleen_core.store.ledger.database import FILE_NAME
 from rigs.shipped import shipped_postfix, shipped_sendmail
 
 ROOT = Path(__file__).parents[2]

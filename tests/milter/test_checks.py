@@ -11,9 +11,9 @@ import yaml
 from hypothesis import given
 from hypothesis import strategies as st
 
-from baleen_core.authentication import proofs
-from baleen_core.facts import Check, Facts
 from baleen_core.message import parse
+from baleen_core.sender.authentication import proofs
+from baleen_core.sender.facts import Check, Facts
 from baleen_core.settings import Dns
 from baleen_milter.protocol import results
 from baleen_milter.scan.counters import RESULTS, SharedCounters

@@ -8,10 +8,10 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from baleen_core import dns_lists
+from baleen_core.settings import dns_lists
 from baleen_milter.scan.lookups.inquiry import MAX_LINK_HOSTS
 from baleen_milter.scan.lookups.signatures import MAX_VERIFIED
-from baleen_trainer.doctor.milter_client import Envelope
+from baleen_trainer.admin.doctor.milter_client import Envelope
 from rigs.daemon import Daemon
 from rigs.mta import DOMAIN
 from rigs.server import free_port

@@ -10,12 +10,12 @@ from pathlib import Path
 import psutil
 import pytest
 
-from baleen_core.model import STARTER, Model
 from baleen_core.model.manifest import Holdout
-from baleen_core.state.model_store import ModelStore
+from baleen_core.model.model import STARTER, Model
+from baleen_core.store.models import ModelStore
 from baleen_milter.process import supervisor
 from baleen_milter.process.children import Child
-from baleen_trainer.doctor.milter_client import Envelope
+from baleen_trainer.admin.doctor.milter_client import Envelope
 from rigs.daemon import Daemon
 from tests.milter.dial import BLATANT, SPAM, dial_model
 from tests.milter.driving import NO_AUDIT, model_in_use, pids, recorded

@@ -7,7 +7,7 @@ import time
 import pytest
 
 from baleen_core.message.header import split
-from baleen_core.model import Model
+from baleen_core.model.model import Model
 from rigs.daemon import Daemon
 from rigs.mta import RECIPIENT, SENDER, on_the_wire, transact
 from tests.milter.dial import BLATANT, FORGED, HAM, SPAM, scoring

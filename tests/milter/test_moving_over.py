@@ -8,10 +8,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from baleen_core.facts import as_stored
-from baleen_core.ledger.digest import text_digest
 from baleen_core.message import header, parse
-from baleen_core.model import Model
+from baleen_core.model.model import Model
+from baleen_core.sender.facts import as_stored
+from baleen_core.store.ledger.digest import text_digest
 from baleen_milter.protocol import subject
 from rigs.daemon import Daemon
 from rigs.dovecot import SHIPPED, Dovecot

@@ -3,15 +3,16 @@
 import numpy as np
 import pytest
 
-from baleen_core import columns, reasons
-from baleen_core.classifiers.bounded import BoundedLinear
-from baleen_core.classifiers.linear import Linear
-from baleen_core.classifiers.scaled import Scaled, Scaling
+from baleen_core import columns
 from baleen_core.columns.analysis import Analysis
-from baleen_core.facts import Facts, Recollection
 from baleen_core.message import parse
-from baleen_core.model import Model
+from baleen_core.model import reasons
+from baleen_core.model.classifiers.bounded import BoundedLinear
+from baleen_core.model.classifiers.linear import Linear
+from baleen_core.model.classifiers.scaled import Scaled, Scaling
 from baleen_core.model.manifest import Manifest
+from baleen_core.model.model import Model
+from baleen_core.sender.facts import Facts, Recollection
 from baleen_milter.scan.grounds import grounds
 from baleen_milter.scan.policy import REASONS, Decision, Findings
 

@@ -10,8 +10,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from baleen_core.facts import Check, Facts
 from baleen_core.message import parse
+from baleen_core.sender.facts import Check, Facts
 from baleen_core.settings import Settings
 from baleen_milter.scan.link_hosts import Links
 from baleen_milter.scan.rules import Rules

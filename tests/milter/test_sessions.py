@@ -14,7 +14,7 @@ from baleen_core.message.limits import MAX_HEADER_BYTES, MAX_MESSAGE_BYTES
 from baleen_milter.protocol.headers import MAX_REMOVALS
 from baleen_milter.scan.envelope import Envelope as SeenEnvelope
 from baleen_milter.scan.inbound import Inbound
-from baleen_trainer.doctor.milter_client import Envelope, MilterClient
+from baleen_trainer.admin.doctor.milter_client import Envelope, MilterClient
 from rigs.daemon import Daemon
 from tests.milter.dial import BLATANT, FORGED, HAM, SPAM, dial_model, scoring
 from tests.milter.driving import pids

@@ -6,8 +6,8 @@ import msgspec
 import pytest
 
 from baleen_core import settings as module
-from baleen_core.endpoints import HostPort, parse_host_port, parse_milter_socket
 from baleen_core.settings import Settings, SettingsError, load_settings
+from baleen_core.settings.endpoints import HostPort, parse_host_port, parse_milter_socket
 from rigs.daemon import PROGRAM
 from scripts import reference
 from tests.milter.driving import ROOT

@@ -17,7 +17,8 @@ import pytest
 
 from baleen_core.columns.analysis import Analysis
 from baleen_core.message import parse
-from baleen_core.model import SPAM_SCORE, Model
+from baleen_core.model.manifest import SPAM_SCORE
+from baleen_core.model.model import Model
 from baleen_trainer.sources.index import list_index
 from tests.released.letters import LETTERS
 

@@ -5,7 +5,7 @@ import os
 import pytest
 
 from baleen_core.errors import BaleenError
-from baleen_core.roles import Role, levels_of, role_of
+from baleen_core.store.folder_roles import Role, levels_of, role_of
 from baleen_trainer.sources.mail import read_path
 from tests.sources.stores import letter, maildir, mbox, put, read, tar
 

@@ -10,7 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from baleen_core.errors import BaleenError
-from baleen_core.roles import Role, levels_of, role_of
+from baleen_core.store.folder_roles import Role, levels_of, role_of
 from baleen_trainer.sources import mbox as mboxes
 from baleen_trainer.sources import streams
 from baleen_trainer.sources.arrival import arrival_time

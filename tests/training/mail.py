@@ -3,12 +3,12 @@
 import itertools
 import math
 
+from baleen_trainer.features.examples import choose
+from baleen_trainer.features.extraction import Plan
+from baleen_trainer.features.gathering import gather
+from baleen_trainer.learning.pipeline import Options, train
 from baleen_trainer.recipes.catalogue import DEFAULT
 from baleen_trainer.sources.mail import Mail
-from baleen_trainer.training.examples import choose
-from baleen_trainer.training.extraction import Plan
-from baleen_trainer.training.gathering import gather
-from baleen_trainer.training.pipeline import Options, train
 
 
 def mail(messages, spam, times=None):

@@ -5,9 +5,9 @@ import json
 
 import pytest
 
-from baleen_core.gtube import GTUBE
 from baleen_core.message import parse
-from baleen_core.model import Model
+from baleen_core.message.gtube import GTUBE
+from baleen_core.model.model import Model
 from tests import samples
 
 OURS = f"X-Spam-Status: Yes, score=9.0 required=5.0\nX-Baleen-Id: {'0' * 32}\n"

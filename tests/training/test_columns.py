@@ -8,8 +8,8 @@ from baleen_core.columns import hashing
 from baleen_core.columns.analysis import Analysis
 from baleen_core.columns.groups import spambase
 from baleen_core.columns.weights import Evidence
-from baleen_core.facts import Check, Facts
 from baleen_core.message import parse
+from baleen_core.sender.facts import Check, Facts
 from baleen_trainer.selectors.budget import BudgetSelector
 
 PHISH = b"""From: Bank <alerts@bank.example>

@@ -5,9 +5,9 @@ import shlex
 
 import pytest
 
-from baleen_core.model import Model
+from baleen_core.model.model import Model
 from baleen_core.settings import Settings
-from baleen_core.site.access import open_site
+from baleen_trainer.site.access import open_site
 from bench import streams
 from tests import samples
 from tests.sources.stores import put, wrapped

@@ -7,10 +7,11 @@ import pytest
 
 from baleen_core.columns.analysis import Analysis
 from baleen_core.message import parse
-from baleen_core.model import SPAM_SCORE, STARTER, Model
+from baleen_core.model.manifest import SPAM_SCORE
+from baleen_core.model.model import STARTER, Model
+from baleen_trainer.learning import general, leniency
 from baleen_trainer.sources.index import list_index
 from baleen_trainer.sources.mail import read_path
-from baleen_trainer.training import general, leniency
 from tests import samples
 
 NEW = range(5000, 5050)

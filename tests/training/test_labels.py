@@ -4,9 +4,9 @@ from dataclasses import replace
 
 import pytest
 
-from baleen_trainer.training.examples import DAY, REPORTS_EACH, TRUSTED_RESCUES_EACH, choose
-from baleen_trainer.training.extraction import Plan
-from baleen_trainer.training.gathering import gather
+from baleen_trainer.features.examples import DAY, REPORTS_EACH, TRUSTED_RESCUES_EACH, choose
+from baleen_trainer.features.extraction import Plan
+from baleen_trainer.features.gathering import gather
 from tests import samples
 from tests.training.mail import mail
 

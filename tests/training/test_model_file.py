@@ -12,7 +12,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from baleen_core.message import parse
-from baleen_core.model import STARTER, Model, ModelError
+from baleen_core.model.model import STARTER, Model, ModelError
 from tests import samples
 
 

@@ -12,7 +12,7 @@ import pytest
 from joblib import cpu_count
 
 from baleen_core.message import parse
-from baleen_trainer.training.processes import map_lots
+from baleen_trainer.features.processes import map_lots
 from tests import samples
 
 PATIENCE = 120
@@ -26,7 +26,7 @@ def test_a_message_that_cannot_be_read_is_named_and_skipped(baleen, tmp_path, mo
             raise error
         return parse(raw)
 
-    for module in ("training.extraction", "training.marks", "commands.evaluate", "commands.check"):
+    for module in ("features.extraction", "features.marks", "commands.evaluate", "commands.check"):
         monkeypatch.setattr(f"baleen_trainer.{module}.parse", failing)
     sources = samples.write_sources(tmp_path, 30, 30)
     trained = baleen("train", *sources, "--out", tmp_path / "m")

@@ -9,16 +9,16 @@ from dataclasses import replace
 import pytest
 
 from baleen_core.message import parse
-from baleen_core.model import SPAM_SCORE, Model
-from baleen_core.model.manifest import Lineage
+from baleen_core.model.manifest import SPAM_SCORE, Lineage
+from baleen_core.model.model import Model
+from baleen_trainer.features.examples import sort_out
+from baleen_trainer.features.extraction import Plan
+from baleen_trainer.features.gathering import gather
+from baleen_trainer.learning.pipeline import Options, train
+from baleen_trainer.learning.promotion import Comparison, Count, decide
+from baleen_trainer.learning.retraining import with_verdict
 from baleen_trainer.recipes.catalogue import DEFAULT
 from baleen_trainer.sources.index import list_index
-from baleen_trainer.training.examples import sort_out
-from baleen_trainer.training.extraction import Plan
-from baleen_trainer.training.gathering import gather
-from baleen_trainer.training.pipeline import Options, train
-from baleen_trainer.training.promotion import Comparison, Count, decide
-from baleen_trainer.training.retraining import with_verdict
 from tests import samples
 from tests.training.mail import mail
 

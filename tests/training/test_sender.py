@@ -6,13 +6,13 @@ from hypothesis import strategies as st
 
 from baleen_core import columns
 from baleen_core.columns.analysis import Analysis
-from baleen_core.domains import owner_of
-from baleen_core.facts import Check, Facts
 from baleen_core.message import parse
-from baleen_core.model import Model
+from baleen_core.model.model import Model
+from baleen_core.sender.domains import owner_of
+from baleen_core.sender.facts import Check, Facts
+from baleen_trainer.features.gathering import gather
+from baleen_trainer.learning import retraining
 from baleen_trainer.sources.mail import Mail
-from baleen_trainer.training import retraining
-from baleen_trainer.training.gathering import gather
 from tests import samples
 from tests.training.mail import mail, trained_on
 

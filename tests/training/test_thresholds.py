@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from baleen_trainer.folds import BLOCKS, time_blocks
-from baleen_trainer.training.thresholds import DAY, Scored, reject_threshold, tag_threshold
+from baleen_trainer.learning.thresholds import DAY, Scored, reject_threshold, tag_threshold
 
 
 def scored(odds, outside=True, arrivals=np.nan, rescued=False, presumed=False, **more):

@@ -8,13 +8,13 @@ import msgspec
 import pytest
 
 from baleen_core.message import parse
-from baleen_core.model import SPAM_SCORE, Model
-from baleen_core.model.manifest import Source
+from baleen_core.model.manifest import SPAM_SCORE, Source
+from baleen_core.model.model import Model
+from baleen_trainer.features.examples import choose
+from baleen_trainer.features.extraction import Plan
+from baleen_trainer.features.gathering import gather
+from baleen_trainer.learning.pipeline import Options, train
 from baleen_trainer.recipes.catalogue import DEFAULT
-from baleen_trainer.training.examples import choose
-from baleen_trainer.training.extraction import Plan
-from baleen_trainer.training.gathering import gather
-from baleen_trainer.training.pipeline import Options, train
 from tests import samples
 from tests.training.mail import mail, trained_on
 

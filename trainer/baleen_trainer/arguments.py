@@ -8,11 +8,11 @@ from functools import partial
 from pathlib import Path
 
 from baleen_core.errors import BaleenError
-from baleen_core.model import STARTER, Model, ModelError
 from baleen_core.model.manifest import Source, SourceKind
+from baleen_core.model.model import STARTER, Model, ModelError
 from baleen_core.settings import Settings
-from baleen_core.state.model_store import ModelStore
-from baleen_trainer.feedback.options import add_site_arguments, site_settings
+from baleen_core.store.models import ModelStore
+from baleen_trainer.site.options import add_site_arguments, site_settings
 
 _SOURCES: dict[SourceKind, tuple[str, str]] = {
     "ham": ("PATH", "wanted mail: a message, mailbox, folder or archive"),

@@ -62,7 +62,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     if "run" not in args:
         parser.error("name a command")
     if "joblib" in sys.modules:  # Only such a command has workers, and the others start quickly.
-        import_module("baleen_trainer.training.processes").tie_workers()
+        import_module("baleen_trainer.features.processes").tie_workers()
     try:
         status: int = args.run(args)
         sys.stdout.flush()

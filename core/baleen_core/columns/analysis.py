@@ -6,17 +6,17 @@ Each piece is done when first asked for.
 import re
 from collections.abc import Container
 
-from baleen_core import authentication
 from baleen_core.columns import hashing
-from baleen_core.columns.folding import fold
-from baleen_core.columns.names import LIST_FIELDS, REPLY_FIELDS, Names
-from baleen_core.columns.providers import MAILBOXES
 from baleen_core.columns.word_counts import WordCounts
-from baleen_core.domains import owner_of
-from baleen_core.facts import Facts, as_stored, at_border
 from baleen_core.lazy import lazy
 from baleen_core.message import Message, header, links, route
+from baleen_core.message.folding import fold
 from baleen_core.message.links import MAX_LINKS
+from baleen_core.sender import authentication
+from baleen_core.sender.domains import owner_of
+from baleen_core.sender.facts import Facts, as_stored, at_border
+from baleen_core.sender.identity import LIST_FIELDS, REPLY_FIELDS, Names
+from baleen_core.sender.providers import MAILBOXES
 
 # Of a longer text, columns read the start and the end.
 MAX_CHARACTERS = 100_000
@@ -36,7 +36,7 @@ class Analysis:
         self.message = message
         self.facts = as_stored(message) if facts is None else facts
         self.text = _with_subject(message, message.text)
-        # For each sum that has been computed, the facts that held, by their code, with their worth.
+        # For each sum that has been computed, the facts that held, by name, with their worth.
         self.behind: dict[str, dict[str, float]] = {}
 
     @lazy

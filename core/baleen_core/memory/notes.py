@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import msgspec
 
-from baleen_core.memory import rules
+from baleen_core.memory import ladder
 from baleen_core.memory.traits import Traits, message_ids, person
 from baleen_core.message import header
 
@@ -25,18 +25,18 @@ class Scanned(msgspec.Struct, frozen=True, array_like=True, tag=0, gc=False):
     score: float
     users: Sequence[bytes]
 
-    def apply(self, store: rules.Store, day: int) -> None:
-        rules.note_scanned(store, self.traits, self.score, day)
-        rules.note_users(store, self.users, day)
+    def apply(self, store: ladder.Store, day: int) -> None:
+        ladder.note_scanned(store, self.traits, self.score, day)
+        ladder.note_users(store, self.users, day)
 
 
 class Sent(msgspec.Struct, frozen=True, array_like=True, tag=1, gc=False):
-    author: rules.Person
+    author: ladder.Person
     message_id: bytes
-    recipients: Sequence[rules.Person]
+    recipients: Sequence[ladder.Person]
 
-    def apply(self, store: rules.Store, day: int) -> None:
-        rules.note_sent(store, self.author, self.message_id, self.recipients, day)
+    def apply(self, store: ladder.Store, day: int) -> None:
+        ladder.note_sent(store, self.author, self.message_id, self.recipients, day)
 
 
 Note = Scanned | Sent
@@ -54,5 +54,5 @@ def sent(fields: header.Fields, recipients: Sequence[str]) -> Sent | None:
     # Spam is often forged as from its own recipient, and people do write to themselves.
     others = [address for address in recipients if "@" in address and address not in authors]
     own = message_ids(first.get(b"message-id", b""))
-    people = list(map(person, others[: rules.MAX_RECIPIENTS]))
+    people = list(map(person, others[: ladder.MAX_RECIPIENTS]))
     return Sent(person(authors[0] if authors else ""), own[-1] if own else b"", people)

@@ -20,8 +20,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from baleen_core.files import write_atomically
-from baleen_core.memory.rules import NOTHING, PASSING, Entry, Key
-from baleen_core.memory.settings import MemorySettings
+from baleen_core.memory.ladder import NOTHING, PASSING, Entry, Key
+from baleen_core.settings.storage import MemorySettings
 
 NAME, KEY_NAME = "memory", "memory.key"
 SLOTS = 32

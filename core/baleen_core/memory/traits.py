@@ -7,11 +7,12 @@ from hashlib import blake2b
 
 import msgspec
 
-from baleen_core.authentication import is_undecided
-from baleen_core.columns import hashing, providers
+from baleen_core.columns import hashing
 from baleen_core.columns.analysis import Analysis
 from baleen_core.columns.groups.sender import is_under_own_name
-from baleen_core.domains import domain_of, network_of, owner_of
+from baleen_core.sender import providers
+from baleen_core.sender.authentication import is_undecided
+from baleen_core.sender.domains import domain_of, network_of, owner_of
 
 PROVEN = b"proven"
 BANDS, BAND_BYTES = 8, 20  # A band is five places of the text's sketch.

@@ -12,7 +12,7 @@ from baleen_core.message import header, markup, mime, text
 from baleen_core.message.encodings import unreversed
 from baleen_core.message.limits import MAX_MESSAGE_BYTES
 from baleen_core.message.text import text_of
-from baleen_core.verdict_fields import TAG
+from baleen_core.message.verdict_fields import TAG
 
 __all__ = ["MAX_MESSAGE_BYTES", "Message", "parse", "text_of"]
 

@@ -11,16 +11,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from baleen_core.classifiers import Classifier
-from baleen_core.classifiers.bounded import BoundedLinear
-from baleen_core.classifiers.linear import Linear
 from baleen_core.columns.analysis import Analysis
 from baleen_core.columns.groups.sender import SUMS
 from baleen_core.columns.weights import Floats
-from baleen_core.facts import Recollection
 from baleen_core.lazy import lazy
+from baleen_core.model.classifiers import Classifier
+from baleen_core.model.classifiers.bounded import BoundedLinear
+from baleen_core.model.classifiers.linear import Linear
 from baleen_core.model.manifest import Manifest
-from baleen_core.reasons import NOT, STATEMENTS, code_of
+from baleen_core.model.reasons import NOT, STATEMENTS, code_of
+from baleen_core.sender.facts import Recollection
 
 
 class Weighing(NamedTuple):
@@ -65,7 +65,7 @@ class Effects:
             if facts := behind.get(name):
                 unit = self._slope * effect / sum(facts.values())
                 for fact, share in facts.items():
-                    points[fact] = points.get(fact, 0.0) + unit * share
+                    points[code_of(fact)] = points.get(code_of(fact), 0.0) + unit * share
             else:
                 said = code if value else at_zero
                 points[said] = points.get(said, 0.0) + self._slope * effect

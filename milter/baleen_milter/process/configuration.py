@@ -12,7 +12,7 @@ from typing import Self
 
 import msgspec
 
-from baleen_core.model import Model
+from baleen_core.model.model import Model
 from baleen_core.settings import Settings
 
 

@@ -12,9 +12,9 @@ from typing import Protocol
 from prometheus_client.metrics_core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
-from baleen_core.ledger.counts import NO_RATE, Estimate, Window
-from baleen_core.ledger.snapshot import Snapshot
-from baleen_core.rates import Rate
+from baleen_core.model.rates import Rate
+from baleen_core.store.ledger.counts import NO_RATE, Estimate, Window
+from baleen_core.store.ledger.snapshot import Snapshot
 
 STALE_SECONDS = 180
 _DAY_SECONDS = 24 * 3600

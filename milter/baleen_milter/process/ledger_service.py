@@ -16,19 +16,19 @@ from dataclasses import dataclass
 import msgspec
 
 from baleen_core.errors import BaleenError
-from baleen_core.ledger import reports, verdicts, window
-from baleen_core.ledger.backlog import Backlog
-from baleen_core.ledger.database import Database, LedgerError, read_own_key
-from baleen_core.ledger.queue import VerdictQueue
-from baleen_core.ledger.snapshot import Snapshot
 from baleen_core.memory.notes import Note
+from baleen_core.memory.reader import NoteQueue
+from baleen_core.memory.writer import Memory
 from baleen_core.settings import Settings
-from baleen_core.site.fleet import Fleet
-from baleen_core.site.memory import Memory
-from baleen_core.state.directory import prepare, sandbox_advice
-from baleen_core.state.spool import Spool
+from baleen_core.store.directory import prepare, sandbox_advice
+from baleen_core.store.fleet import Fleet
+from baleen_core.store.ledger import reports, verdicts, window
+from baleen_core.store.ledger.backlog import Backlog
+from baleen_core.store.ledger.database import Database, LedgerError, read_own_key
+from baleen_core.store.ledger.queue import VerdictQueue
+from baleen_core.store.ledger.snapshot import Snapshot
+from baleen_core.store.spool import Spool
 from baleen_core.terminal import printable
-from baleen_milter.scan.memory import NoteQueue
 
 TICK_SECONDS = 0.5
 RETRY_SECONDS = 2

@@ -5,12 +5,12 @@ It runs the ledger's service in a thread, and starts it afresh when its settings
 
 import threading
 
-from baleen_core.ledger.queue import VerdictQueue
+from baleen_core.memory.reader import NoteQueue
 from baleen_core.settings import Settings
+from baleen_core.store.ledger.queue import VerdictQueue
 from baleen_milter.process.children import Link
 from baleen_milter.process.configuration import Configuration
 from baleen_milter.process.ledger_service import serve
-from baleen_milter.scan.memory import NoteQueue
 
 
 class _Service:

@@ -8,9 +8,8 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from baleen_core import list_files
-from baleen_core.list_files import Contents
-from baleen_core.settings import Listing, Settings
+from baleen_core.settings import Listing, Settings, list_files
+from baleen_core.settings.list_files import Contents
 from baleen_core.terminal import printable
 from baleen_milter.process.models import Stamp, stamp
 from baleen_milter.scan.counters import Counters

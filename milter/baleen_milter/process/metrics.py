@@ -17,9 +17,8 @@ from prometheus_client.core import (
 )
 from prometheus_client.registry import Collector
 
-from baleen_core import dns_lists
 from baleen_core.model.manifest import Holdout
-from baleen_core.settings import Dns
+from baleen_core.settings import Dns, dns_lists
 from baleen_milter.process.children import Link
 from baleen_milter.process.configuration import Configuration
 from baleen_milter.process.ledger_metrics import LedgerCollector

@@ -13,9 +13,9 @@ from pathlib import Path
 import msgspec
 
 from baleen_core.errors import BaleenError
-from baleen_core.model import STARTER
+from baleen_core.model.model import STARTER
 from baleen_core.settings import Settings
-from baleen_core.state.model_store import ModelStore
+from baleen_core.store.models import ModelStore
 from baleen_milter.process import models
 from baleen_milter.process.configuration import Status, status_file
 from baleen_milter.process.list_watch import ListWatch

@@ -7,11 +7,11 @@ import socket
 from collections.abc import Callable
 from functools import partial
 
-from baleen_core import list_files
-from baleen_core.endpoints import parse_host_port, parse_milter_socket
-from baleen_core.ledger.queue import VerdictQueue
-from baleen_core.settings import Settings
-from baleen_core.state.directory import prepare, sandbox_advice
+from baleen_core.memory.reader import NoteQueue
+from baleen_core.settings import Settings, list_files
+from baleen_core.settings.endpoints import parse_host_port, parse_milter_socket
+from baleen_core.store.directory import prepare, sandbox_advice
+from baleen_core.store.ledger.queue import VerdictQueue
 from baleen_milter.process import allocator, models
 from baleen_milter.process.children import Child, Link
 from baleen_milter.process.reloading import Reloader, model_path
@@ -21,7 +21,6 @@ from baleen_milter.protocol import libmilter
 from baleen_milter.protocol.listeners import listening
 from baleen_milter.scan.advice import warnings_for
 from baleen_milter.scan.counters import Counters, SharedCounters
-from baleen_milter.scan.memory import NoteQueue
 
 logger = logging.getLogger(__name__)
 

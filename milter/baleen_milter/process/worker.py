@@ -9,15 +9,15 @@ import socket
 import time
 from dataclasses import dataclass
 
-from baleen_core.ledger.queue import VerdictQueue
+from baleen_core.memory.reader import NoteQueue
 from baleen_core.settings import Dns
+from baleen_core.store.ledger.queue import VerdictQueue
 from baleen_milter.process.children import Link
 from baleen_milter.process.configuration import Configuration
 from baleen_milter.protocol import libmilter
 from baleen_milter.protocol.session import Session
 from baleen_milter.scan.counters import Counters
 from baleen_milter.scan.lookups.verifier import Verifier
-from baleen_milter.scan.memory import NoteQueue
 from baleen_milter.scan.scanner import Scanner
 
 logger = logging.getLogger(__name__)

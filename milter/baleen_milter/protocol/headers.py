@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 
-from baleen_core.verdict_fields import (
+from baleen_core.message.verdict_fields import (
     FLAG,
     ID,
     LEVEL,

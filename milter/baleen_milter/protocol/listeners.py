@@ -9,9 +9,9 @@ import socket
 from collections.abc import Iterator
 from pathlib import Path
 
-from baleen_core.endpoints import HostPort
 from baleen_core.errors import BaleenError
-from baleen_core.state.directory import sandbox_advice
+from baleen_core.settings.endpoints import HostPort
+from baleen_core.store.directory import sandbox_advice
 
 BACKLOG = 1024
 SOCKET_MODE = 0o666  # As with Postfix's own sockets, the folder decides who may connect.

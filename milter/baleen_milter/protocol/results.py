@@ -3,8 +3,8 @@
 import re
 import socket
 
-from baleen_core.facts import Check, Facts
 from baleen_core.message.header import uncommented
+from baleen_core.sender.facts import Check, Facts
 from baleen_milter.scan.inbound import MAX_RESULT_BYTES
 
 FIELD = "Authentication-Results"

@@ -7,9 +7,9 @@ still removed. Each message gets one line in the log.
 import logging
 from collections.abc import Callable
 
-from baleen_core.domains import domain_of
-from baleen_core.ledger.queue import TEST_QUEUE_ID
-from baleen_core.verdict_fields import TAG
+from baleen_core.message.verdict_fields import TAG
+from baleen_core.sender.domains import domain_of
+from baleen_core.store.ledger.queue import TEST_QUEUE_ID
 from baleen_milter import log
 from baleen_milter.protocol import headers, results, subject
 from baleen_milter.protocol.context import Context, macro

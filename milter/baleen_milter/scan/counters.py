@@ -10,8 +10,8 @@ import threading
 from bisect import bisect_left
 from typing import get_args
 
-from baleen_core.dns_lists import MAX_LISTS
-from baleen_core.facts import UNKNOWN, Listing
+from baleen_core.sender.facts import UNKNOWN, Listing
+from baleen_core.settings.dns_lists import MAX_LISTS
 from baleen_milter.scan.policy import ACTIONS, REASONS, SKIP_REASONS
 
 OTHER = "other"

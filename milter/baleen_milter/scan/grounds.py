@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from baleen_core import reasons
+from baleen_core.model import reasons
 from baleen_milter.scan.policy import Decision, Findings
 
 

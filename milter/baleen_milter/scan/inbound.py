@@ -6,8 +6,7 @@ padding a header can't keep a forged one from being removed.
 
 import io
 
-from baleen_core import verdict_fields
-from baleen_core.message import MAX_MESSAGE_BYTES
+from baleen_core.message import MAX_MESSAGE_BYTES, verdict_fields
 from baleen_core.message.limits import MAX_HEADER_BYTES
 from baleen_milter.scan.envelope import Envelope
 from baleen_milter.scan.lookups.inquiry import Inquiry

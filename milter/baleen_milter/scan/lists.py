@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
-from baleen_core.domains import domain_of
+from baleen_core.sender.domains import domain_of
 from baleen_core.settings import Listing
 
 

@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from baleen_core.domains import owner_of
-from baleen_core.facts import Facts, from_header
 from baleen_core.message import Message, route
+from baleen_core.sender.domains import owner_of
+from baleen_core.sender.facts import Facts, from_header
 from baleen_milter.scan.envelope import Envelope
 from baleen_milter.scan.lists import Networks
 

@@ -8,9 +8,9 @@ import math
 from collections.abc import Sequence
 from typing import NamedTuple, get_args
 
-from baleen_core.facts import Ruling
-from baleen_core.gtube import GTUBE_SCORE
-from baleen_core.memory.rules import ruled
+from baleen_core.memory.ladder import ruled
+from baleen_core.message.gtube import GTUBE_SCORE
+from baleen_core.sender.facts import Ruling
 from baleen_core.settings import Action, BuiltInRule, RecipientRule, Settings
 from baleen_milter.scan.envelope import Envelope
 from baleen_milter.scan.lists import Entries, Networks, names_for, spellings

@@ -10,20 +10,20 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from baleen_core import gtube
-from baleen_core.authentication import is_undecided
 from baleen_core.columns.analysis import Analysis
-from baleen_core.facts import Facts
-from baleen_core.ledger.digest import DIGESTED_BYTES
-from baleen_core.ledger.queue import POLICY, WITH_MEMORY, Grounds, VerdictQueue, new_id
+from baleen_core.memory.ladder import MAX_RECIPIENTS
 from baleen_core.memory.notes import Note, Scanned, sent
-from baleen_core.memory.rules import MAX_RECIPIENTS
+from baleen_core.memory.reader import NoteQueue, Recall
 from baleen_core.memory.traits import Traits, digest, traits_of, user_of
-from baleen_core.message import Message, header, parse
-from baleen_core.model import SPAM_SCORE, Model
-from baleen_core.model.manifest import Manifest
-from baleen_core.reasons import CHIEF
+from baleen_core.message import Message, gtube, header, parse
+from baleen_core.model.manifest import SPAM_SCORE, Manifest
+from baleen_core.model.model import Model
+from baleen_core.model.reasons import CHIEF
+from baleen_core.sender.authentication import is_undecided
+from baleen_core.sender.facts import Facts
 from baleen_core.settings import Settings
+from baleen_core.store.ledger.digest import DIGESTED_BYTES
+from baleen_core.store.ledger.queue import POLICY, WITH_MEMORY, Grounds, VerdictQueue, new_id
 from baleen_milter.scan.counters import Counters
 from baleen_milter.scan.envelope import Envelope
 from baleen_milter.scan.grounds import grounds
@@ -32,7 +32,6 @@ from baleen_milter.scan.link_hosts import Links
 from baleen_milter.scan.lists import Networks
 from baleen_milter.scan.lookups.inquiry import Inquiry
 from baleen_milter.scan.lookups.verifier import Verifier
-from baleen_milter.scan.memory import NoteQueue, Recall
 from baleen_milter.scan.origin import Border
 from baleen_milter.scan.policy import (
     BY_MEMORY,

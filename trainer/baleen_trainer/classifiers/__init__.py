@@ -8,7 +8,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.svm import SVC
 
-from baleen_core.classifiers.forest import MAX_DEPTH
+from baleen_core.model.classifiers.forest import MAX_DEPTH
 from baleen_trainer.classifiers.mlp import SwarmMLP
 from baleen_trainer.classifiers.rotation_forest import RotationForest
 from baleen_trainer.classifiers.scaling import LogScaler

@@ -10,7 +10,7 @@ from sklearn.utils import check_random_state
 from sklearn.utils.multiclass import check_classification_targets, type_of_target
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from baleen_core.classifiers.interface import Array, Floats
+from baleen_core.model.classifiers.interface import Array, Floats
 
 Labels = NDArray[np.bool_]
 

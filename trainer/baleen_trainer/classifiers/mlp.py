@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from baleen_core.classifiers import Classifier
-from baleen_core.classifiers.interface import Array, Floats
-from baleen_core.classifiers.perceptron import Perceptron
-from baleen_core.classifiers.scaled import Scaled
+from baleen_core.model.classifiers import Classifier
+from baleen_core.model.classifiers.interface import Array, Floats
+from baleen_core.model.classifiers.perceptron import Perceptron
+from baleen_core.model.classifiers.scaled import Scaled
 from baleen_trainer.classifiers.binary import BinaryClassifier, Labels, draw_seed
 from baleen_trainer.classifiers.scaling import fit_scaling
 from baleen_trainer.optimizers import minimize, search

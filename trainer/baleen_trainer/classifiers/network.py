@@ -8,8 +8,8 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from baleen_core.classifiers.interface import Array, Floats
-from baleen_core.classifiers.recurrent import DIRECTIONS, FLOOR, Layer, Recurrent
+from baleen_core.model.classifiers.interface import Array, Floats
+from baleen_core.model.classifiers.recurrent import DIRECTIONS, FLOOR, Layer, Recurrent
 from baleen_trainer.classifiers.binary import Labels
 from baleen_trainer.classifiers.hyperparameters import Hyperparameters
 

@@ -10,10 +10,10 @@ import numpy as np
 from joblib import Parallel, delayed
 from sklearn.tree import DecisionTreeClassifier
 
-from baleen_core.classifiers import Classifier
-from baleen_core.classifiers.forest import MAX_DEPTH, RotatedForest, log_odds, rotate
-from baleen_core.classifiers.interface import Array, Floats
-from baleen_core.classifiers.scaled import Scaled
+from baleen_core.model.classifiers import Classifier
+from baleen_core.model.classifiers.forest import MAX_DEPTH, RotatedForest, log_odds, rotate
+from baleen_core.model.classifiers.interface import Array, Floats
+from baleen_core.model.classifiers.scaled import Scaled
 from baleen_trainer.classifiers.binary import BinaryClassifier, Labels, draw_seed
 from baleen_trainer.classifiers.scaling import fit_scaling
 from baleen_trainer.classifiers.served import flatten

@@ -7,8 +7,8 @@ from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from baleen_core.classifiers.interface import Floats
-from baleen_core.classifiers.scaled import Scaling
+from baleen_core.model.classifiers.interface import Floats
+from baleen_core.model.classifiers.scaled import Scaling
 
 # A column that varies less than this, for its size, is constant but for rounding.
 _CONSTANT = 1e-12

@@ -13,12 +13,12 @@ from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import MinMaxScaler, StandardScaler
 from sklearn.svm import SVC
 
-from baleen_core.classifiers import Classifier, restore
-from baleen_core.classifiers.forest import Forest, log_odds
-from baleen_core.classifiers.interface import Floats
-from baleen_core.classifiers.kernel import RbfMachine
-from baleen_core.classifiers.linear import Linear
-from baleen_core.classifiers.scaled import Scaled, Scaling
+from baleen_core.model.classifiers import Classifier, restore
+from baleen_core.model.classifiers.forest import Forest, log_odds
+from baleen_core.model.classifiers.interface import Floats
+from baleen_core.model.classifiers.kernel import RbfMachine
+from baleen_core.model.classifiers.linear import Linear
+from baleen_core.model.classifiers.scaled import Scaled, Scaling
 
 
 def export(estimator: Any) -> Classifier:

@@ -11,10 +11,10 @@ import numpy as np
 from joblib import Parallel, delayed
 from sklearn.base import clone
 
-from baleen_core.classifiers import Classifier
-from baleen_core.classifiers.interface import Array, Floats
-from baleen_core.classifiers.recurrent import word_ids
 from baleen_core.errors import BaleenError
+from baleen_core.model.classifiers import Classifier
+from baleen_core.model.classifiers.interface import Array, Floats
+from baleen_core.model.classifiers.recurrent import word_ids
 from baleen_trainer.classifiers.binary import BinaryClassifier, Labels, draw_seed
 from baleen_trainer.classifiers.hyperparameters import DIMENSIONS, Hyperparameters
 from baleen_trainer.optimizers import minimize, search

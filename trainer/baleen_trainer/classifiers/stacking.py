@@ -14,10 +14,10 @@ from typing import Any
 import numpy as np
 from sklearn.linear_model import LogisticRegression
 
-from baleen_core.classifiers.bounded import BoundedLinear
 from baleen_core.columns import ACCUSING, EXCUSING, LEAST, STRONG, UNDILUTED, VIEWS
 from baleen_core.columns.groups.evidence import PASSAGE
 from baleen_core.columns.weights import Floats
+from baleen_core.model.classifiers.bounded import BoundedLinear
 from baleen_trainer.classifiers.binary import BinaryClassifier, Labels
 from baleen_trainer.folds import Flags
 

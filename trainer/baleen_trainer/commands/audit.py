@@ -7,13 +7,13 @@ from enum import Enum
 from pathlib import Path
 
 from baleen_core.errors import BaleenError
-from baleen_core.ledger.audits import Drawn
-from baleen_core.ledger.queue import claimed_id
 from baleen_core.message import header, parse
-from baleen_core.site.access import Site, open_site
+from baleen_core.store.ledger.audits import Drawn
+from baleen_core.store.ledger.queue import claimed_id
 from baleen_core.terminal import printable
-from baleen_trainer.feedback.describe import local_time
-from baleen_trainer.feedback.options import add_site_arguments, site_settings
+from baleen_trainer.site.access import Site, open_site
+from baleen_trainer.site.describe import local_time
+from baleen_trainer.site.options import add_site_arguments, site_settings
 from baleen_trainer.sources.mail import print_skipped, read_path
 
 DEFAULT_COUNT = 30

@@ -8,16 +8,16 @@ from dataclasses import asdict
 from pathlib import Path
 
 from baleen_core.errors import BaleenError
-from baleen_core.gtube import GTUBE_SCORE, is_test
 from baleen_core.message import parse
-from baleen_core.model import SPAM_SCORE
-from baleen_core.reasons import DECISIONS
+from baleen_core.message.gtube import GTUBE_SCORE, is_test
+from baleen_core.message.verdict_fields import Stated, shown_score, stated
+from baleen_core.model.manifest import SPAM_SCORE
+from baleen_core.model.reasons import DECISIONS
 from baleen_core.terminal import printable
-from baleen_core.verdict_fields import Stated, shown_score, stated
+from baleen_trainer.admin.explanation import Explanation, explain
 from baleen_trainer.arguments import add_model_arguments, model_of
-from baleen_trainer.explanation import Explanation, explain
-from baleen_trainer.feedback.options import site_settings
-from baleen_trainer.feedback.records import with_records
+from baleen_trainer.site.options import site_settings
+from baleen_trainer.site.records import with_records
 from baleen_trainer.sources.index import read_index
 from baleen_trainer.sources.mail import Mail, print_skipped, read_path, read_stream, skipping
 

@@ -14,19 +14,19 @@ import msgspec
 
 from baleen_core.errors import BaleenError
 from baleen_core.message import parse
-from baleen_core.model import Model
-from baleen_core.rates import Rate
+from baleen_core.model.model import Model
+from baleen_core.model.rates import Rate
 from baleen_trainer import arguments, measures
-from baleen_trainer.feedback.options import add_site_arguments, site_settings
+from baleen_trainer.features.examples import Example, choose
+from baleen_trainer.features.extraction import Plan
+from baleen_trainer.features.gathering import SourceReader, gather, tell
+from baleen_trainer.learning.pipeline import Options, Trained, train
+from baleen_trainer.learning.rows import measured_rows
+from baleen_trainer.learning.tables import check_recipe, read_tables, train_on_table
 from baleen_trainer.recipes import Recipe
 from baleen_trainer.recipes.catalogue import RECIPES
+from baleen_trainer.site.options import add_site_arguments, site_settings
 from baleen_trainer.sources.mail import Mail
-from baleen_trainer.training.examples import Example, choose
-from baleen_trainer.training.extraction import Plan
-from baleen_trainer.training.gathering import SourceReader, gather, tell
-from baleen_trainer.training.pipeline import Options, Trained, train
-from baleen_trainer.training.rows import measured_rows
-from baleen_trainer.training.tables import check_recipe, read_tables, train_on_table
 
 TIMED_MESSAGES = 200
 HEADINGS = ("Recipe", "Columns", "1-AUC", "False positives", "Caught", "Training", "CPU/message")

@@ -9,13 +9,12 @@ import subprocess
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from baleen_core import list_files
 from baleen_core.errors import BaleenError
-from baleen_core.settings import Settings
+from baleen_core.settings import Settings, list_files
 from baleen_core.terminal import printable
-from baleen_trainer.doctor import budget, daemon, dovecot, host, model, postfix, sendmail
-from baleen_trainer.doctor.findings import AS_ROOT, Finding, ok, problem, skipped, warning
-from baleen_trainer.feedback.options import add_site_arguments, site_settings
+from baleen_trainer.admin.doctor import budget, daemon, dovecot, host, model, postfix, sendmail
+from baleen_trainer.admin.doctor.findings import AS_ROOT, Finding, ok, problem, skipped, warning
+from baleen_trainer.site.options import add_site_arguments, site_settings
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

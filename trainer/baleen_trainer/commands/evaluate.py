@@ -10,19 +10,19 @@ import numpy as np
 from baleen_core.columns.weights import Floats
 from baleen_core.errors import BaleenError
 from baleen_core.message import parse
-from baleen_core.model import Model
 from baleen_core.model.manifest import VERDICT_LABELS
+from baleen_core.model.model import Model
 from baleen_core.terminal import printable
 from baleen_trainer import arguments, measures
 from baleen_trainer.commands import replay
-from baleen_trainer.feedback.options import site_settings
+from baleen_trainer.features.extraction import own_verdict
+from baleen_trainer.features.gathering import SourceReader, subjects_of, tell, tell_skipped
 from baleen_trainer.folds import Flags
+from baleen_trainer.learning.fitting import count_verdicts
+from baleen_trainer.learning.summary import rates
+from baleen_trainer.learning.tables import read_tables, score_table
+from baleen_trainer.site.options import site_settings
 from baleen_trainer.sources.mail import skipping
-from baleen_trainer.training.extraction import own_verdict
-from baleen_trainer.training.fitting import count_verdicts
-from baleen_trainer.training.gathering import SourceReader, subjects_of, tell, tell_skipped
-from baleen_trainer.training.summary import rates
-from baleen_trainer.training.tables import read_tables, score_table
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -4,15 +4,15 @@ import argparse
 from collections.abc import Iterator, Sequence
 
 from baleen_core.columns.analysis import Analysis
-from baleen_core.domains import owner_of
 from baleen_core.errors import BaleenError
-from baleen_core.ledger.reports import ReportedMail
 from baleen_core.memory.traits import person, traits_of
 from baleen_core.message import parse
+from baleen_core.sender.domains import owner_of
 from baleen_core.settings import ADDRESS_OR_DOMAIN
-from baleen_core.site.access import open_site
+from baleen_core.store.ledger.reports import ReportedMail
 from baleen_core.terminal import printable
-from baleen_trainer.feedback.options import add_site_arguments, site_settings
+from baleen_trainer.site.access import open_site
+from baleen_trainer.site.options import add_site_arguments, site_settings
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

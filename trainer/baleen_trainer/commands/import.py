@@ -10,7 +10,7 @@ from pathlib import Path
 from baleen_core.errors import BaleenError
 from baleen_core.settings import DEFAULT_PATH
 from baleen_core.terminal import printable
-from baleen_trainer.importing import lists, rspamd, spamassassin
+from baleen_trainer.admin.importing import lists, rspamd, spamassassin
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -9,20 +9,19 @@ from pathlib import Path
 import numpy as np
 
 from baleen_core.errors import BaleenError
-from baleen_core.model import SPAM_SCORE
-from baleen_core.model.manifest import Source
-from baleen_core.rates import Rate
+from baleen_core.model.manifest import SPAM_SCORE, Source
+from baleen_core.model.rates import Rate
 from baleen_trainer import arguments
-from baleen_trainer.feedback.options import site_settings
+from baleen_trainer.features.examples import Example, choose, in_order
+from baleen_trainer.features.extraction import Plan
+from baleen_trainer.features.gathering import SourceReader, gather, tell
 from baleen_trainer.folds import Flags
+from baleen_trainer.learning import retraining
+from baleen_trainer.learning.pipeline import Options, train
+from baleen_trainer.learning.replay import History, Users, replay
 from baleen_trainer.measures import ranking_error
 from baleen_trainer.recipes.catalogue import RECIPES
-from baleen_trainer.training import retraining
-from baleen_trainer.training.examples import Example, choose, in_order
-from baleen_trainer.training.extraction import Plan
-from baleen_trainer.training.gathering import SourceReader, gather, tell
-from baleen_trainer.training.pipeline import Options, train
-from baleen_trainer.training.replay import History, Users, replay
+from baleen_trainer.site.options import site_settings
 
 PLOTTED_POINTS = 200
 DEFAULTS = {

@@ -11,10 +11,10 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from baleen_core.errors import BaleenError
-from baleen_core.state.directory import prepare
-from baleen_core.state.spool import MAX_REPORT_BYTES, MAX_REPORTER, Spool, is_for_wanted_mail
+from baleen_core.store.directory import prepare
+from baleen_core.store.spool import MAX_REPORT_BYTES, MAX_REPORTER, Spool, is_for_wanted_mail
 from baleen_core.terminal import printable
-from baleen_trainer.feedback.options import add_site_arguments, site_settings
+from baleen_trainer.site.options import add_site_arguments, site_settings
 from baleen_trainer.sources.mail import Mail, Skip, print_skipped, read_stream
 from baleen_trainer.sources.wrappers import unwrapped
 
@@ -96,7 +96,7 @@ def _unwrapped(raw: bytes, *, only_attached: bool) -> list[bytes]:
     if not only_attached and not _MAY_ENCLOSE.search(raw):
         return [raw]
     # Importing the parser adds half to our time, so it waits until there may be a use for it.
-    from baleen_trainer.feedback.forwarded import attached_messages, meant_messages
+    from baleen_trainer.sources.forwarded import attached_messages, meant_messages
 
     return attached_messages(raw) if only_attached else meant_messages(raw)
 

@@ -13,31 +13,31 @@ from dataclasses import replace
 import msgspec
 
 from baleen_core.errors import BaleenError
-from baleen_core.ledger.reports import ReportedMail
-from baleen_core.model import Model
 from baleen_core.model.manifest import Manifest
+from baleen_core.model.model import Model
 from baleen_core.settings import Settings
-from baleen_core.site.access import Site, open_site
-from baleen_core.state.directory import as_owner
+from baleen_core.store.directory import as_owner
+from baleen_core.store.ledger.reports import ReportedMail
 from baleen_core.terminal import printable
-from baleen_trainer.feedback.describe import served_instead
-from baleen_trainer.feedback.options import add_site_arguments, site_settings
-from baleen_trainer.feedback.records import with_records
-from baleen_trainer.feedback.stage import stage_of
+from baleen_trainer.features.cache import FeatureCache
+from baleen_trainer.features.cluster import add_scheduler_argument, workers
+from baleen_trainer.features.examples import Example, choose, sort_out
+from baleen_trainer.features.extraction import Plan
+from baleen_trainer.features.gathering import SourceReader, gather, tell
+from baleen_trainer.features.marks import warn_of_marks
+from baleen_trainer.learning import retraining
+from baleen_trainer.learning.misfiled import refuse_junk_as_ham
+from baleen_trainer.learning.pipeline import train
+from baleen_trainer.learning.promotion import judge
+from baleen_trainer.learning.seeding import seed_memory
+from baleen_trainer.learning.summary import summarize
+from baleen_trainer.site.access import Site, open_site
+from baleen_trainer.site.describe import served_instead
+from baleen_trainer.site.options import add_site_arguments, site_settings
+from baleen_trainer.site.records import with_records
+from baleen_trainer.site.stage import stage_of
 from baleen_trainer.sources.mail import Mail
 from baleen_trainer.sources.wrappers import unwrapped
-from baleen_trainer.training import retraining
-from baleen_trainer.training.cache import FeatureCache
-from baleen_trainer.training.cluster import add_scheduler_argument, workers
-from baleen_trainer.training.examples import Example, choose, sort_out
-from baleen_trainer.training.extraction import Plan
-from baleen_trainer.training.gathering import SourceReader, gather, tell
-from baleen_trainer.training.marks import warn_of_marks
-from baleen_trainer.training.misfiled import refuse_junk_as_ham
-from baleen_trainer.training.pipeline import train
-from baleen_trainer.training.promotion import judge
-from baleen_trainer.training.seeding import seed_memory
-from baleen_trainer.training.summary import summarize
 
 # A source with less than this share of the mail that it had is taken to be missing, not tidied.
 MIN_SHARE_LEFT = 0.1

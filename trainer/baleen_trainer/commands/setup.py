@@ -13,9 +13,9 @@ from pathlib import Path
 from baleen_core.errors import BaleenError
 from baleen_core.settings import DEFAULT_PATH
 from baleen_core.terminal import printable
+from baleen_trainer.admin.doctor import host
+from baleen_trainer.admin.setup import dovecot, plan, postfix, steps
 from baleen_trainer.commands import doctor
-from baleen_trainer.doctor import host
-from baleen_trainer.setup import dovecot, plan, postfix, steps
 
 BACKUPS = Path("/var/backups/baleen")
 

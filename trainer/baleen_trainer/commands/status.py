@@ -6,15 +6,15 @@ import math
 
 import msgspec
 
-from baleen_core.ledger.counts import Counts, Estimate, Window
-from baleen_core.ledger.queue import POLICY
-from baleen_core.model import Model
-from baleen_core.rates import Rate
-from baleen_core.site.access import open_site
+from baleen_core.model.model import Model
+from baleen_core.model.rates import Rate
+from baleen_core.store.ledger.counts import Counts, Estimate, Window
+from baleen_core.store.ledger.queue import POLICY
 from baleen_core.terminal import printable
-from baleen_trainer.feedback.describe import holdout_rates
-from baleen_trainer.feedback.options import add_site_arguments, site_settings
-from baleen_trainer.feedback.stage import Stage, stage_of
+from baleen_trainer.site.access import open_site
+from baleen_trainer.site.describe import holdout_rates
+from baleen_trainer.site.options import add_site_arguments, site_settings
+from baleen_trainer.site.stage import Stage, stage_of
 
 CAVEAT = "Reported rates miss the mistakes in unread Junk and in rejected mail; see `baleen audit`."
 

@@ -10,31 +10,31 @@ from pathlib import Path
 
 from baleen_core.columns import GROUPS
 from baleen_core.errors import BaleenError
-from baleen_core.model import Model
 from baleen_core.model.manifest import VERDICT_LABELS, Source
+from baleen_core.model.model import Model
 from baleen_core.settings import Settings
-from baleen_core.site.access import Site
-from baleen_core.state.directory import prepare
-from baleen_core.state.model_store import CURRENT, ModelStore
+from baleen_core.store.directory import prepare
+from baleen_core.store.models import CURRENT, ModelStore
 from baleen_core.terminal import printable
 from baleen_trainer import arguments
 from baleen_trainer.classifiers import CLASSIFIERS
-from baleen_trainer.feedback.options import add_site_arguments, site_settings
-from baleen_trainer.feedback.stage import ENOUGH, stage_of
+from baleen_trainer.features.cluster import add_scheduler_argument, workers
+from baleen_trainer.features.examples import Example, choose, in_order
+from baleen_trainer.features.extraction import Plan
+from baleen_trainer.features.gathering import SourceReader, gather, subjects_of, tell, tell_skipped
+from baleen_trainer.features.marks import warn_of_marks
+from baleen_trainer.learning.misfiled import refuse_junk_as_ham, where_spam_may_be
+from baleen_trainer.learning.pipeline import Options, Trained, train
+from baleen_trainer.learning.seeding import seed_memory
+from baleen_trainer.learning.summary import summarize, what_ham_lacks
+from baleen_trainer.learning.tables import check_recipe, read_tables, train_on_table
 from baleen_trainer.optimizers import OPTIMIZERS
 from baleen_trainer.recipes.catalogue import NO_SEARCH, RECIPES, compose
+from baleen_trainer.site.access import Site
+from baleen_trainer.site.options import add_site_arguments, site_settings
+from baleen_trainer.site.stage import ENOUGH, stage_of
 from baleen_trainer.sources.mail import Mail, read_path
 from baleen_trainer.sources.special_use import ask_dovecot
-from baleen_trainer.training.cluster import add_scheduler_argument, workers
-from baleen_trainer.training.examples import Example, choose, in_order
-from baleen_trainer.training.extraction import Plan
-from baleen_trainer.training.gathering import SourceReader, gather, subjects_of, tell, tell_skipped
-from baleen_trainer.training.marks import warn_of_marks
-from baleen_trainer.training.misfiled import refuse_junk_as_ham, where_spam_may_be
-from baleen_trainer.training.pipeline import Options, Trained, train
-from baleen_trainer.training.seeding import seed_memory
-from baleen_trainer.training.summary import summarize, what_ham_lacks
-from baleen_trainer.training.tables import check_recipe, read_tables, train_on_table
 
 NO_MAIL_YET = (
     "There is no mail to learn from yet, so the model stays as it is. The nightly `baleen retrain` "

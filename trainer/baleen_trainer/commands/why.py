@@ -14,14 +14,14 @@ from datetime import datetime
 from pathlib import Path
 
 from baleen_core.errors import BaleenError
-from baleen_core.ledger import names
-from baleen_core.ledger.database import Database
-from baleen_core.ledger.queue import SETTLE_SECONDS, id_time, is_id
-from baleen_core.ledger.search import Wanted, find
 from baleen_core.settings import Settings
+from baleen_core.store.ledger import search_keys
+from baleen_core.store.ledger.database import Database
+from baleen_core.store.ledger.queue import SETTLE_SECONDS, id_time, is_id
+from baleen_core.store.ledger.search import Wanted, find
 from baleen_core.terminal import printable
-from baleen_trainer.feedback.options import add_site_arguments, site_settings
-from baleen_trainer.why.account import Account, as_json, as_text
+from baleen_trainer.admin.why.account import Account, as_json, as_text
+from baleen_trainer.site.options import add_site_arguments, site_settings
 
 SHOWN, SHOWN_AS_JSON, MOST = 20, 1000, 10**9
 _POLL_SECONDS = 0.2
@@ -111,7 +111,7 @@ def _accounts(
         return list(map(Account, found))
 
     if key == "-" or _is_file(key) or ("@" not in key and _FILE_NAME.search(key)):
-        from baleen_trainer.why.messages import accounts_of  # numpy takes a while to import
+        from baleen_trainer.admin.why.messages import accounts_of  # numpy takes a while to import
 
         return accounts_of(key, search, database, settings)
     return iter(search(_wanted(key)))
@@ -130,5 +130,5 @@ def _wanted(key: str) -> Wanted:
     return Wanted(
         id=key.lower() if is_id(key.lower()) else "",
         queue_id=key if _QUEUE_ID.fullmatch(key) else "",
-        name=names.digest(key.removeprefix("*").removeprefix("@")),
+        name=search_keys.digest(key.removeprefix("*").removeprefix("@")),
     )

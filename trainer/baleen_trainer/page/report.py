@@ -13,8 +13,8 @@ from matplotlib.ticker import MaxNLocator
 from numpy.typing import ArrayLike, NDArray
 from sklearn.metrics import roc_curve
 
-from baleen_core.model import SPAM_SCORE
-from baleen_core.rates import Rate
+from baleen_core.model.manifest import SPAM_SCORE
+from baleen_core.model.rates import Rate
 from baleen_trainer.measures import ranking_error
 from baleen_trainer.page import charts
 from baleen_trainer.page.render import write_page

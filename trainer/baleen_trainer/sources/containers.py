@@ -20,7 +20,7 @@ from baleen_trainer.sources.preamble import HEAD_BYTES, without_preamble
 from baleen_trainer.sources.streams import UnreadableError
 
 if TYPE_CHECKING:  # The parser takes a while to import, and `baleen report` must be quick.
-    from baleen_core.facts import Facts
+    from baleen_core.sender.facts import Facts
 
 Skip = Callable[[str, str], None]
 Wanted = Callable[[PurePosixPath], bool]

@@ -7,7 +7,7 @@ import json
 import re
 from collections.abc import Sequence
 
-from baleen_core.roles import Role, key_of, role_of
+from baleen_core.store.folder_roles import Role, key_of, role_of
 from baleen_trainer.sources.arrival import header_of
 
 PROTON_SUFFIX = ".metadata.json"

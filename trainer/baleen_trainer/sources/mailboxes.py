@@ -12,7 +12,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from baleen_core.errors import BaleenError
-from baleen_core.roles import Role, SpecialUse, is_sent, levels_of, role_of
+from baleen_core.store.folder_roles import Role, SpecialUse, is_sent, levels_of, role_of
 from baleen_trainer.sources import labels, mbox, streams
 from baleen_trainer.sources.arrival import header_of
 from baleen_trainer.sources.containers import Mail, Skip, reason_for

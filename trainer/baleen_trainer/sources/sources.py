@@ -8,7 +8,7 @@ from pathlib import Path, PurePosixPath
 from typing import TYPE_CHECKING
 
 from baleen_core.errors import BaleenError
-from baleen_core.roles import Role, SpecialUse, levels_of, role_of
+from baleen_core.store.folder_roles import Role, SpecialUse, levels_of, role_of
 from baleen_core.terminal import printable
 from baleen_trainer.sources import strays
 from baleen_trainer.sources.index import read_index

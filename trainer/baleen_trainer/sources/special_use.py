@@ -7,7 +7,7 @@ import re
 import shutil
 import subprocess
 
-from baleen_core.roles import SpecialUse
+from baleen_core.store.folder_roles import SpecialUse
 
 PATIENCE = 20  # Seconds.
 _FLAGGED = re.compile(

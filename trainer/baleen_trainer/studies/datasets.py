@@ -16,15 +16,15 @@ from baleen_core.columns.groups import keywords, tokens
 from baleen_core.columns.word_counts import WordCounts
 from baleen_core.errors import BaleenError
 from baleen_core.message import parse
+from baleen_trainer.features.extraction import Plan
+from baleen_trainer.features.gathering import gather, tell_skipped
+from baleen_trainer.features.vocabulary import choose_keywords
+from baleen_trainer.learning.rows import count_rows
 from baleen_trainer.sources.index import read_index
 from baleen_trainer.sources.mail import Mail, read_path
 from baleen_trainer.sources.tables import read_table
 from baleen_trainer.studies import finding
 from baleen_trainer.studies.finding import find, require
-from baleen_trainer.training.extraction import Plan
-from baleen_trainer.training.gathering import gather, tell_skipped
-from baleen_trainer.training.rows import count_rows
-from baleen_trainer.training.vocabulary import choose_keywords
 
 Floats = NDArray[np.float64]
 Indices = NDArray[np.intp]

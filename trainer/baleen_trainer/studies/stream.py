@@ -5,14 +5,14 @@ from collections.abc import Sequence
 
 from baleen_core.errors import BaleenError
 from baleen_core.message import parse
+from baleen_trainer.features.examples import choose
+from baleen_trainer.features.extraction import Plan
+from baleen_trainer.features.gathering import gather
+from baleen_trainer.learning.pipeline import Options, train
 from baleen_trainer.measures import missed_at, ranking_error
 from baleen_trainer.recipes import Recipe
 from baleen_trainer.sources.mail import Mail
 from baleen_trainer.studies.results import StreamResult
-from baleen_trainer.training.examples import choose
-from baleen_trainer.training.extraction import Plan
-from baleen_trainer.training.gathering import gather
-from baleen_trainer.training.pipeline import Options, train
 
 
 def run_stream(recipe: Recipe, mails: Sequence[Mail]) -> StreamResult:

@@ -8,7 +8,7 @@ from baleen_core.columns.analysis import Analysis, ends
 from baleen_core.columns.group import Group, View
 from baleen_core.columns.hashing import DIGITS_FOLDED, grams, single_spaced, words
 from baleen_core.columns.weights import Evidence
-from baleen_core.domains import network_of
+from baleen_core.sender.domains import network_of
 
 PASSAGE = "evidence:passage"
 

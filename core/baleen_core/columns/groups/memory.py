@@ -8,7 +8,7 @@ import math
 from collections.abc import Callable
 
 from baleen_core.columns.group import Column, Group
-from baleen_core.facts import Recollection
+from baleen_core.sender.facts import Recollection
 
 MOST_DAYS = 15
 

@@ -9,13 +9,12 @@ import re
 from collections.abc import Callable, Mapping
 from typing import TypeVar
 
-from baleen_core.columns import providers
 from baleen_core.columns.analysis import Analysis
 from baleen_core.columns.group import Column, Group
-from baleen_core.domains import owner_of
-from baleen_core.facts import UNKNOWN
 from baleen_core.message.route import is_public
-from baleen_core.reasons import code_of
+from baleen_core.sender import providers
+from baleen_core.sender.domains import owner_of
+from baleen_core.sender.facts import UNKNOWN
 
 T = TypeVar("T")
 Fact = Callable[[Analysis], bool]
@@ -218,12 +217,12 @@ _LIVE: dict[str, tuple[Fact, float]] = {
 
 def _sum(column: str, facts: dict[str, Fact], needed: Fact | None = None) -> Column:
     """None of the facts can hold without the one that is `needed`."""
-    weighed = [(code_of(n), fact, 0.5 if n in _COMMON else 1.0) for n, fact in facts.items()]
+    weighed = [(f"sender:{n}", fact, 0.5 if n in _COMMON else 1.0) for n, fact in facts.items()]
 
     def total(a: Analysis) -> float:
         if needed and not needed(a):
             return 0
-        held = a.behind[column] = {code: weight for code, fact, weight in weighed if fact(a)}
+        held = a.behind[column] = {name: weight for name, fact, weight in weighed if fact(a)}
         return sum(held.values())
 
     return total

@@ -6,9 +6,9 @@ from functools import partial
 
 from baleen_core.columns.analysis import MAX_CHARACTERS, Analysis
 from baleen_core.columns.group import Group
-from baleen_core.domains import owner_of
 from baleen_core.message import header, text_of
 from baleen_core.message.links import MAX_LINKS, host_of
+from baleen_core.sender.domains import owner_of
 
 _IP_HOST = re.compile(r"[\d.]+|0x[0-9a-fx.]+|\[.*")
 _SHOWN_HOST = re.compile(r"\s*(?:https?://|www\.)([\w.-]+)")

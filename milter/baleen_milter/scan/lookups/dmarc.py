@@ -3,8 +3,8 @@
 import re
 from collections.abc import Iterable
 
-from baleen_core.domains import owner_of
-from baleen_core.facts import UNKNOWN, Check
+from baleen_core.sender.domains import owner_of
+from baleen_core.sender.facts import UNKNOWN, Check
 from baleen_milter.scan.lookups.resolver import Records
 
 _RECORD = re.compile(rb"\s*v\s*=\s*DMARC1\s*(?:;|\Z)", re.IGNORECASE)

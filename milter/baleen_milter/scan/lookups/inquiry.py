@@ -15,10 +15,10 @@ from functools import partial
 
 from msgspec.structs import replace
 
-from baleen_core.domains import domain_of, owner_of
-from baleen_core.facts import UNKNOWN, Check, Facts
 from baleen_core.message import header, route
 from baleen_core.message.limits import MAX_FIELD_BYTES, MAX_FIELDS, MAX_HEADER_BYTES
+from baleen_core.sender.domains import domain_of, owner_of
+from baleen_core.sender.facts import UNKNOWN, Check, Facts
 from baleen_milter.scan.link_hosts import Links
 from baleen_milter.scan.lookups import dmarc, sender_policy, signatures
 from baleen_milter.scan.lookups.body_hash import BodyHash

@@ -10,7 +10,7 @@ import dns.name
 import dns.nameserver
 import dns.resolver
 
-from baleen_core.endpoints import parse_host_port
+from baleen_core.settings.endpoints import parse_host_port
 
 _READERS = {
     "MX": lambda record: _plain(record.exchange),

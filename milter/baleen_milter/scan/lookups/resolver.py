@@ -17,7 +17,7 @@ from typing import Any
 import pycares
 from pycares import errno
 
-from baleen_core.domains import MAX_NAME
+from baleen_core.sender.domains import MAX_NAME
 from baleen_core.settings import Dns
 from baleen_milter.scan.counters import Counters
 from baleen_milter.scan.lookups import odd_names

@@ -7,8 +7,8 @@ from typing import Any
 
 import spf
 
-from baleen_core.domains import domain_of
-from baleen_core.facts import Check
+from baleen_core.sender.domains import domain_of
+from baleen_core.sender.facts import Check
 from baleen_milter.scan.lookups.resolver import Records
 
 # The sender writes the records, and pyspf's time grows faster than their length.

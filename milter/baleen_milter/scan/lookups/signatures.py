@@ -17,8 +17,8 @@ from dkim.canonicalization import CanonicalizationPolicy, InvalidCanonicalizatio
 from dkim.util import InvalidTagValueList, parse_tag_value
 
 from baleen_core.columns.hashing import relaxed_spaces
-from baleen_core.domains import domain_of, owner_of
-from baleen_core.facts import UNKNOWN, Check
+from baleen_core.sender.domains import domain_of, owner_of
+from baleen_core.sender.facts import UNKNOWN, Check
 from baleen_milter.scan.lookups.body_hash import BodyHash
 from baleen_milter.scan.lookups.resolver import Answer, Records, Resolver
 

@@ -2,8 +2,7 @@
 
 from functools import partial
 
-from baleen_core import dns_lists
-from baleen_core.settings import Dns
+from baleen_core.settings import Dns, dns_lists
 from baleen_milter.scan.counters import RESOLVER, Counters
 from baleen_milter.scan.lookups import health
 from baleen_milter.scan.lookups.resolver import Resolver, wait

@@ -8,9 +8,9 @@ import ipaddress
 from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
-from baleen_core.dns_lists import KINDS, DnsList
-from baleen_core.domains import owner_of
-from baleen_core.facts import Listing
+from baleen_core.sender.domains import owner_of
+from baleen_core.sender.facts import Listing
+from baleen_core.settings.dns_lists import KINDS, DnsList
 from baleen_milter.scan.lookups.health import Outcome, Probe
 from baleen_milter.scan.lookups.resolver import Answer, Records, Resolver, wait
 

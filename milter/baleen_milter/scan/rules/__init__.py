@@ -1,14 +1,14 @@
 """The rules that make a message spam whatever its score. Each has its reason, and a file."""
 
-from baleen_core.domains import domain_of
-from baleen_core.facts import Facts
 from baleen_core.message import Message
+from baleen_core.sender.domains import domain_of
+from baleen_core.sender.facts import Facts
 from baleen_core.settings import Settings
 from baleen_milter.scan.link_hosts import Links
 from baleen_milter.scan.lists import Networks
 from baleen_milter.scan.rules.attachments import Attachments
-from baleen_milter.scan.rules.names import ProtectedNames
 from baleen_milter.scan.rules.own_domains import OwnDomains
+from baleen_milter.scan.rules.protected_names import ProtectedNames
 
 
 class Rules:

@@ -2,10 +2,10 @@
 
 import re
 
-from baleen_core.columns.providers import MAILBOXES
-from baleen_core.domains import owner_of
-from baleen_core.facts import UNKNOWN, Facts
 from baleen_core.message import Message
+from baleen_core.sender.domains import owner_of
+from baleen_core.sender.facts import UNKNOWN, Facts
+from baleen_core.sender.providers import MAILBOXES
 
 _MARKS = (b"list-id", b"list-post", b"mailing-list", b"x-mailman-version")
 _NAMING = (b"list-id", b"list-post", b"mailing-list", b"list-unsubscribe", b"sender", b"errors-to")

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterable
 
-from baleen_core.domains import owner_of
-from baleen_core.facts import Facts
 from baleen_core.message import Message
+from baleen_core.sender.domains import owner_of
+from baleen_core.sender.facts import Facts
 from baleen_milter.scan.rules.mailing_lists import is_from_list
 
 

@@ -1,5 +1,0 @@
-"""The record of verdicts and of what people said about them, in SQLite or PostgreSQL.
-
-Workers use `queue`, and the metrics use `snapshot`; neither imports the database library. The
-daemon's ledger service and the commands, through `baleen_core.site`, do the reading and writing.
-"""

@@ -1,0 +1,219 @@
+"""Changing the site's memory, and keeping the hosts that share a ledger on one.
+
+With SQLite the host's table is all there is. In a fleet each change goes to the database, under a
+turn that hosts take one at a time, and every host copies the turns that it lacks into its table.
+"""
+
+import contextlib
+import hmac
+import logging
+import pwd
+from collections.abc import Iterable, Iterator, Sequence
+
+import numpy as np
+import sqlalchemy as sql
+
+from baleen_core.memory import ladder, reporting
+from baleen_core.memory.ladder import NOTHING, Entry, Key
+from baleen_core.memory.notes import Note
+from baleen_core.memory.table import ENTRY_BYTES, NAME, Rows, Table, today
+from baleen_core.memory.traits import person
+from baleen_core.message import header
+from baleen_core.settings.storage import MemorySettings
+from baleen_core.store.directory import locked
+from baleen_core.store.ledger import expiry, schema, verdicts
+from baleen_core.store.ledger.database import Database
+from baleen_core.store.ledger.queue import claimed_id
+from baleen_core.store.ledger.reports import Label
+
+COPIED_AT_ONCE = 20_000
+
+log = logging.getLogger(__name__)
+
+
+class _Changes:
+    """A store that keeps its changes apart from the table, until the database has them."""
+
+    def __init__(self, table: Table) -> None:
+        self._table = table
+        self.entries: dict[bytes, Entry] = {}
+
+    def __getitem__(self, key: Key) -> Entry:
+        return self.entries.get(self._table.stored_key(key)) or self._table[key]
+
+    def __setitem__(self, key: Key, entry: Entry) -> None:
+        self.put(self._table.stored_key(key), entry)
+
+    def put(self, stored: bytes, entry: Entry) -> None:
+        self.entries[stored] = entry
+
+
+class Memory:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+        self._table: Table | None = None
+
+    def configure(self, settings: MemorySettings) -> None:
+        with self._database.reading(), self._held() as table:
+            if table.heading.settings != settings:
+                table.rewrite(settings)
+
+    def note(self, notes: Iterable[Note]) -> None:
+        with self.editing() as store:
+            day = today()
+            for note in notes:
+                note.apply(store, day)
+
+    def note_reports(self, connection: sql.Connection, labels: Sequence[Label]) -> None:
+        """Call it last in the transaction that stores them."""
+        with self._held() as table:
+            if not table.heading.settings.enabled:
+                return
+        for_all = self.speakers_for_all({label.reporter for label in labels})
+        meanings = []
+        for label in labels:
+            fields, body = header.split(label.raw)
+            claim = (claimed_id(fields), body)
+            (facts,) = verdicts.recorded_facts(self._database, connection, [claim])
+            try:
+                traits, report = reporting.understand(
+                    label.raw,
+                    facts,
+                    label.reporter,
+                    spam=label.spam and not label.withdrawn,
+                    for_everyone=label.reporter in for_all,
+                )
+                meanings.append((traits, report._replace(withdrawn=label.withdrawn)))
+            except Exception:  # One message must not hold up every report behind it.
+                log.exception("a report is kept for training, but memory could not read it")
+        with self._editing(connection) as (_, store):
+            for traits, report in meanings:
+                ladder.note_report(store, traits, report, today())
+
+    def speakers_for_all(self, reporters: set[str]) -> set[str]:
+        """Those whose one report holds for everyone: the administrator, or the only user."""
+        with self._held() as table:
+            one_user = table.heading.settings.one_user
+            if ladder.has_one_user(table) if one_user is None else one_user:
+                return reporters
+        administrators = {"root"}
+        with contextlib.suppress(KeyError):
+            administrators.add(pwd.getpwuid(self._database.state_dir.stat().st_uid).pw_name)
+        return reporters & administrators
+
+    def forget(self, name: str, bands: Iterable[bytes]) -> int:
+        """Remove all about an address or a domain, and these bands of text. Count the entries."""
+        with self._database.writing() as connection, self._editing(connection) as (table, store):
+
+            def among(rows: Rows, field: str, digests: Iterable[bytes]) -> np.ndarray:
+                return np.isin(
+                    rows[field], np.frombuffer(b"".join(map(table.part, digests)), "<u4")
+                )
+
+            field, own = ("address", person(name)[1]) if "@" in name else ("owner", person(name)[0])
+            texts = list(bands)
+            keys = list(
+                table.keys_where(lambda r: among(r, field, [own]) | among(r, "address", texts))
+            )
+            for key in keys:
+                store.put(key, NOTHING)
+        return len(keys)
+
+    def follow(self) -> None:
+        """Copy what other hosts have changed. With SQLite there is nothing to do."""
+        if self._database.shared:
+            with self._database.reading() as connection, self._held() as table:
+                _copy(connection, table)
+
+    def prune(self) -> None:
+        """Erase what has expired, going by the ledger's list of days, which no clock misleads."""
+        shared = schema.memory
+        with self._database.reading() as connection, self._held() as table:
+            settings = table.heading.settings
+            spans = [
+                (int(start // schema.DAY_SECONDS), int(end // schema.DAY_SECONDS))
+                for start, end in expiry.expired(connection, settings.days)
+            ]
+            for start, end in spans:
+                for key in table.keys_where(lambda r: (r["day"] >= start) & (r["day"] < end)):  # noqa: B023
+                    table.put(key, NOTHING)
+        if self._database.shared:
+            most = settings.megabytes * 1_000_000 // ENTRY_BYTES
+            surplus = sql.select(shared.c.key).order_by(shared.c.turn.desc()).offset(most)
+            with self._database.writing() as connection:
+                self._take_turn(connection)
+                for start, end in spans:
+                    connection.execute(shared.delete().where(shared.c.day.between(start, end - 1)))
+                connection.execute(shared.delete().where(shared.c.key.in_(surplus)))
+
+    @contextlib.contextmanager
+    def editing(self) -> Iterator[ladder.Store]:
+        if self._database.id and not self._database.shared:  # It spares each lot a transaction.
+            with self._held() as table:
+                yield table
+            return
+        with self._database.writing() as connection, self._editing(connection) as (_, store):
+            yield store
+
+    @contextlib.contextmanager
+    def _editing(self, connection: sql.Connection) -> Iterator[tuple[Table, Table | _Changes]]:
+        if not self._database.shared:
+            with self._held() as table:
+                yield table, table
+            return
+        turn = self._take_turn(connection)
+        with self._held() as table:
+            _copy(connection, table)
+            yield table, (changes := _Changes(table))
+        # A removal is a row too, until every host must have seen it.
+        rows = [
+            {"key": key, "good": good, "bad": bad, "day": day or today(), "turn": turn}
+            for key, (good, bad, day) in changes.entries.items()
+        ]
+        if rows:
+            insert = self._database.insert(schema.memory)
+            upsert = insert.on_conflict_do_update(
+                index_elements=["key"], set_=dict(insert.excluded)
+            )
+            connection.execute(upsert, rows)
+
+    def _take_turn(self, connection: sql.Connection) -> int:
+        """Other hosts wait here until this transaction ends, so turns are committed in order."""
+        about = schema.about
+        insert = self._database.insert(about).values(name="memory_turn", value="1")
+        following = sql.cast(sql.cast(about.c.value, sql.BigInteger) + 1, sql.Text)
+        upsert = insert.on_conflict_do_update(index_elements=["name"], set_={"value": following})
+        return int(connection.execute(upsert.returning(about.c.value)).scalar_one())
+
+    @contextlib.contextmanager
+    def _held(self) -> Iterator[Table]:
+        """The table, locked against this host's other writers. The database must be open."""
+        state_dir, ledger = self._database.state_dir, self._database.id
+        with locked(state_dir / "memory.lock"):
+            if not (self._table and self._table.is_current()):
+                settings = self._table.heading.settings if self._table else MemorySettings()
+                try:
+                    self._table = Table(state_dir)
+                except (FileNotFoundError, ValueError) as error:
+                    if (state_dir / NAME).exists():
+                        log.warning("memory starts afresh, as its file is damaged: %s", error)
+                    self._table = self._new_table(settings)
+            if self._table.heading.ledger != ledger:
+                self._table = self._new_table(self._table.heading.settings)
+            yield self._table
+
+    def _new_table(self, settings: MemorySettings) -> Table:
+        secret = hmac.digest(self._database.key, b"memory", "sha256")
+        return Table.create(self._database.state_dir, self._database.id, secret, settings)
+
+
+def _copy(connection: sql.Connection, table: Table) -> None:
+    shared = schema.memory
+    query = shared.select().where(shared.c.turn > table.turn)
+    reached = table.turn
+    for key, good, bad, day, turn in connection.execute(
+        query.execution_options(yield_per=COPIED_AT_ONCE)
+    ):
+        table.put(key, Entry(good, bad, day) if good or bad else NOTHING)
+        reached = max(reached, turn)
+    table.turn = reached

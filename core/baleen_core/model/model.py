@@ -1,0 +1,191 @@
+"""A trained model: the mask's columns, a classifier, and thresholds, in one file.
+
+The trainer, `baleen check` and the daemon all score through `Model.score`. A file that is damaged,
+or made for other column definitions, is a `ModelError` when it is read, never a wrong score.
+"""
+
+import hashlib
+import math
+from collections.abc import Mapping
+from dataclasses import astuple
+from functools import lru_cache, partial
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+from msgspec.structs import replace
+
+from baleen_core import columns
+from baleen_core.columns.analysis import Analysis
+from baleen_core.columns.groups import memory, sender
+from baleen_core.columns.weights import Evidence, Floats, Formula
+from baleen_core.errors import BaleenError
+from baleen_core.files import write_atomically
+from baleen_core.memory.ladder import ruled
+from baleen_core.message import Message
+from baleen_core.model import classifiers, container, effects
+from baleen_core.model.effects import Effects, Weighing
+from baleen_core.model.manifest import SPAM_SCORE, VERDICT_LABELS, Manifest
+from baleen_core.sender.facts import Facts
+
+STARTER = Path(__file__).with_name("starter.model")
+MAX_FILE_BYTES = 1 << 30
+FAMILIAR_SCORE = 1.0  # A header that scores less by itself is like that of the site's wanted mail.
+
+_CLASSIFIER = "classifier/"
+
+
+class ModelError(BaleenError):
+    """A model that can't be used. The text names the file and the cause."""
+
+
+class Model:
+    def __init__(
+        self,
+        manifest: Manifest,
+        classifier: classifiers.Classifier,
+        evidence: Mapping[str, Evidence],
+        typical: Floats,
+    ) -> None:
+        """`typical` is an ordinary row, against which each column's effect is measured."""
+        self.manifest, self.classifier = manifest, classifier
+        self.evidence, self.typical = dict(evidence), typical
+        self.foreign_columns = [name for name in manifest.columns if not self._computes(name)]
+        self._columns = (
+            [] if self.foreign_columns else columns.functions(manifest.columns, evidence)
+        )
+        # Facts that training couldn't weigh, with the points that each adds to the score.
+        filters = manifest.labels == VERDICT_LABELS
+        points = columns.PRIORS | manifest.points if filters else {}
+        remembered = {name: points.pop(name, 0.0) for name in memory.COLUMNS}
+        self.priors = {name: p for name, p in points.items() if name not in manifest.columns}
+        # These hold no reference to the model, so a replaced one lets go of its file at once.
+        self.memory_points = held = lru_cache(maxsize=4096)(partial(memory.points, remembered))
+        self.memory_reasons = lru_cache(maxsize=4096)(
+            lambda what, has_sender: effects.of_memory(held(what), what, has_sender)
+        )
+        self.reasons = Effects(manifest, classifier, typical).points
+        self._priors = columns.functions(list(self.priors), {})
+        self._sums = list(map(manifest.columns.index, sender.SUMS)) if manifest.leniency else []
+        self._decide = classifiers.one_row(classifier)
+        if not manifest.id:
+            content = container.pack(replace(manifest, sources=()), self._arrays())
+            self.manifest = replace(manifest, id=hashlib.sha256(content).hexdigest()[:12])
+
+    def _computes(self, name: str) -> bool:
+        return name in self.evidence if name in columns.VIEWS else bool(columns.group_of(name))
+
+    @classmethod
+    def load(cls, path: Path | str, *, for_mail: bool = True) -> Self:
+        path = Path(path)
+        try:
+            if path.exists() and not (path.is_file() and path.stat().st_size <= MAX_FILE_BYTES):
+                raise ModelError(f"cannot use the model {path}: it is not a file of at most 1 GB")
+            return cls.from_buffer(path.read_bytes(), str(path), for_mail=for_mail)
+        except OSError as error:
+            raise ModelError(f"cannot read the model {path}: {error.strerror}") from error
+
+    @classmethod
+    def from_buffer(cls, buffer: container.Buffer, name: str, *, for_mail: bool = True) -> Self:
+        """A model whose arrays are views of `buffer`. `name` is for error messages."""
+        try:
+            model = cls._restore(*container.unpack(buffer))
+        except KeyError as error:
+            raise ModelError(f"cannot use the model {name}: it lacks {error}") from error
+        except (ValueError, TypeError) as error:
+            raise ModelError(f"cannot use the model {name}: {error}") from error
+        if for_mail and model.foreign_columns:
+            raise ModelError(
+                f"cannot serve the model {name}: it was trained on a table whose columns, such as "
+                f"{model.foreign_columns[0]!r}, can't be computed from mail"
+            )
+        return model
+
+    @classmethod
+    def _restore(cls, manifest: Manifest, arrays: container.Arrays) -> Self:
+        if manifest.features != columns.VERSION:
+            raise ValueError(
+                f"it was trained on version {manifest.features} of the columns, and this Baleen "
+                f"computes version {columns.VERSION}"
+            )
+        if not (manifest.id.isascii() and manifest.id.isalnum()):
+            raise ValueError("its id is damaged")
+        if manifest.reject_score is not None and manifest.reject_score < SPAM_SCORE:
+            raise ValueError("its reject score is below the spam score")
+        if arrays["typical"].shape != (len(manifest.columns),):
+            raise ValueError("its arrays don't match its mask")
+        own = {k.removeprefix(_CLASSIFIER): v for k, v in arrays.items() if _CLASSIFIER in k}
+        classifier = classifiers.restore(manifest.classifier, own, len(manifest.columns))
+        evidence = {
+            name: Evidence(arrays[name], Formula(*map(float, arrays[f"{name}/formula"])))
+            for name in manifest.columns
+            if name in columns.VIEWS and manifest.origin != "table"
+        }
+        return cls(manifest, classifier, evidence, arrays["typical"])
+
+    def to_bytes(self) -> bytes:
+        return container.pack(self.manifest, self._arrays())
+
+    def save(self, path: Path) -> None:
+        write_atomically(path, self.to_bytes())
+
+    def _arrays(self) -> container.Arrays:
+        arrays: container.Arrays = {"typical": self.typical}
+        arrays |= {_CLASSIFIER + name: array for name, array in self.classifier.arrays().items()}
+        for name, evidence in self.evidence.items():
+            arrays[name] = evidence.table
+            arrays[f"{name}/formula"] = np.array(astuple(evidence.formula))
+        return arrays
+
+    def row(self, analysis: Analysis) -> list[float]:
+        """The values of the mask's columns, and of no others."""
+        return [column(analysis) for column in self._columns]
+
+    def prior_points(self, analysis: Analysis) -> dict[str, float]:
+        """What each of `priors` adds for this message, if anything."""
+        if not analysis.facts.looked_up:
+            return {}
+        pairs = zip(self.priors.items(), self._priors, strict=True)
+        return {name: points * value for (name, points), f in pairs if (value := f(analysis))}
+
+    def scores(self, rows: Floats) -> Floats:
+        excess = self.classifier.decide(rows) - self.manifest.threshold
+        spared = np.array(list(map(self._spared, rows))) if self._sums else 0.0
+        return SPAM_SCORE + self.manifest.slope * excess - spared
+
+    def _spared(self, row: list[float]) -> float:
+        return self.manifest.leniency * sender.plainness(*(row[at] for at in self._sums))
+
+    def score(self, message: Message, facts: Facts | None = None) -> float:
+        """On SpamAssassin's scale: SPAM_SCORE and above is spam.
+
+        Without `facts`, they are those that the stored header shows.
+        """
+        score = self.weigh(Analysis(message, facts)).score
+        if facts and facts.memory:
+            score += sum(self.memory_points(facts.memory).values())
+            return ruled(score, facts.memory.ruling, SPAM_SCORE)
+        return score
+
+    def weigh(self, analysis: Analysis) -> Weighing:
+        """The score without memory, with what `reasons` needs to account for it."""
+        message, facts, whole = analysis.message, analysis.facts, self._weigh(analysis)
+        if whole.score >= SPAM_SCORE and any(part.enclosed for part in message.parts):
+            # People pass spam on, to warn or to ask. A stranger's wrapper is only a disguise.
+            bare = Analysis(message.header_alone(), facts)
+            if analysis.between_colleagues or self._weigh(bare).score < FAMILIAR_SCORE:
+                wrapper = self._weigh(Analysis(message.without_enclosures(), facts))
+                if wrapper.score < whole.score:
+                    return wrapper._replace(passed_on=True)
+        return whole
+
+    def _weigh(self, analysis: Analysis) -> Weighing:
+        decision, row, weights = self._decide(values := self.row(analysis))
+        priors = self.prior_points(analysis)
+        if self._sums:
+            priors["leniency"] = -self._spared(values)
+        score = SPAM_SCORE + self.manifest.slope * (decision - self.manifest.threshold)
+        score += sum(priors.values())
+        if not math.isfinite(score):
+            raise ModelError(f"the model {self.manifest.id} gave a score that is not a number")
+        return Weighing(score, analysis, decision, row, weights, priors)

@@ -1,1 +1,0 @@
-"""The files under the state directory: the store of models and the spool of reports."""

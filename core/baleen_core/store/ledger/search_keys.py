@@ -1,0 +1,51 @@
+"""The names by which a verdict can be found: addresses, their domains, and the message itself.
+
+A name becomes a digest, which waits sealed in the backlog, and then a keyed number in the ledger.
+"""
+
+from collections.abc import Iterable, Sequence
+from functools import lru_cache
+from hashlib import blake2s
+
+from baleen_core.sender.domains import domain_of
+
+DIGEST_BYTES = 8
+MAX_LABELS = 6  # A longer domain is found by its whole name, or by this much of its end.
+
+
+def digest(name: str) -> bytes:
+    """Of an address or a domain, however it is spelled."""
+    user, at, domain = name.rpartition("@")
+    return _digest(user.lower().replace('"', "") + at + domain_of(domain))
+
+
+def _digest(name: str) -> bytes:
+    return blake2s(name.encode(errors="replace"), digest_size=DIGEST_BYTES).digest()
+
+
+def of_message(body_digest: bytes, authors: Sequence[str]) -> bytes:
+    """For a copy that has no id, as of mail that was rejected."""
+    return _digest(" ".join([body_digest.hex(), *authors]))
+
+
+def of_addresses(addresses: Iterable[str]) -> set[bytes]:
+    return set().union(*map(_of_address, addresses))
+
+
+@lru_cache(maxsize=4096)
+def _of_address(address: str) -> list[bytes]:
+    """Itself, itself without a +detail, its domain, and the domains above that."""
+    user, at, domain = address.rpartition("@")
+    if not at:
+        return [digest(address)] if address else []
+    labels = domain_of(domain).split(".")
+    above = (".".join(labels[-n:]) for n in range(2, min(len(labels), MAX_LABELS + 1)))
+    names = {address, f"{user.partition('+')[0]}@{domain}", domain, *above}
+    return list(map(digest, names))
+
+
+@lru_cache(maxsize=4096)
+def number(key: bytes, name_digest: bytes) -> int:
+    """The form of a name that may be stored."""
+    keyed = blake2s(name_digest, key=key, digest_size=DIGEST_BYTES, person=b"names")
+    return int.from_bytes(keyed.digest(), signed=True)

@@ -1,0 +1,78 @@
+"""Postfix's configuration as `postconf` gives it: each SMTP service, with its own settings."""
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from baleen_trainer.admin.doctor.host import output_of
+
+PARAMETERS = (
+    "content_filter",
+    "mail_owner",
+    "milter_default_action",
+    "milter_end_of_data_macros",
+    "milter_mail_macros",
+    "milter_protocol",
+    "milter_rcpt_macros",
+    "non_smtpd_milters",
+    "queue_directory",
+    "receive_override_options",
+    "smtpd_milters",
+    "smtpd_proxy_filter",
+)
+MILTER = re.compile(r"\{\s*([^\s,}]+)([^}]*)\}|([^\s,]+)")
+DEFAULT_ACTION = re.compile(r"default_action\s*=\s*(\w+)")
+MASTER_FIELDS = 8
+
+
+@dataclass(frozen=True)
+class Milter:
+    address: str
+    default_action: str
+
+
+@dataclass(frozen=True)
+class Service:
+    """An smtpd in master.cf. Its `settings` are main.cf's, with its -o options on top."""
+
+    name: str
+    kind: str
+    chrooted: bool
+    settings: dict[str, str]
+
+    @property
+    def queue(self) -> Path:
+        return Path(self.settings["queue_directory"])
+
+    def milters(self, parameter: str = "smtpd_milters") -> list[Milter]:
+        """An entry is an address, or `{ address, name=value, ... }`."""
+        milters = []
+        for braced, options, plain in MILTER.findall(self.settings[parameter]):
+            own = DEFAULT_ACTION.search(options)
+            action = own[1] if own else self.settings["milter_default_action"]
+            milters.append(Milter(braced or plain, action))
+        return milters
+
+
+def smtp_services(postconf: str, config: Path | None) -> list[Service]:
+    """Raises BaleenError if `postconf` fails."""
+    command = (postconf, "-x", *(("-c", str(config)) if config else ()))
+    main = _pairs(output_of(*command, *PARAMETERS))
+    options = _pairs(output_of(*command, "-P"))
+    # A "-" in the chroot column meant yes until compatibility level 1.
+    by_default = output_of(*command, "-h", "compatibility_level").strip() == "0"
+    services = []
+    for line in output_of(*command, "-M").splitlines():
+        name, kind, _, _, chroot, _, _, program = line.split()[:MASTER_FIELDS]
+        if program == "smtpd":
+            prefix = f"{name}/{kind}/"
+            own = {key.removeprefix(prefix): value for key, value in options.items()}
+            chrooted = by_default if chroot == "-" else chroot == "y"
+            settings = {key: own.get(key, value) for key, value in main.items()}
+            services.append(Service(name, kind, chrooted, settings))
+    return services
+
+
+def _pairs(text: str) -> dict[str, str]:
+    pairs = (line.partition("=") for line in text.splitlines())
+    return {name.strip(): value.strip() for name, _, value in pairs}

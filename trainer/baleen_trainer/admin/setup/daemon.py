@@ -1,0 +1,138 @@
+"""Starting and stopping the daemon, with systemd or else the package's init script.
+
+A daemon that something else runs is only told to reload. Either way it must answer, in the mode
+that the settings ask for, before the mail server is pointed at it.
+"""
+
+import os
+import signal
+import socket
+import struct
+import subprocess
+import time
+from functools import partial
+from pathlib import Path
+
+from baleen_core.errors import BaleenError
+from baleen_core.message.verdict_fields import OBSERVED_STATUS
+from baleen_core.settings import Settings
+from baleen_trainer.admin.doctor import host
+from baleen_trainer.admin.doctor.daemon import TEST_ENVELOPE, TEST_MESSAGE
+from baleen_trainer.admin.doctor.milter_client import MilterClient, MilterError, Outcome, connect
+from baleen_trainer.admin.setup.steps import Action, Step, command, optional
+
+NAME = "baleen-milter"
+TIMER = "baleen-retrain.timer"
+INIT_SCRIPT = Path("/etc/init.d", NAME)
+SYSTEMD_RUNS = Path("/run/systemd/system")
+START_SECONDS = 60
+
+
+def start(settings: Settings, step: Step, *, standard: bool, takeover: bool) -> None:
+    """Add to `step` what gets the daemon running on its edits. The units read only the
+    `standard` settings file. A `takeover` is from an install by hand.
+    """
+    changed = any(edit.needed for edit in step.edits)
+    answers = _scan(settings) is not None
+    wait = Action(f"Check that the daemon answers on {settings.socket}", partial(_wait, settings))
+    if standard and _is_installed() and (_is_running() or not answers):
+        reread = [command("systemctl", "daemon-reload")] if SYSTEMD_RUNS.exists() else []
+        enabled = _is_enabled()
+        if takeover or not enabled:
+            _enable(step, retrain=not settings.ledger.url or _unit_is_enabled(TIMER))
+        if changed or not answers:
+            step.actions = [*reread, *step.actions, _control("restart"), wait]
+            step.recovery = [*reread, _control("restart")] if _is_running() else []
+        if not enabled:
+            step.recovery = step.recovery or stop().actions
+    elif not answers:
+        raise BaleenError(
+            f"no daemon answers on {settings.socket}, and there is no unit or init script to "
+            "start one with these settings. Install the units (docs/deploying.md), or start "
+            "baleen-milter yourself, and run this again"
+        )
+    elif takeover:
+        raise BaleenError("stop the baleen-milter that you started yourself, and run this again")
+    elif changed:
+        step.recovery = [Action("Reload the daemon", partial(_reload, settings))]
+        step.actions += [*step.recovery, wait]
+
+
+def stop() -> Step:
+    step = Step()
+    if _is_installed() and (_is_enabled() or _is_running()):
+        if host.find_program("systemctl"):
+            now = ("--now",) if SYSTEMD_RUNS.exists() else ()
+            step.actions.append(optional(command("systemctl", "disable", *now, TIMER, NAME)))
+        if INIT_SCRIPT.exists():
+            step.actions.append(optional(command("update-rc.d", "-f", NAME, "remove")))
+        if not SYSTEMD_RUNS.exists():
+            step.actions.append(_control("stop"))
+    return step
+
+
+def _enable(step: Step, *, retrain: bool) -> None:
+    if host.find_program("systemctl"):
+        # Unlike `enable`, this also replaces links to the units of an install by hand.
+        step.actions.append(command("systemctl", "reenable", NAME, *[TIMER] * retrain))
+    else:
+        step.actions.append(command("update-rc.d", NAME, "defaults"))
+    if not retrain:
+        step.notes.append(f"In a fleet, one host retrains: `systemctl enable --now {TIMER}` there.")
+    elif SYSTEMD_RUNS.exists():
+        step.actions.append(command("systemctl", "start", TIMER))
+    else:
+        step.notes.append("Without systemd, have cron run `baleen retrain` as root every night.")
+
+
+def _succeeds(*words: str | Path) -> bool:
+    return subprocess.run(words, capture_output=True).returncode == 0
+
+
+def _unit_is_enabled(unit: str) -> bool:
+    return bool(host.find_program("systemctl")) and _succeeds("systemctl", "is-enabled", unit)
+
+
+def _is_installed() -> bool:
+    return _succeeds("systemctl", "cat", NAME) if SYSTEMD_RUNS.exists() else INIT_SCRIPT.exists()
+
+
+def _is_enabled() -> bool:
+    return _unit_is_enabled(NAME) or any(Path("/etc").glob(f"rc2.d/S??{NAME}"))
+
+
+def _is_running() -> bool:
+    if SYSTEMD_RUNS.exists():
+        return _succeeds("systemctl", "is-active", NAME)
+    return _succeeds(INIT_SCRIPT, "status")
+
+
+def _control(verb: str) -> Action:
+    return command("systemctl", verb, NAME) if SYSTEMD_RUNS.exists() else command(INIT_SCRIPT, verb)
+
+
+def _scan(settings: Settings) -> Outcome | None:
+    try:
+        with MilterClient(settings.socket, timeout=host.PATIENCE) as client:
+            return client.scan(TEST_MESSAGE, TEST_ENVELOPE)
+    except (OSError, MilterError):
+        return None
+
+
+def _wait(settings: Settings) -> None:
+    deadline = time.monotonic() + START_SECONDS
+    while time.monotonic() < deadline:
+        outcome = _scan(settings)
+        if outcome and (settings.action != "observe" or outcome.header(OBSERVED_STATUS)):
+            return
+        time.sleep(0.1)
+    raise BaleenError(f"no daemon with these settings answers on {settings.socket}: read its log")
+
+
+def _reload(settings: Settings) -> None:
+    """The kernel knows which process opened a unix socket, and that is the supervisor."""
+    with connect(settings.socket, host.PATIENCE) as connection:
+        (pid,) = struct.unpack("i", connection.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, 4))
+    if pid <= 0:
+        raise BaleenError("make the edits to baleen.toml yourself, reload, and run this again")
+    os.kill(pid, signal.SIGHUP)

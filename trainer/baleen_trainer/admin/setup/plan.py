@@ -1,0 +1,117 @@
+"""All the steps of `baleen setup`, and of its undoing, in an order that keeps mail flowing."""
+
+import contextlib
+from pathlib import Path
+
+from baleen_core.errors import BaleenError
+from baleen_core.settings import DEFAULT_PATH, Settings
+from baleen_trainer.admin.doctor import host, sendmail
+from baleen_trainer.admin.setup import by_hand, daemon, record
+from baleen_trainer.admin.setup.dovecot import Dovecot
+from baleen_trainer.admin.setup.postfix import Postfix
+from baleen_trainer.admin.setup.settings_file import SettingsFile
+from baleen_trainer.admin.setup.steps import Edit, Step, read
+
+SENDMAIL_SOCKET = "unix:/run/baleen/milter.sock"
+REBUILD = "Then run `make -C /etc/mail`, and reload Sendmail."
+NO_DELIVERY = (
+    "Postfix doesn't seem to hand mail to Dovecot (LMTP or dovecot-lda). Until it does, moves are "
+    "reported, but spam is not filed in Junk."
+)
+
+
+def setting_up(config: Path, postfix: Postfix | None, dovecot: Dovecot | None) -> list[Step]:
+    file, record_path = SettingsFile(config), config.with_name(record.NAME)
+    done = record.load_record(record_path)
+    if gate := file.get("gate_socket"):
+        # That was the name of another verifier, whose results Baleen would now remove.
+        file.remove("gate_socket")
+        file.remove("authserv_id")
+    if not postfix and not file.get("socket"):
+        file.add("socket", SENDMAIL_SOCKET)
+    settings = file.settings()
+    if not settings.state_dir.is_dir():
+        raise BaleenError(
+            f"{settings.state_dir} is missing. The Debian package makes it, with the user and the "
+            'units. After installing with pip, follow "Install" in docs/deploying.md first'
+        )
+    attached = postfix.is_attached(settings.socket) if postfix else _in_sendmail(settings.socket)
+    if not (attached or done.socket or settings.action):
+        file.add("action", "observe")
+    if dovecot and file.get("ledger.mail_users") is None:
+        _trust(file, dovecot.mail_users())
+    settings = file.settings()
+
+    own = by_hand.retire()
+    takeover = bool(own.edits)
+    own.edits += file.edits()
+    daemon.start(settings, own, standard=config == DEFAULT_PATH, takeover=takeover)
+    if postfix:
+        folder = Step(actions=postfix.socket_folder(settings))
+        server = postfix.attach(settings.socket, gate, done)
+        # An entry that is there already must be harmless before the daemon restarts.
+        steps = [folder, server, own] if attached else [folder, own, server]
+    else:
+        steps = [own, Step(notes=_without_postfix(settings.socket, attached, gate))]
+    if dovecot:
+        steps.append(dovecot.attach(settings.state_dir, done))
+        if postfix and not postfix.may_deliver_to_dovecot():
+            steps[-1].notes.append(NO_DELIVERY)
+    else:
+        steps.append(Step(notes=["There is no Dovecot here. Report mail with `baleen report`."]))
+    done.socket = settings.socket
+    saved = done.saved(record_path)
+    return [Step([saved] if saved.needed else []), *steps, Step(notes=_mode(settings, config))]
+
+
+def undoing(config: Path, postfix: Postfix | None, dovecot: Dovecot | None) -> list[Step]:
+    """The settings and the state stay. It works even if the settings can't be used."""
+    record_path = config.with_name(record.NAME)
+    done = record.load_record(record_path)
+    socket = Settings().socket
+    with contextlib.suppress(BaleenError):
+        socket = SettingsFile(config).settings().socket
+    steps = [postfix.detach(socket, done)] if postfix else []
+    if _in_sendmail(socket):
+        steps.append(Step(notes=[f"Take Baleen's line out of /etc/mail/sendmail.mc. {REBUILD}"]))
+    steps += dovecot.detach(done) if dovecot else []
+    steps += [daemon.stop()] if config == DEFAULT_PATH else []
+    return [*steps, Step([Edit(record_path, None)])]
+
+
+def _trust(file: SettingsFile, users: list[str]) -> None:
+    """Let an account that holds everybody's mail report in each user's name."""
+    trusted = file.settings().ledger.mail_users
+    accounts = []
+    for user in users:
+        with contextlib.suppress(KeyError):
+            accounts.append(host.Account(user).name)
+    if any(name not in trusted for name in accounts):
+        file.add("ledger.mail_users", [int(n) if n.isdecimal() else n for n in accounts])
+
+
+def _in_sendmail(socket: str) -> bool:
+    return socket.partition(":")[2] in (read(sendmail.DEFAULT_CONFIG) or "")
+
+
+def _without_postfix(socket: str, attached: bool, gate: str | None) -> list[str]:
+    if gate:
+        return [f"Take the line for {gate} out of /etc/mail/sendmail.mc. {REBUILD}"]
+    if attached:
+        return []
+    return [
+        "There is no Postfix here. For Sendmail, set `local_domains` in the settings, and add "
+        "this line to /etc/mail/sendmail.mc, before the MAILER lines:",
+        f"    INPUT_MAIL_FILTER(`baleen', `S={socket}, T=C:10s;S:30s;R:30s;E:1m')dnl",
+        REBUILD,
+    ]
+
+
+def _mode(settings: Settings, config: Path) -> list[str]:
+    if settings.action != "observe":
+        return [f"Baleen acts on its verdicts, as {config} says."]
+    return [
+        "Baleen only observes: it adds X-Baleen-Status to mail, and files nothing in Junk. "
+        f'When its verdicts look right, set action = "tag" in {config}, and run '
+        f"`service {daemon.NAME} reload`."
+    ]

@@ -1,0 +1,1 @@
+../../../../../../conf/dovecot/baleen/file-junk.sieve

@@ -1,0 +1,1 @@
+../../../../../../conf/dovecot/baleen/report-spam.sieve

@@ -1,0 +1,148 @@
+"""What training keeps of each message, computed on every core.
+
+Worker processes import this module, so it stays clear of scikit-learn.
+"""
+
+import hashlib
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import msgspec
+import numpy as np
+
+from baleen_core import columns
+from baleen_core.columns import GROUPS, VIEWS
+from baleen_core.columns.analysis import Analysis
+from baleen_core.columns.group import View
+from baleen_core.columns.hashing import distinct
+from baleen_core.columns.weights import Evidence
+from baleen_core.memory.traits import Traits, digest, traits_of
+from baleen_core.message import Message, parse
+from baleen_core.message.verdict_fields import ID, OBSERVED_STATUS, STATUS, value_of
+from baleen_trainer.features.processes import map_lots
+from baleen_trainer.sources.mail import Mail, batches, skipping
+
+_STATUS = re.compile(rb"(Yes|No), score=(-?\d{1,9}(?:\.\d+)?)")
+
+
+class Verdict(NamedTuple):
+    spam: bool
+    score: float
+
+
+class Features(msgspec.Struct, array_like=True, gc=False):
+    identity: bytes  # the same for every stored copy of a message
+    traits: Traits
+    feed: bytes  # a digest of its mailing list, or else of its sender's own domain
+    from_outside: bool
+    verdict: Verdict | None  # Baleen's own, where that decided the folder
+    observed: bool  # Baleen saw it, but left the filing to others
+    values: bytes  # float64, one for each of the plan's `measured` columns
+    hashes: list[list[bytes]]  # uint32, for each of the plan's `tables` and each reading
+    text: bytes  # empty unless keywords are still to be chosen
+
+
+@dataclass(frozen=True)
+class Plan:
+    """The columns to compute, and how many keywords to choose beside them."""
+
+    columns: tuple[str, ...]
+    keywords: int = 0
+
+    @classmethod
+    def of_groups(cls, groups: Iterable[str], keywords: int) -> "Plan":
+        groups = list(groups)
+        names = tuple(name for group in groups for name in GROUPS[group].names)
+        return cls(names, keywords if "keywords" in groups else 0)
+
+    @property
+    def views(self) -> list[str]:
+        return [name for name in self.columns if name in VIEWS]
+
+    @property
+    def measured(self) -> list[str]:
+        return [name for name in self.columns if name not in VIEWS]
+
+    @property
+    def tables(self) -> list[list[str]]:
+        """The views, those that share a table of weights together."""
+        shared: dict[object, list[str]] = {}
+        for name in self.views:
+            shared.setdefault((VIEWS[name].hashes, VIEWS[name].learner), []).append(name)
+        return list(shared.values())
+
+
+def first_of_table(view: str) -> str:
+    return next(shared[0] for shared in Plan(tuple(VIEWS)).tables if view in shared)
+
+
+def extract_all(mails: Iterable[Mail], plan: Plan) -> Iterator[Features | str]:
+    """Each message's features, or why it has none. Only a few batches are held at a time."""
+    fatal = "the process that read it died, perhaps for lack of memory"
+    return map_lots(extract_each, batches(mails), plan, fatal=fatal)
+
+
+def extract_each(mails: list[Mail], plan: Plan) -> list[Features | str]:
+    with suppress(Exception):  # One by one, the message at fault then shows itself.
+        return list(extract(mails, plan))
+    found: list[Features | str] = []
+    for mail in mails:
+        with skipping(mail, lambda _, reason: found.append(reason)):
+            found.extend(extract([mail], plan))
+    return found
+
+
+def extract(mails: list[Mail], plan: Plan) -> list[Features]:
+    measured = columns.functions(plan.measured, {})
+    tables = [[VIEWS[name] for name in names] for names in plan.tables]
+    found = []
+    for mail in mails:
+        message = parse(mail.raw)
+        analysis = Analysis(message, mail.facts)
+        features = Features(
+            identity=_identity(message),
+            traits=(traits := traits_of(analysis, stored=mail.facts is None)),
+            feed=digest(message.headers.get(b"list-id", b"")) or traits.owner * traits.own_domain,
+            from_outside=bool(analysis.border.client) and not analysis.border.authenticated,
+            verdict=own_verdict(message),
+            observed=value_of(OBSERVED_STATUS, message.fields) is not None,
+            values=np.array([column(analysis) for column in measured], np.float64).tobytes(),
+            hashes=[_hashes(views, analysis) for views in tables],
+            text=analysis.counted.text if plan.keywords else b"",
+        )
+        found.append(features)
+    return found
+
+
+def needs_order(views: Iterable[View]) -> bool:
+    return any(view.score is not Evidence.score for view in views)
+
+
+def _hashes(views: list[View], analysis: Analysis) -> list[bytes]:
+    readings = views[0].hashes(analysis)
+    return readings if needs_order(views) else list(map(sorted_set, readings))
+
+
+def sorted_set(hashes: bytes) -> bytes:
+    """Each hash once, in rising order, which is quicker to learn from and hides the text."""
+    return np.sort(np.frombuffer(distinct(hashes), np.uint32)).tobytes()
+
+
+def _identity(message: Message) -> bytes:
+    fields = [message.headers.get(name, b"") for name in (b"from", b"message-id", b"date")]
+    words = (message.subject + "\n" + message.text).encode(errors="replace")
+    files = [bytes(part.body[:1024]) for part in message.parts if not part.is_text]
+    return hashlib.sha256(b"\0".join([*fields, words, *files])).digest()[:16]
+
+
+def own_verdict(message: Message) -> Verdict | None:
+    """The verdict in a stored message's header, if Baleen itself gave it."""
+    fields = message.fields
+    # In observe mode Baleen files nothing, and X-Spam-Status is another filter's.
+    if value_of(ID, fields) is None or value_of(OBSERVED_STATUS, fields) is not None:
+        return None
+    status = _STATUS.match(value_of(STATUS, fields) or b"")
+    return Verdict(status[1] == b"Yes", float(status[2])) if status else None

@@ -1,1 +1,0 @@
-"""What `baleen report`, `audit`, `status` and `models` need beyond the ledger itself."""

@@ -1,0 +1,150 @@
+"""Learning the `evidence` columns, and cross-fitting them so that the classifier sees them as
+they will be on new mail.
+
+Views of n-grams get a large-margin linear model. Views of words get a balance of naive Bayes
+ratios. The two kinds make different mistakes, which is most of what their combination gains.
+"""
+
+from collections.abc import Sequence
+from itertools import compress
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+from sklearn.linear_model import SGDClassifier
+from sklearn.utils.sparsefuncs import inplace_csr_row_scale
+
+from baleen_core.columns import VIEWS
+from baleen_core.columns.weights import Evidence, Floats, Formula
+from baleen_trainer.features.extraction import needs_order, sorted_set
+from baleen_trainer.folds import BLOCKS, HOLDOUT, Blocks, Flags
+
+BITS = 20
+EPOCHS = 6
+STEP = 1.0
+SMOOTHING = 0.15  # messages of each class that every word is taken to have been in
+BALANCE_FLOOR = 30.0  # the mass of a few telling words, which keeps short messages near 0
+MARGIN_FLOOR = 1.0
+
+
+class Weights(NamedTuple):
+    weights: Floats
+    masses: Floats
+    formula: Formula
+
+
+class Presence:
+    """Which of a view's slots each message has. Slots that no message has are left out."""
+
+    def __init__(self, hashes: Sequence[bytes], bits: int) -> None:
+        slots = np.frombuffer(bytearray().join(hashes), dtype=np.uint32)
+        slots >>= np.uint32(32 - bits)
+        self.used = np.zeros(1 << bits, dtype=bool)
+        self.used[slots] = self.used[0] = True
+        indices = (np.cumsum(self.used, dtype=np.int32) - 1)[slots]
+        del slots
+        ends = np.cumsum([0, *(len(row) // 4 for row in hashes)], dtype=np.int32)
+        ones = np.ones(len(indices), dtype=np.float32)
+        self.matrix = sparse.csr_array((ones, indices, ends), (len(hashes), int(self.used.sum())))
+
+    def counts(self, rows: NDArray[np.bool_] | Floats) -> Floats:
+        """For each slot, the number of these rows that have it."""
+        return np.asarray(self.matrix.T @ rows.astype(np.float32), dtype=np.float64)
+
+    def sums(self, values: Floats) -> Floats:
+        """For each row, the sum of its slots' values."""
+        return np.asarray(self.matrix @ values.astype(np.float32), dtype=np.float64)
+
+    def served(self, learned: Weights) -> Evidence:
+        formula = learned.formula
+        return Evidence.rounded(
+            learned.weights, learned.masses, self.used, floor=formula.floor, power=formula.power
+        )
+
+
+def learn_balance(presence: Presence, labels: Flags, rows: Flags | Floats, seed: int) -> Weights:
+    """Spam evidence less ham evidence, over their sum. Squaring lets telling words decide."""
+    spam, ham = presence.counts(rows * labels), presence.counts(rows * ~labels)
+    seen = spam + ham > 0
+    spam, ham = spam + SMOOTHING, ham + SMOOTHING
+    odds = (spam / max(float(spam @ seen), 1)) / (ham / max(float(ham @ seen), 1))
+    ratios: Floats = np.where(seen, np.log(odds), 0.0)
+    return Weights(ratios * np.abs(ratios), ratios**2, Formula(1, 1, BALANCE_FLOOR, power=1))
+
+
+def learn_margin(presence: Presence, labels: Flags, rows: Flags | Floats, seed: int) -> Weights:
+    """Averaged passive-aggressive learning on unit vectors, in which a slot counts for more
+    the rarer it is and the more it leans to one class."""
+    spam, ham = presence.counts(rows * labels), presence.counts(rows * ~labels)
+    n_spam, n_ham = (rows * labels).sum(), (rows * ~labels).sum()
+    prior = 2 / (n_spam + n_ham)
+    leaning = np.abs(np.log((spam / n_spam + prior) / (ham / n_ham + prior)))
+    rarity = 1 + np.log((n_spam + n_ham + 1) / (spam + ham + 1))
+    masses = leaning * rarity
+    scales = np.sqrt(masses)
+    lengths = np.sqrt(presence.sums(masses) + MARGIN_FLOOR)
+
+    # The matrix can be most of the memory, so it is scaled in place, and rows are left out by
+    # weight. It holds ones again afterwards.
+    matrix = presence.matrix
+    matrix.data = scales.astype(np.float32)[matrix.indices]
+    inplace_csr_row_scale(matrix, 1 / lengths)
+    machine = SGDClassifier(
+        penalty=None,
+        learning_rate="pa1",
+        eta0=STEP,
+        max_iter=EPOCHS,
+        tol=None,
+        average=True,
+        random_state=seed,
+    )
+    machine.fit(matrix, labels, sample_weight=rows.astype(np.float32))
+    matrix.data[:] = 1
+    return Weights(machine.coef_[0] * scales, masses, Formula(1, 1, MARGIN_FLOOR, power=0.5))
+
+
+LEARNERS = {"margin": learn_margin, "balance": learn_balance}
+
+
+class CrossFit(NamedTuple):
+    """A column for each view. No row is scored by a model that learned from its own block."""
+
+    judging: Floats  # from models that didn't learn from the holdout either
+    refitting: Floats
+    evidence: Evidence  # learned from every row
+
+
+class Mail(NamedTuple):
+    hashes: Sequence[list[bytes]]  # of each reading of each message
+    labels: Flags
+    blocks: Blocks
+    weights: Floats
+
+    def followed_by(self, other: "Mail") -> "Mail":
+        joined = (np.append(ours, theirs) for ours, theirs in zip(self[1:], other[1:], strict=True))
+        return Mail([*self.hashes, *other.hashes], *joined)
+
+
+def cross_fit(names: list[str], mail: Mail, own: int, seed: int, bits: int) -> CrossFit:
+    """Learn the one table that these views share. The first `own` rows are the site's."""
+    views, (hashes, labels, blocks, weights) = [VIEWS[name] for name in names], mail
+    first = [readings[0] for readings in hashes]
+    if needs_order(views):
+        first[:own] = map(sorted_set, first[:own])
+    presence, learn = Presence(first, bits), LEARNERS[views[0].learner]
+    is_own = np.arange(len(labels)) < own
+
+    def scores(held: Flags, known: Flags) -> Floats:
+        evidence = presence.served(learn(presence, labels, known * weights, seed))
+        rows = compress(hashes, held)
+        found = [[view.worst(evidence, row) for view in views] for row in rows]
+        return np.reshape(found, (-1, len(views)))
+
+    judging, refitting = np.zeros((2, len(labels), len(views)))
+    for block in range(BLOCKS):
+        held = blocks == block
+        judging[held] = refitting[held] = scores(held, ~held)
+        if block != HOLDOUT and own:
+            judging[held & is_own] = scores(held & is_own, ~held & ~(is_own & (blocks == HOLDOUT)))
+    return CrossFit(judging, refitting, presence.served(learn(presence, labels, weights, seed)))

@@ -1,0 +1,110 @@
+"""What mail in general looks like: the hashed features of some public mail, shipped with Baleen.
+
+Every `default` model learns its evidence from these too, each counting for less than one of the
+site's own. The file has numbers, and for each view the set of slots that a message touches. It has
+no text, and no order from which text could be put together. `models/build.py` writes it.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cache
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from baleen_core.columns.weights import Floats
+from baleen_trainer.folds import Flags
+from baleen_trainer.learning.evidence import BITS, Mail
+
+PATH = Path(__file__).with_name("general.npz")
+WEIGHT = 0.3  # of each message, beside one of the site's
+# Each source is scored by models that didn't learn its block, as an unfamiliar kind of mail is.
+BLOCK_OF = {
+    "newsletters": 0,
+    "notices": 1,
+    "commercial": 2,
+    "spamassassin": 3,
+    "bounces": 4,
+    "scams": 4,
+}
+OLD = "spamassassin"  # It stands in for personal mail and its spam until a site has its own.
+
+
+@dataclass(frozen=True)
+class GeneralMail:
+    """A row for each message. One that has nothing to teach a view has no hashes for it."""
+
+    sources: NDArray[np.str_]
+    labels: Flags
+    values: Mapping[str, Floats]  # by column
+    hashes: Mapping[str, Sequence[bytes]]  # by the first view of each table
+    untaught: tuple[str, ...] = ()  # views that only score it
+
+    def for_view(self, view: str) -> Mail:
+        blocks = np.array([BLOCK_OF[source] for source in self.sources], dtype=np.intp)
+        weights = np.array(
+            [WEIGHT * bool(row) * (view not in self.untaught) for row in self.hashes[view]]
+        )
+        return Mail([[row] for row in self.hashes[view]], self.labels, blocks, weights)
+
+    def for_grown_site(self) -> Self:
+        """Its counts of words are its own: a word that only its spam has would lose its force.
+
+        Who writes to somebody else says nothing here either.
+        """
+        return replace(self.without(OLD), untaught=("evidence:words", "evidence:names"))
+
+    def without(self, *sources: str) -> Self:
+        kept = np.flatnonzero(~np.isin(self.sources, sources))
+        return type(self)(
+            self.sources[kept],
+            self.labels[kept],
+            {name: column[kept] for name, column in self.values.items()},
+            {name: [rows[row] for row in kept.tolist()] for name, rows in self.hashes.items()},
+        )
+
+    def save(self, path: Path) -> None:
+        arrays: dict[str, Any] = {"sources": self.sources, "labels": self.labels}
+        arrays |= {"columns": list(self.values), "views": list(self.hashes)}
+        arrays["values"] = np.array(list(self.values.values()), dtype=np.float32)
+        for view, rows in self.hashes.items():
+            arrays |= {f"{view} {name}": array for name, array in _packed(rows).items()}
+        np.savez_compressed(path, **arrays)
+
+
+@cache
+def load(path: Path = PATH) -> GeneralMail:
+    with np.load(path) as file:
+        values = dict(zip(file["columns"].tolist(), file["values"].astype(float), strict=True))
+        hashes = {
+            view: _unpacked(*(file[f"{view} {name}"] for name in ("slots", "sizes", "gaps")))
+            for view in file["views"].tolist()
+        }
+        return GeneralMail(file["sources"], file["labels"], values, hashes)
+
+
+def _packed(rows: Sequence[bytes]) -> dict[str, NDArray[Any]]:
+    """Slots are numbered from the commonest, so that the gaps in a row are small and compress."""
+    sets = [np.unique(np.frombuffer(row, np.uint32) >> np.uint32(32 - BITS)) for row in rows]
+    counts = np.bincount(np.concatenate(sets), minlength=1 << BITS)
+    order = np.argsort(-counts, kind="stable")
+    rank = np.argsort(order)
+    gaps = np.concatenate([np.diff(np.sort(rank[slots]), prepend=0) for slots in sets])
+    slots = np.diff(order[: np.count_nonzero(counts)], prepend=0)
+    return {"slots": _planes(slots), "sizes": np.array(list(map(len, sets))), "gaps": _planes(gaps)}
+
+
+def _planes(numbers: NDArray[Any]) -> NDArray[np.uint8]:
+    return np.ascontiguousarray(numbers.astype("<i4").view(np.uint8).reshape(-1, 4).T)
+
+
+def _numbers(planes: NDArray[np.uint8]) -> NDArray[np.int32]:
+    return np.ascontiguousarray(planes.T).view("<i4").ravel()
+
+
+def _unpacked(slots: NDArray[Any], sizes: NDArray[Any], gaps: NDArray[Any]) -> list[bytes]:
+    hashes = np.cumsum(_numbers(slots)).astype(np.uint32) << np.uint32(32 - BITS)
+    rows = np.split(_numbers(gaps), np.cumsum(sizes)[:-1])
+    return [np.sort(hashes[np.cumsum(row)]).tobytes() for row in rows]

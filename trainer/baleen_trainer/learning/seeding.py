@@ -1,0 +1,76 @@
+"""Starting the site's memory from its stored mail: who writes to it, and whom its users wrote to.
+
+Senders are taken only once, and Sent folders only from the day of the last time, so that what
+`baleen forget` removed stays away.
+"""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from baleen_core.memory import ladder, notes
+from baleen_core.memory.table import today
+from baleen_core.memory.traits import PROVEN
+from baleen_core.message import header
+from baleen_core.model.manifest import Source
+from baleen_core.settings import Settings
+from baleen_trainer.features.examples import DAY, Example
+from baleen_trainer.learning import history
+from baleen_trainer.site.access import Site
+from baleen_trainer.sources.arrival import header_of
+from baleen_trainer.sources.mailboxes import read_own
+
+
+def seed_memory(
+    site: Site,
+    settings: Settings,
+    sources: Sequence[Source],
+    examples: Sequence[Example],
+    *,
+    anew: bool,
+) -> str:
+    """Say what was added, if anything. `anew` is for sources that may never have been read."""
+    if not settings.memory.enabled:
+        return ""
+    with site.remembering(settings.memory) as store:
+        since = 0 if anew else store[ladder.SEEDED].day
+    found, written = ladder.Scratch(), 0
+    if not since:
+        _senders(found, examples, verified=settings.dns.enabled)
+    for day, note in sorted(_sent(sources, since), key=lambda pair: pair[0]):
+        note.apply(found, day)
+        written += 1
+    with site.remembering(settings.memory) as store:
+        for key, entry in found.items():
+            known = store[key]
+            if today() - entry.day <= settings.memory.days and entry.day > known.day:
+                store[key] = known._replace(day=entry.day) if known.day else entry
+        store[ladder.SEEDED] = ladder.Entry(1, 0, today())
+    return "" if since else f"Memory knows the senders of this mail, and {written:,} sent messages."
+
+
+def _senders(found: ladder.Store, examples: Sequence[Example], *, verified: bool) -> None:
+    days = history.days_of(examples)
+    undated = [day for day, e in zip(days, examples, strict=True) if e.arrival is None]
+    for example, day in zip(examples, days, strict=True):
+        traits = example.features.traits
+        if not verified:  # The daemon will know this sender only by its network.
+            traits = replace(traits, origin=traits.network)
+        # A stored signature may be forged, so spam never counts against a proven name.
+        if not (example.spam and traits.origin == PROVEN):
+            day += today() - 1 - undated[-1] if example.arrival is None else 0
+            ladder.note_scanned(found, traits, ladder.CLEAR_SPAM * example.spam, min(day, today()))
+
+
+def _sent(sources: Sequence[Source], since: int) -> Iterator[tuple[int, notes.Sent]]:
+    for source in sources:
+        if source.kind not in ("mailboxes", "ham"):
+            continue
+        for mail in read_own(Path(source.path), source.special_use):
+            day = min(int((mail.arrival or 0) // DAY), today())
+            fields = header.split(header_of(mail.raw))[0] if day >= since else []
+            named = [value for name, value in fields if name in (b"to", b"cc", b"bcc")]
+            note = notes.sent(fields, header.addresses(b",".join(named)))
+            if note and note.recipients:
+                yield day, note

@@ -1,0 +1,123 @@
+"""The account of a training run that `baleen train` prints."""
+
+import textwrap
+from collections import Counter
+from collections.abc import Sequence
+
+from baleen_core.columns import group_of
+from baleen_core.model.manifest import SPAM_SCORE, VERDICT_LABELS, Holdout
+from baleen_core.model.rates import Rate
+from baleen_trainer.features.examples import Example
+from baleen_trainer.features.extraction import Plan
+from baleen_trainer.learning.pipeline import Trained
+from baleen_trainer.learning.rows import measured_rows
+from baleen_trainer.learning.thresholds import ham_needed
+from baleen_trainer.site.stage import stage_of
+
+MAX_LISTED = 60
+WIDTH = 100
+FEW = 10
+
+
+def summarize(trained: Trained) -> list[str]:
+    manifest = trained.model.manifest
+    ham, spam = manifest.labels
+    lines = [
+        f"Model {manifest.id}, recipe {manifest.recipe}, "
+        f"from {manifest.ham:,} {ham} and {manifest.spam:,} {spam}.",
+        *_mask(trained),
+    ]
+    held_out = "a random fifth" if manifest.origin == "table" else "the newest fifth"
+    lines += [f"Held out ({held_out}, judged before the final fit):"]
+    counts = trained.fit.holdout
+    if manifest.labels == VERDICT_LABELS:
+        own = [f"  {line}" for line in rates(counts)]
+        return [*lines, *own, *_general(trained), *_thresholds(trained)]
+    return [
+        *lines,
+        f"  Other {ham} called {spam}: {Rate(counts.false_positives, counts.ham)}",
+        f"  {spam.capitalize()} recognised: {Rate(counts.caught, counts.spam)}",
+    ]
+
+
+def rates(counts: Holdout) -> list[str]:
+    return [
+        f"False-positive rate: {Rate(counts.false_positives, counts.ham)}",
+        f"Catch rate:          {Rate(counts.caught, counts.spam)}",
+    ]
+
+
+def _general(trained: Trained) -> list[str]:
+    if trained.data.general is None:
+        return []
+    flagged = trained.fit.general_scores >= SPAM_SCORE
+    lines = [
+        "Wanted mail in general (public newsletters, offers, notices and bounces), with each kind "
+        "judged as if it were new:",
+        f"  False-positive rate: {Rate(int(flagged.sum()), len(flagged))}",
+    ]
+    if trained.data.young:
+        lines.append(stage_of(trained.model.manifest).text)
+    return [part for line in lines for part in textwrap.wrap(line, WIDTH)]
+
+
+def what_ham_lacks(examples: Sequence[Example], plan: Plan) -> list[str]:
+    """The kinds of wanted mail of which the site's held-out rate can say nothing."""
+    ham = [example for example in examples if not example.spam]
+    columns = dict(zip(plan.measured, measured_rows(ham, plan).T > 0, strict=True))
+    names = ("list_unsubscribe", "html_share", "in_reply_to", "links")
+    if not ham or any(f"structure:{name}" not in columns for name in names):
+        return []
+    bulk, html, reply, links = (columns[f"structure:{name}"] for name in names)
+    kinds = {
+        "newsletters and offers": bulk & html & ~reply,
+        "receipts and notices": ~bulk & html & links & ~reply,
+        "replies from people": reply,
+        "messages from outside, with their Received fields": [e.features.from_outside for e in ham],
+    }
+    if not (lacking := [kind for kind, found in kinds.items() if sum(found) < FEW]):
+        return []
+    return textwrap.wrap(
+        f"Your ham has few or no {'; '.join(lacking)}. Your own rate says nothing of such mail. "
+        "If your users get it, add a mailbox that has some.",
+        WIDTH,
+    )
+
+
+def _mask(trained: Trained) -> list[str]:
+    kept = trained.model.manifest.columns
+    searched = Counter(group_of(name) or "table" for name in trained.data.names)
+    lines = [f"The mask keeps {len(kept):,} of {len(trained.data.names):,} columns:"]
+    for group, total in searched.items():
+        names = [name.split(":", 1)[-1] for name in kept if (group_of(name) or "table") == group]
+        listed = ", ".join(names[:MAX_LISTED]) + (", ..." if len(names) > MAX_LISTED else "")
+        line = f"{group}, {len(names)} of {total}" + (f": {listed}" if names else "")
+        lines += textwrap.wrap(line, WIDTH, initial_indent="  ", subsequent_indent="    ")
+    return lines
+
+
+def _thresholds(trained: Trained) -> list[str]:
+    manifest, tag = trained.model.manifest, trained.fit.scale
+    budget, needed = f"{100 * manifest.max_fp:g}%", ham_needed(manifest.max_fp)
+    lines = [f"Spam is a score of 5.0 or more, set for a false-positive budget of {budget}."]
+    if tag.ham < needed and not manifest.young:
+        lines += textwrap.wrap(
+            f"That rests on {tag.ham:,} ham, which can only show a rate below "
+            f"{min(3 / tag.ham, 1):.2%}; showing {budget} takes about {needed:,} ham. The "
+            "threshold has a margin for this, so more ham will also catch more spam.",
+            WIDTH,
+        )
+    if manifest.leniency:
+        lines += textwrap.wrap(
+            "Your wanted mail is unlike wanted mail in general. To spare other kinds, a sender "
+            f"with nothing odd about it gets {manifest.leniency:g} points off.",
+            WIDTH,
+        )
+    if manifest.reject_score is None:
+        lines.append(f"The model won't reject: {manifest.no_reject_reason}.")
+    else:
+        lines.append(f"It can reject from a score of {manifest.reject_score:.1f}.")
+    if trained.misfiled:
+        lines.append("Filed as ham but scored as spam, so left out of the threshold; check these:")
+        lines += [f"  {source}" for source in trained.misfiled]
+    return lines

@@ -1,0 +1,66 @@
+"""Training on a table of ready-made columns, and scoring one."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from baleen_core.columns.weights import Floats
+from baleen_core.errors import BaleenError
+from baleen_core.model.model import Model
+from baleen_trainer.features.gathering import tell
+from baleen_trainer.folds import time_blocks
+from baleen_trainer.learning.fitting import Dataset
+from baleen_trainer.learning.pipeline import Options, Trained, assemble, check_classes, fit_dataset
+from baleen_trainer.recipes import Recipe
+from baleen_trainer.sources.tables import Table, read_table
+
+
+def read_tables(paths: Sequence[Path]) -> Table:
+    tables = [read_table(path) for path in paths]
+    for path, table in zip(paths, tables, strict=True):
+        if table.left_out:
+            tell(f"Left out of {path}, as ids or remarks: {', '.join(table.left_out)}")
+        if table.names != tables[0].names:
+            raise BaleenError(f"{path} and {paths[0]} have different columns")
+    return Table(
+        tables[0].names,
+        np.concatenate([table.rows for table in tables]),
+        np.concatenate([table.labels for table in tables]),
+    )
+
+
+def check_recipe(recipe: Recipe) -> None:
+    if "tokens" in recipe.groups:
+        raise BaleenError(f"{recipe.name} reads the words of mail, which a table doesn't have")
+
+
+def train_on_table(table: Table, options: Options) -> Trained:
+    """Rows have no times and are often sorted, so the distinct ones are taken in random order."""
+    distinct = np.unique(np.column_stack([table.rows, table.labels]), axis=0, return_index=True)[1]
+    order = np.random.default_rng(options.seed).permutation(distinct)
+    labels = table.labels[order]
+    check_classes(labels, options.labels)
+    data = Dataset(
+        names=table.names,
+        rows=table.rows[order],
+        labels=labels,
+        blocks=time_blocks(labels),
+        trusted=np.ones_like(labels),
+        corrected=np.zeros_like(labels),
+        presumed=np.zeros_like(labels),
+        from_outside=np.ones_like(labels),
+        arrivals=np.full(len(labels), np.nan),
+    )
+    options = replace(options, origin="table")
+    result = fit_dataset(data, options)
+    sources = [f"row {row + 1}" for row in order]
+    return Trained(assemble(data, result, {}, options), data, result, sources)
+
+
+def score_table(model: Model, table: Table) -> Floats:
+    position = {name: at for at, name in enumerate(table.names)}
+    if missing := [name for name in model.manifest.columns if name not in position]:
+        raise BaleenError(f"the table lacks the model's column {missing[0]!r}")
+    return model.scores(table.rows[:, [position[name] for name in model.manifest.columns]])

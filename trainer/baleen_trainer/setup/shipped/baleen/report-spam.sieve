@@ -1,1 +1,0 @@
-../../../../../conf/dovecot/baleen/report-spam.sieve

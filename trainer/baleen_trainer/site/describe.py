@@ -1,0 +1,54 @@
+"""Models and times in words, for the commands that show them."""
+
+import textwrap
+import time
+from pathlib import Path
+
+from baleen_core.model.manifest import Manifest
+from baleen_core.model.rates import Rate
+from baleen_core.store.ledger.counts import NO_RATE
+
+_NAME_WIDTH = 26
+_VALUE_WIDTH = 72
+
+
+def local_time(moment: float) -> str:
+    return time.strftime("%Y-%m-%d %H:%M", time.localtime(moment))
+
+
+def served_instead(named: Path | None, current: Path) -> list[str]:
+    """A line, if the model that the settings name is not the store's current one."""
+    if named in (None, current):
+        return []
+    return [f"The daemon serves {named} instead, as its settings say."]
+
+
+def holdout_rates(manifest: Manifest) -> tuple[Rate, Rate]:
+    """Return the held-out false-positive and miss rates, if they are the site's own."""
+    held = manifest.holdout
+    if held is None or manifest.origin != "site":
+        return NO_RATE, NO_RATE
+    return Rate(held.false_positives, held.ham), Rate(held.spam - held.caught, held.spam)
+
+
+def describe_model(manifest: Manifest) -> list[str]:
+    wrong, missed = holdout_rates(manifest)
+    no_reject = f"none: {manifest.no_reject_reason}"
+    facts = {
+        "model": [manifest.id],
+        "recipe": [f"{manifest.recipe}, seed {manifest.seed}"],
+        "learned from": [f"{manifest.ham:,} ham and {manifest.spam:,} spam"],
+        "sources": [f"--{source.kind} {source.path}" for source in manifest.sources],
+        "false-positive budget": [f"{manifest.max_fp:.2%}"],
+        "false positives, holdout": [str(wrong)],
+        "missed spam, holdout": [str(missed)],
+        "reject score": [
+            no_reject if manifest.reject_score is None else f"{manifest.reject_score:.1f}"
+        ],
+        f"{len(manifest.columns)} columns": textwrap.wrap(" ".join(manifest.columns), _VALUE_WIDTH),
+    }
+    return [
+        f"{'' if number else name:<{_NAME_WIDTH}}{line}"
+        for name, lines in facts.items()
+        for number, line in enumerate(lines)
+    ]

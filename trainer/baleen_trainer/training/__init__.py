@@ -1,1 +1,0 @@
-"""From labelled mail to a model: examples, evidence, the mask, the classifier and thresholds."""
