@@ -12,6 +12,7 @@ from baleen_core.memory import ladder, notes
 from baleen_core.memory.reporting import understand
 from baleen_core.memory.traits import digest, person, traits_of
 from baleen_core.message import header, parse
+from baleen_core.model.score import add_up
 from baleen_core.sender.domains import domain_of
 from baleen_core.sender.facts import UNKNOWN, Check, Facts
 from baleen_core.settings import Settings
@@ -268,10 +269,12 @@ def test_a_site_has_one_user_only_after_enough_mail_and_until_a_second(site):
 def test_memory_alone_never_withholds_mail(score, points, ruling, action):
     policy = Policy(Settings(action=action, reject_score=9.0), RejectSupport(True, None))
     envelope = Envelope(HERE, recipients=[ANN])
-    alone = policy.decide(envelope, Findings(score))
-    final = policy.decide(envelope, Findings(score, memory_points=points, ruling=ruling))
+    alone = policy.decide(envelope, Findings(), add_up({"wording": score}))
+    terms = {"wording": score}, {"known-sender": points}
+    final = policy.decide(envelope, Findings(), add_up(*terms, ruling))
     assert final.action not in WITHHOLDING or alone.action in WITHHOLDING
     assert (final.reason != "score") == (final.spam != alone.spam)
     if ruling:
         assert final.spam == (ruling in ("reported", "campaign"))
-    assert policy.decide(envelope, Findings(score, broken=["blocked-link"], ruling=ruling)).spam
+    blocked = add_up(*terms, ruling, overruling={"blocked-link": 100})
+    assert policy.decide(envelope, Findings(), blocked).spam

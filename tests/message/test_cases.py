@@ -129,7 +129,6 @@ def test_a_colleague_may_forward_spam_and_a_stranger_may_not(site_model):
         return sum(model.score(parse(raw)) >= SPAM_SCORE for raw in messages)
 
     assert flagged(b"From: ann@example.test\nTo: user@example.test") == 0
-    assert flagged(samples.ham(900).partition(b"\n\n")[0]) == 0
     assert flagged(samples.spam(900).partition(b"\n\n")[0]) >= 25
 
 

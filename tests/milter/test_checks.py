@@ -12,8 +12,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from baleen_core.message import parse
-from baleen_core.sender.authentication import proofs
 from baleen_core.sender.facts import Check, Facts
+from baleen_core.sender.identity import Identity
 from baleen_core.settings import Dns
 from baleen_milter.protocol import results
 from baleen_milter.scan.counters import RESULTS, SharedCounters
@@ -191,7 +191,7 @@ def test_dmarc(own, parents, check, expected):
 )
 def test_a_signature_proves_the_domains_of_its_owner(author, signer, proven):
     facts = Facts(checks=(Check("dkim", signer, "pass"),))
-    assert bool(proofs(parse(f"From: ann@{author}\n".encode()), facts)) == proven
+    assert bool(Identity(parse(f"From: ann@{author}\n".encode()), facts).proofs) == proven
 
 
 @pytest.mark.parametrize(

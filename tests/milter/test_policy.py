@@ -8,6 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from baleen_core.model.score import add_up
 from baleen_core.settings import Settings
 from baleen_milter.protocol import headers
 from baleen_milter.scan.envelope import Envelope, mailbox
@@ -26,6 +27,12 @@ RULES = [
 
 def policy(support=SUPPORTED, **settings):
     return Policy(msgspec.convert(settings, Settings), support)
+
+
+def decide(policy, envelope, score, findings=Findings(), chance=1.0):  # noqa: B008
+    rules = policy.overruling(envelope, findings)
+    judged = add_up({"wording": score}, required=policy.required(envelope), overruling=rules)
+    return policy.decide(envelope, findings, judged, chance)
 
 
 def envelope(*recipients, client="203.0.113.9", sender="ann@example.org", **more):
@@ -50,7 +57,7 @@ def envelope(*recipients, client="203.0.113.9", sender="ann@example.org", **more
     ],
 )
 def test_the_action_for_a_score(settings, support, score, action):
-    assert policy(support, **settings).decide(envelope(), Findings(score)).action == action
+    assert decide(policy(support, **settings), envelope(), score).action == action
 
 
 @pytest.mark.parametrize(
@@ -67,7 +74,7 @@ def test_the_action_for_a_score(settings, support, score, action):
 )
 def test_the_most_lenient_recipient_decides_in_any_order(users, score, action, required):
     for order in itertools.permutations(f"{user}@example.test" for user in users):
-        decision = policy(recipients=RULES).decide(envelope(*order), Findings(score))
+        decision = decide(policy(recipients=RULES), envelope(*order), score)
         assert (decision.action, decision.required) == (action, required)
 
 
@@ -77,7 +84,7 @@ def test_the_most_lenient_recipient_decides_in_any_order(users, score, action, r
 @pytest.mark.parametrize("action", ["reject", "quarantine"])
 def test_postmaster_and_abuse_always_get_their_mail(path, action):
     strict = policy(action=action, block={"senders": ["example.org"]})
-    decision = strict.decide(envelope("user@example.test", mailbox(path)), Findings(99))
+    decision = decide(strict, envelope("user@example.test", mailbox(path)), 99)
     assert (decision.action, decision.spared) == ("tag", "postmaster")
 
 
@@ -87,15 +94,15 @@ def test_postmaster_and_abuse_always_get_their_mail(path, action):
 )
 def test_a_forwarders_spam_is_only_tagged(client, action):
     strict = policy(action="reject", forwarders=["192.0.2.0/24", "2001:db8::/32"])
-    assert strict.decide(envelope(client=client), Findings(99)).action == action
+    assert decide(strict, envelope(client=client), 99).action == action
 
 
 @pytest.mark.parametrize(("score", "action"), [(2, "accept"), (99, "tag")])
 def test_a_failure_of_dns_never_refuses_an_allowed_sender(score, action):
     ann, eve = "ann@example.org", "eve@example.org"
     strict = policy(action="reject", allow={"senders": [ann]}, block={"senders": ["example.org"]})
-    assert strict.decide(envelope(), Findings(score, [ann], undecided=ann)).action == action
-    assert strict.decide(envelope(), Findings(score, [eve], undecided=eve)).action == "reject"
+    assert decide(strict, envelope(), score, Findings([ann], undecided=ann)).action == action
+    assert decide(strict, envelope(), score, Findings([eve], undecided=eve)).action == "reject"
 
 
 @pytest.mark.parametrize(
@@ -123,30 +130,30 @@ def test_the_most_specific_list_entry_wins_and_allow_wins_a_tie(allow, block, ve
         return {"networks": networks, "senders": [e for e in entries if e not in networks]}
 
     listed = policy(allow=listing(allow), block=listing(block))
-    findings = Findings(7, ["ann@mail.example.org"], "ann@mail.example.org" * verified)
-    decision = listed.decide(envelope(sender="x@bounces.example.net"), findings)
+    findings = Findings(["ann@mail.example.org"], "ann@mail.example.org" * verified)
+    decision = decide(listed, envelope(sender="x@bounces.example.net"), 7, findings)
     assert (decision.reason, decision.spam) == (reason, not reason.startswith("allowed"))
 
 
 @pytest.mark.parametrize("domain", ["bücher.example", "xn--bcher-kva.example"])
 def test_an_international_domain_matches_in_either_spelling(domain):
     listed = policy(block={"senders": ["Bücher.example"]})
-    assert listed.decide(envelope(), Findings(0, [f"ann@{domain}"])).reason == "blocked-sender"
+    assert decide(listed, envelope(), 0, Findings([f"ann@{domain}"])).reason == "blocked-sender"
 
 
 def test_gtube_beats_the_allow_list_and_is_never_spared_for_audit():
     strict = policy(
         NEVER, action="reject", allow={"networks": ["0.0.0.0/0"]}, ledger={"audit_share": 1}
     )
-    assert strict.decide(envelope(), Findings(0, gtube=True), chance=0).action == "reject"
+    assert decide(strict, envelope(), 0, Findings(gtube=True), chance=0).action == "reject"
 
 
 def test_the_audit_share_of_rejects_is_tagged_instead():
     strict = policy(action="reject", ledger={"audit_share": 0.05})
-    decisions = [strict.decide(envelope(), Findings(20), n / 100) for n in range(100)]
+    decisions = [decide(strict, envelope(), 20, chance=n / 100) for n in range(100)]
     assert [one.action for one in decisions] == ["tag"] * 5 + ["reject"] * 95
     assert {one.audit_probability for one in decisions} == {0.05}
-    assert [strict.decide(envelope(), Findings(s), 0).audit_probability for s in (0, 6)] == [0, 1]
+    assert [decide(strict, envelope(), s, chance=0).audit_probability for s in (0, 6)] == [0, 1]
 
 
 @pytest.mark.parametrize(
@@ -171,7 +178,7 @@ scores = st.floats(-50, 50) | st.sampled_from([4.95, 4.999999, 5.0, 5.25, 10.0, 
 
 @given(scores, st.sampled_from([5.0, 5.25, 4.96, -1.0]))
 def test_all_verdict_headers_agree(score, required):
-    decision = policy(spam_score=required).decide(envelope(), Findings(score))
+    decision = decide(policy(spam_score=required), envelope(), score)
     fields = dict(headers.additions(decision, "id", "model"))
     status = re.match(r"(\w+), score=(\S+) required=(\S+) ", fields["X-Spam-Status"])
     spam = score >= required
@@ -186,7 +193,7 @@ def test_all_verdict_headers_agree(score, required):
 @given(scores, scores, st.lists(st.sampled_from(["user", "held", "easy", "strict", "abuse"])))
 def test_a_higher_score_is_never_treated_more_leniently(one, other, users):
     mail = envelope(*(f"{user}@example.test" for user in users))
-    low, high = (policy(recipients=RULES).decide(mail, Findings(s)) for s in sorted((one, other)))
+    low, high = (decide(policy(recipients=RULES), mail, s) for s in sorted((one, other)))
     assert ACTIONS.index(low.action) <= ACTIONS.index(high.action)
     assert (low.action == "accept") != low.spam
     assert low.spam <= high.spam

@@ -1,7 +1,11 @@
 """The reasons for a score: that each has words, and that its points are the model's own."""
 
+from typing import get_args
+
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from baleen_core import columns
 from baleen_core.columns.analysis import Analysis
@@ -12,9 +16,9 @@ from baleen_core.model.classifiers.linear import Linear
 from baleen_core.model.classifiers.scaled import Scaled, Scaling
 from baleen_core.model.manifest import Manifest
 from baleen_core.model.model import Model
-from baleen_core.sender.facts import Facts, Recollection
-from baleen_milter.scan.grounds import grounds
-from baleen_milter.scan.policy import REASONS, Decision, Findings
+from baleen_core.model.score import add_up
+from baleen_core.sender.facts import Facts, Recollection, Ruling
+from baleen_milter.scan.policy import REASONS
 
 COLUMNS = ("sender:oddity", "sender:agreement", "word_freq_money", "keyword:free")
 COLUMNS += ("structure:list_id",)
@@ -37,6 +41,11 @@ def model_of(classifier, names=COLUMNS, **more):
     return Model(manifest, classifier, {}, np.array(TYPICAL))
 
 
+def moved(score):
+    rest = (reasons.BASELINE, reasons.INTERPLAY)
+    return {code: points for code, points in score.terms.items() if code not in rest}
+
+
 def test_every_column_and_decision_has_plain_words():
     names = [name for group in columns.GROUPS.values() for name in (*group.columns, *group.views)]
     codes = {*map(reasons.code_of, names), *REASONS} - {"mature", "history"}
@@ -50,7 +59,10 @@ def test_every_classifier_gives_the_points_of_the_facts_behind_its_score(kind):
     model = model_of(CLASSIFIERS[kind])
     analysis = Analysis(parse(RAW), Facts(listings=("client",)))
     money, free = model.row(analysis)[2:4]
-    assert money and model.reasons(model.weigh(analysis)) == pytest.approx(
+    score = model.judge(analysis)
+    assert sum(score.terms.values()) == pytest.approx(score.total)
+    assert score.total == pytest.approx(model.scores(np.array([model.row(analysis)]))[0] + 4)
+    assert money and moved(score) == pytest.approx(
         {
             "shortener": 4,
             "links-all-foreign": 2,
@@ -66,19 +78,23 @@ def test_a_model_of_words_alone_has_one_reason():
     model = model_of(
         CLASSIFIERS["any other"], [f"keyword:{word}" for word in "a b c money e".split()]
     )
-    weighing = model.weigh(Analysis(parse(RAW)))
+    score = model.judge(Analysis(parse(RAW)))
     ordinary = model.scores(np.array([TYPICAL]))[0]
-    assert model.reasons(weighing) == pytest.approx({"wording": weighing.score - ordinary})
+    assert moved(score) == pytest.approx({"wording": score.total - ordinary})
 
 
 def test_a_bound_limits_what_the_facts_share():
     model = model_of(BoundedLinear([0] * 5, [0.75] * 5, WEIGHTS, 0))
-    points = model.reasons(model.weigh(Analysis(parse(RAW))))
+    points = model.judge(Analysis(parse(RAW))).terms
     assert (points["shortener"], points["links-all-foreign"]) == (2, 1)
 
 
 def test_memory_tells_a_stranger_from_a_known_sender():
-    of = model_of(CLASSIFIERS["linear"], points={"memory:mature": 0.8}).memory_reasons
+    model = model_of(CLASSIFIERS["linear"], points={"memory:mature": 0.8})
+
+    def of(held, has_sender):
+        return model.with_memory({}, held, has_sender).terms
+
     assert of(Recollection(mature=True), True) == {"first-mail": 0.8}
     assert of(Recollection(mature=True, met=True), True) == {"new-sender": 0.8}
     known = of(Recollection(mature=True, address_good=1), True)
@@ -86,16 +102,26 @@ def test_memory_tells_a_stranger_from_a_known_sender():
     assert of(Recollection(), False) == {}
 
 
-def test_what_overruled_the_score_comes_first():
-    of_model, of_memory = {"wording": 9.0, "markup": 0.01}, {"known-sender": -1.0}
-    findings = Findings(12, memory_points=-1, ruling="reply")
-    replied = grounds(Decision("accept", 4.9, 5, "reply"), findings, of_model, of_memory)
-    assert replied == ["reply:-6.1", "wording:+9.0", "known-sender:-1.0"]
-    blocked = Decision("tag", 100, 5, "blocked-link", "postmaster")
-    findings = findings._replace(broken=["protected-name", "blocked-link"])
-    assert grounds(blocked, findings, of_model, of_memory) == [
+def test_what_overruled_the_score_comes_first_and_the_baseline_last():
+    terms = {"baseline": 3.0, "wording": 9.0, "markup": 0.01}, {"known-sender": -1.0}
+    replied = reasons.written(add_up(*terms, "reply"))
+    assert replied == ["reply:-6.1", "wording:+9.0", "known-sender:-1.0", "baseline:+3.0"]
+    blocked = add_up(*terms, "reply", overruling={"blocked-link": 100, "protected-name": 100})
+    assert reasons.written(blocked, ["spared-postmaster"]) == [
         "blocked-link:+88.0",
         "protected-name:+0.0",
         "wording:+9.0",
         "spared-postmaster:+0.0",
+        "baseline:+3.0",
     ]
+
+
+POINTS = st.floats(-50, 50)
+
+
+@given(POINTS, POINTS, st.sampled_from(get_args(Ruling)), POINTS, st.booleans())
+def test_the_terms_add_up_to_the_score(wording, history, ruling, required, blocked):
+    rules = {"blocked-link": 100.0} if blocked else {}
+    score = add_up({"wording": wording}, {"known-sender": history}, ruling, required, rules)
+    assert sum(score.terms.values()) == pytest.approx(score.total, abs=1e-9)
+    assert score.alone == wording

@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 
 from baleen_core.message import parse
 from baleen_core.sender.facts import Check, Facts
+from baleen_core.sender.identity import Identity
 from baleen_core.settings import Settings
 from baleen_milter.scan.link_hosts import Links
 from baleen_milter.scan.rules import Rules
@@ -24,15 +25,15 @@ NAMES = ["Ann Miller <ann@example.test>", "Ann Miller <miller.example>"]
 LIST = b"List-Id: <talk.lists.example.net>\n"
 
 
-def facts(*checks, client="203.0.113.9", policy=""):
+def facts(*checks, client="203.0.113.9", **more):
     checks = tuple(Check(*check.split()) for check in checks)
-    return Facts(client, recipients=("user@example.test",), checks=checks, policy=policy)
+    return Facts(client, recipients=("user@example.test",), checks=checks, **more)
 
 
 def broken(raw, known=None, **settings):
     message = parse(raw)
     rules = Rules(msgspec.convert(settings, Settings))
-    return rules.broken(message, known or facts(), Links(message))
+    return rules.broken(message, Identity(message, known or facts()), Links(message))
 
 
 def attached(name, content=b"some text", kind="application/octet-stream"):
@@ -157,16 +158,47 @@ def test_a_protected_name_and_its_look_alikes(author, misused):
         (b"", "example.test", facts("spf example.test pass"), False),
         (b"", "example.test", facts("spf example.test temperror"), False),
         (b"", "example.test", facts("spf example.test none", client="10.0.0.1"), False),
-        (b"", "example.test", facts("spf example.test none", client="198.51.100.80"), False),
+        (
+            b"",
+            "example.test",
+            facts("spf example.test none", client="198.51.100.80", internal=True),
+            False,
+        ),
         (b"", "example.test", facts("spf example.test fail"), True),
-        (LIST, "lists.example.net", facts("spf lists.example.net pass"), False),
+        (
+            LIST,
+            "lists.example.net",
+            facts("spf lists.example.net pass", sender="t@lists.example.net"),
+            False,
+        ),
         (LIST, "example.com", facts("spf example.com pass"), True),
         (b"List-Id: <a.gmail.com>\n", "gmail.com", facts("spf gmail.com pass"), True),
     ],
 )
 def test_the_sites_services_and_real_lists_may_use_a_name(fields, domain, known, misused):
     raw = scoring(2, fields, f"Ann Miller <desk@{domain}>".encode())
-    found = broken(raw, known, protected_names=NAMES, internal_networks=["198.51.100.80"])
+    found = broken(raw, known, protected_names=NAMES)
+    assert found == ["protected-name"] * misused
+
+
+@pytest.mark.parametrize(
+    ("author", "result", "misused"),
+    [
+        ('"Ann Miller (Google Kalender)" <calendar-notification@google.com>', "pass", False),
+        ('"Ann Miller (über Dropbox)" <no-reply@dropbox.com>', "pass", False),
+        ('"Ann Miller (über Dropbox)" <no-reply@dropbox.com>', "temperror", False),
+        ('"Ann Miller (über Dropbox)" <no-reply@dropbox.com>', "none", True),
+        ('"Ann Miller - przez Planer" <noreply@planer.example>', "pass", False),
+        ("Ann Miller <no-reply@dropbox.com>", "pass", True),
+        ('"Ann Miller (CEO)" <no-reply@dropbox.com>', "pass", True),
+        ('"Ann Miller (Office)" <office@new.example>', "pass", True),
+        ('"Ann Miller (Calendar)" <calendar-notification@gmail.com>', "pass", True),
+        ('"Ann Miller (via iPhone)" <am@gmail.com>', "pass", True),
+    ],
+)
+def test_a_proven_service_may_say_whom_it_writes_for(author, result, misused):
+    known = facts(f"dkim {author.partition('@')[2][:-1]} {result}")
+    found = broken(scoring(2, author=author.encode()), known, protected_names=NAMES)
     assert found == ["protected-name"] * misused
 
 
@@ -186,7 +218,7 @@ def test_the_sites_services_and_real_lists_may_use_a_name(fields, domain, known,
 def test_only_an_own_domain_that_fails_an_enforced_policy_is_forged(
     dmarc, policy, settings, forged
 ):
-    known = facts(f"dmarc {dmarc}", policy=policy)
+    known = facts(f"dmarc {dmarc}", policy=policy, local_domains=settings.get("local_domains"))
     assert broken(HAM, known, **settings) == ["forged-domain"] * forged
 
 

@@ -6,26 +6,31 @@ Each piece is done when first asked for.
 import re
 from collections.abc import Container
 
+import msgspec
+
 from baleen_core.columns import hashing
 from baleen_core.columns.word_counts import WordCounts
 from baleen_core.lazy import lazy
-from baleen_core.message import Message, header, links, route
+from baleen_core.message import Message, header, links, parse, route
 from baleen_core.message.folding import fold
 from baleen_core.message.links import MAX_LINKS
-from baleen_core.sender import authentication
 from baleen_core.sender.domains import owner_of
-from baleen_core.sender.facts import Facts, as_stored, at_border
-from baleen_core.sender.identity import LIST_FIELDS, REPLY_FIELDS, Names
-from baleen_core.sender.providers import MAILBOXES
+from baleen_core.sender.facts import Check, Facts, Recollection, as_stored
+from baleen_core.sender.identity import Identity
 
 # Of a longer text, columns read the start and the end.
 MAX_CHARACTERS = 100_000
 MAX_HOSTS = 50
 FIELD_BYTES = 200
+MAX_ENCLOSED_BYTES = 256 << 10
 
 # Of these fields only the place counts: one is a time, and the others are long and random.
 _PLACE_ONLY = (b"date", b"references", b"thread-index")
-_UNBACKED = LIST_FIELDS | REPLY_FIELDS
+# The fields of lists and of replies, which anyone can write.
+_UNBACKED = frozenset(
+    b"""list-id list-post list-unsubscribe list-unsubscribe-post mailing-list x-mailman-version
+    precedence errors-to sender in-reply-to references thread-index""".split()
+)
 _REPLY = re.compile(r"^(?:re: ?)+", re.IGNORECASE)
 
 
@@ -34,10 +39,44 @@ class Analysis:
 
     def __init__(self, message: Message, facts: Facts | None = None) -> None:
         self.message = message
-        self.facts = as_stored(message) if facts is None else facts
+        self.identity = Identity(message, as_stored(message) if facts is None else facts)
         self.text = _with_subject(message, message.text)
         # For each sum that has been computed, the facts that held, by name, with their worth.
         self.behind: dict[str, dict[str, float]] = {}
+
+    @property
+    def facts(self) -> Facts:
+        return self.identity.facts
+
+    def remember(self, held: Recollection) -> None:
+        """Add what memory holds to the facts. Do it before any column is computed."""
+        self.identity.facts = msgspec.structs.replace(self.facts, memory=held)
+
+    @lazy
+    def enclosure(self) -> Message | None:
+        """The first message that is attached to this one."""
+        found = self.message.enclosure
+        return None if found is None else parse(found[:MAX_ENCLOSED_BYTES].tobytes())
+
+    def judged(self) -> tuple["Analysis", "Analysis | None"]:
+        """What a model judges as the sender's own, and any enclosure that it judges apart.
+
+        Colleagues and correspondents pass spam on, to warn or to ask, so only their own words
+        count. So do a mail server's, when it returns what a user sent. From anyone else, spam gains
+        nothing by being attached, nor by coming as the bounce of a forgery.
+        """
+        if self.message.enclosure is None:
+            return self, None
+        identity, held = self.identity, self.facts.memory or Recollection()
+        trusted = identity.is_colleague or held.written_to or held.own_bounce
+        own = self
+        if trusted or identity.is_bounce:
+            own = Analysis(self.message.without_enclosures(), self.facts)
+        if trusted or not self.enclosure:
+            return own, None
+        # Nothing of the enclosed header was verified, so its signatures count for nothing.
+        unverified = Facts(checks=(Check("dkim", "", "none"),), listings=self.facts.listings)
+        return own, Analysis(self.enclosure, unverified)
 
     @lazy
     def folded(self) -> list[bytes]:
@@ -57,7 +96,7 @@ class Analysis:
     @lazy
     def backed_header_text(self) -> bytes:
         """Without the list and reply fields, unless the message did come from that list."""
-        return self._header_text(() if self.names.list_owner else _UNBACKED)
+        return self._header_text(() if self.identity.list_owner else _UNBACKED)
 
     def _header_text(self, left_out: Container[bytes]) -> bytes:
         message = self.message
@@ -68,23 +107,11 @@ class Analysis:
         ]
         subject = _REPLY.sub("", message.subject) if left_out else message.subject
         fields.append(subject[:FIELD_BYTES].encode(errors="replace"))
-        text, border = b"\n".join(fields).translate(hashing.DIGITS_FOLDED), self.border
+        text, border = b"\n".join(fields).translate(hashing.DIGITS_FOLDED), self.identity.border
         if not border.client:
             return text
         earlier = border.earlier_hops(message)
         return text + b"\n" + route.describe(border.client, border.helo, earlier)
-
-    @lazy
-    def border(self) -> Facts:
-        return at_border(self.facts, self.message)
-
-    @lazy
-    def sender(self) -> str:
-        return self.message.sender
-
-    @lazy
-    def names(self) -> Names:
-        return Names(self.message, self.facts, self.border)
 
     @lazy
     def written_name(self) -> str:
@@ -119,18 +146,6 @@ class Analysis:
     @lazy
     def hosts(self) -> list[str]:
         return list(filter(None, map(links.host_of, self.links)))
-
-    @property
-    def between_colleagues(self) -> bool:
-        """Whether it goes from one domain to the same, and shows no sign of being forged."""
-        recipients = self.facts.recipients or header.addresses(self.message.headers.get(b"to", b""))
-        credible = not self.border.client or self.border.authenticated or bool(self.proofs)
-        author = self.names.author
-        return credible and author not in MAILBOXES and author in map(owner_of, recipients[:50])
-
-    @lazy
-    def proofs(self) -> frozenset[str]:
-        return authentication.proofs(self.message, self.facts)
 
 
 def _with_subject(message: Message, text: str) -> str:

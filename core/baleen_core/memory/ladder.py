@@ -32,7 +32,7 @@ ONE_USER_MESSAGES = 50
 _SITE: Key = (b"", b"", b"site")
 _USERS: Key = (b"", b"", b"users")  # how many user names mail came for, and how many messages
 SEEDED: Key = (b"", b"", b"seeded")  # from stored mail, last on this day
-# These kinds make room first, so that a flood of senders can't push out a user's word.
+# These kinds make room first, so that a flood of senders can't push out a user's report.
 PASSING = (b"seen", b"network", b"sent")
 
 
@@ -63,8 +63,8 @@ def _sender(traits: Traits, kind: bytes) -> Key:
     return traits.owner, traits.address, kind + b" " + traits.origin + traits.customer
 
 
-def _guises(traits: Traits, kind: bytes) -> list[Key]:
-    """The keys for a word about this sender.
+def _sender_keys(traits: Traits, kind: bytes) -> list[Key]:
+    """The keys for a report about this sender.
 
     Its mail may be proven one day, and go unchecked the next. On one network, those are the same.
     """
@@ -76,8 +76,8 @@ def _guises(traits: Traits, kind: bytes) -> list[Key]:
     return [_sender(traits, kind), (traits.owner, traits.address, unchecked)]
 
 
-def _last_word(store: Store, traits: Traits, kind: bytes) -> Entry:
-    entries = (store[key] for key in _guises(traits, kind))
+def _last_report(store: Store, traits: Traits, kind: bytes) -> Entry:
+    entries = (store[key] for key in _sender_keys(traits, kind))
     return max(entries, key=attrgetter("day"), default=NOTHING)
 
 
@@ -93,12 +93,12 @@ def _histories(traits: Traits) -> tuple[Key | None, Key | None, Key | None]:
 
 def _subjects(traits: Traits, kind: bytes) -> Iterator[Key]:
     """What a report is about: the sender, and each band of the text."""
-    yield from _guises(traits, kind)
+    yield from _sender_keys(traits, kind)
     yield from ((b"", band, kind) for band in traits.bands)
 
 
 def _threads(traits: Traits, recipient: bytes) -> list[Key]:
-    """The keys for a recipient's word about this sender's replies in this thread."""
+    """The keys for a recipient's report about this sender's replies in this thread."""
     return [(traits.owner, traits.address, b"thread " + p + recipient) for p in traits.parents]
 
 
@@ -150,43 +150,56 @@ class Report(NamedTuple):
     recipients: Sequence[Person]  # the reporter's own addresses
     for_everyone: bool = False  # it is the administrator's, or the site has one user
     aliases: Sequence[Person] = ()  # by which the message came, and which others may read too
-    withdrawn: bool = False  # It only takes back the reporter's earlier word.
+    withdrawn: bool = False  # It only takes back the reporter's earlier report.
 
 
 def note_report(store: Store, traits: Traits, report: Report, day: int) -> None:
-    """A reporter's last word stands, and counts once."""
-    word = Entry(int(not (report.spam or report.withdrawn)), int(report.spam), day)
+    """A reporter's last report stands, and counts once."""
+    label = Entry(int(not (report.spam or report.withdrawn)), int(report.spam), day)
     aliases = [one for one in report.aliases if not _anothers_rescue(store, traits, report, one)]
     for _, recipient in [*report.recipients, *aliases][:MAX_RECIPIENTS]:
         for key in (*_subjects(traits, b"for " + recipient), *_threads(traits, recipient)):
-            store[key] = word
+            store[key] = label
     weight = ADMINISTRATOR if report.for_everyone else 1
     own = _subjects(traits, b"by " + report.reporter)
     for said, key in zip(own, _subjects(traits, b"reports"), strict=True):
         before, total = store[said], store[key]
-        store[said] = now = Entry(word.good * weight, word.bad * weight, day)
+        store[said] = now = Entry(label.good * weight, label.bad * weight, day)
         good, bad = (min(max(total[n] + now[n] - before[n], 0), MOST) for n in (0, 1))
         store[key] = Entry(good, bad, day)
-    if word.good:
+    if label.good:
         for key in filter(None, _histories(traits)[:2]):
             store[key] = store[key]._replace(bad=0)
     elif report.spam and traits.origin == PROVEN:
         for band in traits.bands:
-            store[traits.owner, band, b"its own"] = word
+            store[traits.owner, band, b"its own"] = label
             if traits.original:
-                store[b"", band, b"its own"] = word
+                store[b"", band, b"its own"] = label
 
 
 def _anothers_rescue(store: Store, traits: Traits, report: Report, alias: Person) -> bool:
     """Whether another reader of the alias wants this sender's mail."""
     kinds = (b"for " + alias[1], b"by " + report.reporter, b"reports")
-    rescued, own, total = (_last_word(store, traits, kind).good for kind in kinds)
+    rescued, own, total = (_last_report(store, traits, kind).good for kind in kinds)
     return bool(rescued and not own and total < ADMINISTRATOR)
 
 
-def was_sent(store: Store, author: Person, message_id: bytes, day: int) -> bool:
+def _was_sent(store: Store, owner: bytes, address: bytes, message_id: bytes, day: int) -> bool:
     """Whether this user sent a message with this id in the last few days."""
-    return day - store[*author, b"sent by " + message_id].day <= RETURNING_DAYS
+    return day - store[owner, address, b"sent by " + message_id].day <= RETURNING_DAYS
+
+
+def _is_returning(store: Store, traits: Traits, day: int) -> bool:
+    """Whether a user's own message is coming back, or a guest passes on a user's invitation."""
+    if traits.origin == PROVEN or not traits.checked:  # It needs no excuse.
+        return False
+    if _was_sent(store, traits.owner, traits.address, traits.message_id, day):
+        return True
+    return traits.guest is not None and any(
+        store[*traits.guest, b"sent " + parent].good
+        and store[traits.owner, traits.address, b"sent by " + parent].good
+        for parent in traits.parents
+    )
 
 
 def recall(store: Store, traits: Traits, recipients: Sequence[Person], day: int) -> Recollection:
@@ -212,6 +225,8 @@ def recall(store: Store, traits: Traits, recipients: Sequence[Person], day: int)
         proven=traits.origin == PROVEN,
         thread=bool(thread),
         met=bool(address.day),
+        returning=_is_returning(store, traits, day),
+        own_bounce=traits.returned is not None and _was_sent(store, *traits.returned, day),
     )
 
 
@@ -240,22 +255,22 @@ def _ruling(
 
     `asked` is the day on which a user sent this sender what the message answers, or else 0.
     """
-    sender = _last_word(store, traits, b"reports")
+    sender = _last_report(store, traits, b"reports")
     reputable = domain.good >= ESTABLISHED_DAYS or sender.good > sender.bad
     copied = {} if known or asked else _copied(store, traits, reputable=reputable)
     if sender is NOTHING and not copied:
         return "reply" if asked else ""
-    words = {address: _last_word(store, traits, b"for " + address) for _, address in recipients}
-    if any(word.good for word in words.values()):
+    labels = {address: _last_report(store, traits, b"for " + address) for _, address in recipients}
+    if any(label.good for label in labels.values()):
         return "rescued"
 
-    def objects(address: bytes, word: Entry) -> bool:
+    def objects(address: bytes, label: Entry) -> bool:
         """Writing to a sender overrules an earlier report of it."""
-        if word.bad:
-            return word.day > asked or any(store[key].bad for key in _threads(traits, address))
+        if label.bad:
+            return label.day > asked or any(store[key].bad for key in _threads(traits, address))
         return sum(store[b"", band, b"for " + address].bad for band in copied) >= NEAR_COPY
 
-    if 0 < len(recipients) <= MAX_RECIPIENTS and all(starmap(objects, words.items())):
+    if 0 < len(recipients) <= MAX_RECIPIENTS and all(starmap(objects, labels.items())):
         return "reported"
     if asked:
         return "reply"
@@ -284,10 +299,3 @@ def _copied(store: Store, traits: Traits, *, reputable: bool) -> dict[bytes, Ent
 
 def _agreed(reports: Entry, needed: int) -> bool:
     return reports.bad >= needed and reports.bad > reports.good
-
-
-def ruled(score: float, ruling: Ruling, required: float) -> float:
-    """The score, moved just across the threshold if a ruling needs it there."""
-    if ruling in ("rescued", "reply"):
-        return min(score, required - 0.1)
-    return max(score, required) if ruling else score

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import msgspec
 
 from baleen_core.memory import ladder
-from baleen_core.memory.traits import Traits, message_ids, person
+from baleen_core.memory.traits import Traits, own_id, person
 from baleen_core.message import header
 
 _AUTOMATIC_FIELDS = frozenset(
@@ -53,6 +53,5 @@ def sent(fields: header.Fields, recipients: Sequence[str]) -> Sent | None:
         return None
     # Spam is often forged as from its own recipient, and people do write to themselves.
     others = [address for address in recipients if "@" in address and address not in authors]
-    own = message_ids(first.get(b"message-id", b""))
     people = list(map(person, others[: ladder.MAX_RECIPIENTS]))
-    return Sent(person(authors[0] if authors else ""), own[-1] if own else b"", people)
+    return Sent(person(authors[0] if authors else ""), own_id(first), people)

@@ -16,8 +16,7 @@ import msgspec
 from baleen_core.memory import ladder
 from baleen_core.memory.notes import Note
 from baleen_core.memory.table import Table, today
-from baleen_core.memory.traits import Traits, message_ids, person
-from baleen_core.message import Message
+from baleen_core.memory.traits import Traits, person
 from baleen_core.sender.facts import Recollection
 from baleen_core.store.ledger.queue import PIPE_BYTES
 
@@ -60,13 +59,6 @@ class Recall:
             return None
         people = list(map(person, recipients[: ladder.MAX_RECIPIENTS + 1]))
         return ladder.recall(table, traits, people, today())
-
-    def is_returning(self, message: Message) -> bool:
-        """Whether its author sent it lately, so that a list or a forwarder is bringing it back."""
-        table, own = self._current(), message_ids(message.headers.get(b"message-id", b""))
-        return bool(
-            table and own and ladder.was_sent(table, person(message.sender), own[-1], today())
-        )
 
     def _current(self) -> Table | None:
         if time.monotonic() - self._checked > CHECK_SECONDS or self._table is None:

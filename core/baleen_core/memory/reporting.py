@@ -1,4 +1,4 @@
-"""What a report means to memory: which sender and text it is about, and whose word it is."""
+"""What a report means to memory: which sender and text it is about, and for whom it holds."""
 
 from baleen_core.columns.analysis import Analysis
 from baleen_core.memory import ladder

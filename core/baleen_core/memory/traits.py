@@ -2,6 +2,7 @@
 
 import re
 import struct
+from collections.abc import Mapping
 from functools import lru_cache
 from hashlib import blake2b
 
@@ -11,7 +12,6 @@ from baleen_core.columns import hashing
 from baleen_core.columns.analysis import Analysis
 from baleen_core.columns.groups.sender import is_under_own_name
 from baleen_core.sender import providers
-from baleen_core.sender.authentication import is_undecided
 from baleen_core.sender.domains import domain_of, network_of, owner_of
 
 PROVEN = b"proven"
@@ -31,12 +31,17 @@ class Traits(msgspec.Struct, frozen=True, array_like=True, gc=False):
     origin: bytes  # PROVEN, or else the client's network, so that a forger is somebody else
     network: bytes
     own_domain: bool  # not a provider's, whose name says nothing of its customers
-    refuted: bool  # it fails SPF outright, or a DMARC policy that its domain enforces
+    refuted: bool
     bands: tuple[bytes, ...]  # near copies of the text share some
     parents: tuple[bytes, ...]  # the Message-IDs that it answers
     customer: bytes = b""  # its name, where a service or a list writes for many from one address
     checked: bool = True  # False if it may be proven for all we know
     original: bool = False  # it is proven, and its name and its text both name its domain
+    message_id: bytes = b""
+    # The registered domain and the address of a proven guest who passes an invitation on.
+    guest: tuple[bytes, bytes] | None = None
+    # The same of the author of the message that a bounce returns, and that message's id.
+    returned: tuple[bytes, bytes, bytes] | None = None
 
 
 def digest(name: str | bytes) -> bytes:
@@ -64,34 +69,43 @@ def message_ids(field: bytes) -> tuple[bytes, ...]:
     return tuple(map(digest, _MESSAGE_ID.findall(field)[-MAX_PARENTS:]))
 
 
+def own_id(headers: Mapping[bytes, bytes]) -> bytes:
+    """The digest of a message's Message-ID, or nothing if it has none."""
+    return b"".join(message_ids(headers.get(b"message-id", b""))[-1:])
+
+
 def traits_of(analysis: Analysis, *, stored: bool = False) -> Traits:
     """A `stored` message, which the daemon never verified, is proven by the signature it shows."""
-    names, facts, headers = analysis.names, analysis.facts, analysis.message.headers
-    network = _network(analysis.border.client)
-    proven = names.author in names.signers if stored else bool(analysis.proofs)
-    failed = [check.method for check in facts.checks if check.result == "fail"]
+    identity, headers = analysis.identity, analysis.message.headers
+    network = _network(identity.border.client)
+    proven = identity.is_credible if stored else identity.proof == "proven"
     # Services and lists tell their customers apart by a +detail, or by "Ann via Talk".
-    shared = "+" in names.address or _VIA.search(headers.get(b"from", b""))
-    owner, address = person(analysis.sender) if analysis.sender else (b"", b"")
+    shared = "+" in identity.address or _VIA.search(headers.get(b"from", b""))
+    owner, address = person(identity.only_address) if identity.only_address else (b"", b"")
+    invites = any(part.media_type == b"text/calendar" for part in analysis.message.parts)
+    returned = analysis.enclosure if identity.is_bounce else None
     return Traits(
         owner=owner,
         address=address,
-        origin=PROVEN if proven else network or _network(facts.client),
+        origin=PROVEN if proven else network or _network(analysis.facts.client),
         network=network,
-        own_domain=providers.is_own(names.domain),
-        refuted="spf" in failed or ("dmarc" in failed and facts.enforced),
+        own_domain=providers.is_own(identity.domain),
+        refuted=identity.proof == "refuted",
         bands=_bands_of(analysis),
         parents=message_ids(headers.get(b"references", b"") + headers.get(b"in-reply-to", b"")),
         customer=digest(analysis.display_name.strip('" ')) if shared else b"",
-        checked=bool(facts.checks) and not is_undecided(analysis.message, facts),
+        checked=identity.proof != "unchecked",
         original=proven and is_under_own_name(analysis),
+        message_id=own_id(headers),
+        guest=person(identity.service) if invites and identity.service else None,
+        returned=(*person(returned.sender), own_id(returned.headers)) if returned else None,
     )
 
 
 def _bands_of(analysis: Analysis) -> tuple[bytes, ...]:
     """None for bounces and invitations, whose text is mostly a program's and the same for all."""
     words = analysis.word_hashes[0]
-    templated = analysis.sender.startswith("mailer-daemon@") or any(
+    templated = analysis.identity.is_bounce or any(
         part.media_type in _TEMPLATED for part in analysis.message.parts
     )
     if templated or len(words) <= 8 * MIN_WORDS:

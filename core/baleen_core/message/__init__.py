@@ -65,8 +65,10 @@ class Message:
         """The From address or, unless there is exactly one, the first few that are shown."""
         return [sender] if (sender := self.sender) else self.named_senders[:MAX_FROM_FIELDS]
 
-    def header_alone(self) -> "Message":
-        return replace(self, subject="", parts=[], **text.read([], set())._asdict())
+    @property
+    def enclosure(self) -> memoryview | None:
+        """The first message that is attached to this one."""
+        return next((part.enclosed for part in self.parts if part.enclosed), None)
 
     def without_enclosures(self) -> "Message":
         """What the sender wrote round the messages that are attached."""

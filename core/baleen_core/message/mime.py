@@ -42,7 +42,7 @@ class Part:
     file_name: str = ""
     joins_lines: bool = False  # RFC 3676: a space at the end of a line goes, with the break
     shown: bool = True  # False where a mail client shows a richer alternative in its place
-    enclosed: bool = False  # in a message that is attached to this one
+    enclosed: memoryview | None = None  # the attached message that it is in, if any
 
     @property
     def is_markup(self) -> bool:
@@ -119,9 +119,9 @@ class _Walk:
                 self.limits.add("text")
             data, start = header.normalize(from_transfer_encoding(encoded, encoding))
             body = start, len(data)
-        parts = self._child(data, body, depth, PLAIN)
+        parts, whole = self._child(data, body, depth, PLAIN), _view(data, body)
         for part in parts:
-            part.enclosed = True
+            part.enclosed = whole
         return parts
 
     def _child(self, data: bytes, span: Span, depth: int, default: bytes) -> list[Part]:

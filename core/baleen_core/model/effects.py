@@ -1,43 +1,32 @@
-"""What each column did to a score, in points under the codes of `reasons`.
+"""The model's part of a score as terms, in points under the codes of `reasons`.
 
-A column is measured against its value in ordinary mail. A sum of facts about the sender is measured
-against having none, and the facts share its points. A weighted sum gives all this from its own
-terms. Any other classifier is asked, in one call, what it would say without each reason.
+The first term is the score of an ordinary message, and each column adds what its value differs by.
+A sum of facts about the sender is measured against having none, and the facts share its points.
+A weighted sum gives all this from its own terms. Any other classifier is asked, in one call, what
+it would say without each reason, and what those answers don't account for is a term of its own.
 """
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping
 from operator import mul, sub
-from typing import NamedTuple
 
 import numpy as np
 
-from baleen_core.columns.analysis import Analysis
 from baleen_core.columns.groups.sender import SUMS
 from baleen_core.columns.weights import Floats
 from baleen_core.lazy import lazy
-from baleen_core.model.classifiers import Classifier
+from baleen_core.model.classifiers import Classifier, one_row
 from baleen_core.model.classifiers.bounded import BoundedLinear
 from baleen_core.model.classifiers.linear import Linear
 from baleen_core.model.manifest import Manifest
-from baleen_core.model.reasons import NOT, STATEMENTS, code_of
+from baleen_core.model.reasons import BASELINE, INTERPLAY, NOT, STATEMENTS, code_of
+from baleen_core.model.score import Terms
 from baleen_core.sender.facts import Recollection
-
-
-class Weighing(NamedTuple):
-    """A score without memory, and the work that went into it."""
-
-    score: float
-    analysis: Analysis
-    decision: float
-    row: list[float]  # as the classifier took it
-    weights: Sequence[float]  # of the sum that decided, if one did
-    priors: Mapping[str, float]
-    passed_on: bool = False  # the messages attached to it were left out
 
 
 class Effects:
     def __init__(self, manifest: Manifest, classifier: Classifier, typical: Floats) -> None:
-        self._classifier, self._slope = classifier, manifest.slope
+        self._classifier, self._manifest = classifier, manifest
+        self._decide = one_row(classifier)
         names, codes = manifest.columns, list(map(code_of, manifest.columns))
         none = np.zeros(len(typical))
         if isinstance(classifier, BoundedLinear):
@@ -50,43 +39,45 @@ class Effects:
         at_zero = [NOT + code if code in STATEMENTS else code for code in codes]
         self._columns = list(zip(names, codes, at_zero, strict=True))
 
-    def points(self, weighing: Weighing) -> dict[str, float]:
-        row, behind = weighing.row, weighing.analysis.behind
-        usual = self._typical.copy()
+    def terms(self, values: list[float], behind: Mapping[str, Terms]) -> dict[str, float]:
+        """`values` are the mask's columns, and `behind` has the facts that make up each sum."""
+        decision, row, weights = self._decide(values)
+        usual, slope = self._typical.copy(), self._manifest.slope
         for name, place, none in self._sums:
             if behind.get(name):
                 usual[place] = none
-        if weights := weighing.weights or self._weights:
-            moved: Iterable[float] = map(mul, weights, map(sub, row, usual))
+        if weights := weights or self._weights:
+            moved = list(map(mul, weights, map(sub, row, usual)))
+            terms = {BASELINE: self._manifest.scaled(decision - sum(moved))}
         else:
-            moved = self._asked(weighing, usual)
-        points: dict[str, float] = {}
+            ordinary, moved = self._asked(decision, row, usual)
+            terms = {BASELINE: self._manifest.scaled(ordinary)}
+            terms[INTERPLAY] = slope * (decision - ordinary - sum(moved))
         for (name, code, at_zero), value, effect in zip(self._columns, row, moved, strict=True):
             if facts := behind.get(name):
-                unit = self._slope * effect / sum(facts.values())
+                unit = slope * effect / sum(facts.values())
                 for fact, share in facts.items():
-                    points[code_of(fact)] = points.get(code_of(fact), 0.0) + unit * share
+                    terms[code_of(fact)] = terms.get(code_of(fact), 0.0) + unit * share
             else:
                 said = code if value else at_zero
-                points[said] = points.get(said, 0.0) + self._slope * effect
-        for name, value in weighing.priors.items():
-            points[code_of(name)] = value
-        if weighing.passed_on:
-            points["passed-on"] = 0.0
-        return points
+                terms[said] = terms.get(said, 0.0) + slope * effect
+        return terms
 
     @lazy
     def _ordinary(self) -> float:
         return float(self._classifier.decide(np.array([self._typical]))[0])
 
-    def _asked(self, weighing: Weighing, usual: list[float]) -> list[float]:
+    def _asked(
+        self, decision: float, row: list[float], usual: list[float]
+    ) -> tuple[float, list[float]]:
+        """The decision on an ordinary message, and how far each reason moves this one's."""
         leaders = np.unique(self._leaders)
         if len(leaders) == 1 and not self._sums:  # Without its one reason, all mail is alike.
-            return [weighing.decision - self._ordinary, *[0.0] * (len(usual) - 1)]
-        rows = np.where(self._leaders == leaders[:, np.newaxis], usual, weighing.row)
+            return self._ordinary, [decision - self._ordinary, *[0.0] * (len(usual) - 1)]
+        rows = np.where(self._leaders == leaders[:, np.newaxis], usual, row)
         moved = np.zeros(len(usual))
-        moved[leaders] = weighing.decision - self._classifier.decide(rows)
-        return list(moved.tolist())
+        moved[leaders] = decision - self._classifier.decide(rows)
+        return self._ordinary, list(moved.tolist())
 
 
 def of_memory(

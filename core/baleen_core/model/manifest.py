@@ -1,12 +1,16 @@
 """What a model file says about itself. It holds no clock time, so one seed gives one file."""
 
-from typing import Literal
+from typing import TYPE_CHECKING, Literal, TypeVar
 
 import msgspec
+
+if TYPE_CHECKING:
+    from baleen_core.columns.weights import Floats
 
 SPAM_SCORE = 5.0
 VERDICT_LABELS = ("ham", "spam")
 
+Decisions = TypeVar("Decisions", float, "Floats")
 SourceKind = Literal["ham", "spam", "mailboxes", "index"]
 
 
@@ -69,3 +73,7 @@ class Manifest(msgspec.Struct, frozen=True, kw_only=True):
     sources: tuple[Source, ...] = ()
     source_sizes: tuple[int, ...] = ()  # the number of messages that each source had
     newest: float | None = None  # when the newest message that it learned from arrived
+
+    def scaled(self, decision: Decisions) -> Decisions:
+        """A classifier's output, on the scale of the score."""
+        return SPAM_SCORE + self.slope * (decision - self.threshold)

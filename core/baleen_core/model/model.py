@@ -1,6 +1,6 @@
 """A trained model: the mask's columns, a classifier, and thresholds, in one file.
 
-The trainer, `baleen check` and the daemon all score through `Model.score`. A file that is damaged,
+The trainer, `baleen check` and the daemon all score through `Model.judge`. A file that is damaged,
 or made for other column definitions, is a `ModelError` when it is read, never a wrong score.
 """
 
@@ -21,16 +21,16 @@ from baleen_core.columns.groups import memory, sender
 from baleen_core.columns.weights import Evidence, Floats, Formula
 from baleen_core.errors import BaleenError
 from baleen_core.files import write_atomically
-from baleen_core.memory.ladder import ruled
 from baleen_core.message import Message
 from baleen_core.model import classifiers, container, effects
-from baleen_core.model.effects import Effects, Weighing
+from baleen_core.model.effects import Effects
 from baleen_core.model.manifest import SPAM_SCORE, VERDICT_LABELS, Manifest
-from baleen_core.sender.facts import Facts
+from baleen_core.model.reasons import code_of
+from baleen_core.model.score import NO_TERMS, Score, Terms, add_up, worse_of
+from baleen_core.sender.facts import Facts, Recollection
 
 STARTER = Path(__file__).with_name("starter.model")
 MAX_FILE_BYTES = 1 << 30
-FAMILIAR_SCORE = 1.0  # A header that scores less by itself is like that of the site's wanted mail.
 
 _CLASSIFIER = "classifier/"
 
@@ -61,13 +61,12 @@ class Model:
         self.priors = {name: p for name, p in points.items() if name not in manifest.columns}
         # These hold no reference to the model, so a replaced one lets go of its file at once.
         self.memory_points = held = lru_cache(maxsize=4096)(partial(memory.points, remembered))
-        self.memory_reasons = lru_cache(maxsize=4096)(
+        self._memory_terms = lru_cache(maxsize=4096)(
             lambda what, has_sender: effects.of_memory(held(what), what, has_sender)
         )
-        self.reasons = Effects(manifest, classifier, typical).points
+        self._effects = Effects(manifest, classifier, typical)
         self._priors = columns.functions(list(self.priors), {})
         self._sums = list(map(manifest.columns.index, sender.SUMS)) if manifest.leniency else []
-        self._decide = classifiers.one_row(classifier)
         if not manifest.id:
             content = container.pack(replace(manifest, sources=()), self._arrays())
             self.manifest = replace(manifest, id=hashlib.sha256(content).hexdigest()[:12])
@@ -149,43 +148,49 @@ class Model:
         return {name: points * value for (name, points), f in pairs if (value := f(analysis))}
 
     def scores(self, rows: Floats) -> Floats:
-        excess = self.classifier.decide(rows) - self.manifest.threshold
+        """The classifier's part of the score, for each row."""
         spared = np.array(list(map(self._spared, rows))) if self._sums else 0.0
-        return SPAM_SCORE + self.manifest.slope * excess - spared
+        return self.manifest.scaled(self.classifier.decide(rows)) - spared
 
     def _spared(self, row: list[float]) -> float:
         return self.manifest.leniency * sender.plainness(*(row[at] for at in self._sums))
 
     def score(self, message: Message, facts: Facts | None = None) -> float:
-        """On SpamAssassin's scale: SPAM_SCORE and above is spam.
+        """SPAM_SCORE and above is spam. Without `facts`, they are those that the header shows."""
+        return self.judge(Analysis(message, facts)).total
 
-        Without `facts`, they are those that the stored header shows.
-        """
-        score = self.weigh(Analysis(message, facts)).score
-        if facts and facts.memory:
-            score += sum(self.memory_points(facts.memory).values())
-            return ruled(score, facts.memory.ruling, SPAM_SCORE)
-        return score
+    def judge(
+        self, analysis: Analysis, required: float = SPAM_SCORE, overruling: Terms = NO_TERMS
+    ) -> Score:
+        """The score with its terms. The other arguments are those of `add_up`."""
+        own, enclosed = analysis.judged()
+        terms = self._terms(own)
+        if enclosed:
+            terms = worse_of(terms, self._terms(enclosed))
+        elif own is not analysis:
+            terms = {**terms, "passed-on": 0.0}
+        has_sender = bool(analysis.identity.only_address)
+        return self.with_memory(terms, analysis.facts.memory, has_sender, required, overruling)
 
-    def weigh(self, analysis: Analysis) -> Weighing:
-        """The score without memory, with what `reasons` needs to account for it."""
-        message, facts, whole = analysis.message, analysis.facts, self._weigh(analysis)
-        if whole.score >= SPAM_SCORE and any(part.enclosed for part in message.parts):
-            # People pass spam on, to warn or to ask. A stranger's wrapper is only a disguise.
-            bare = Analysis(message.header_alone(), facts)
-            if analysis.between_colleagues or self._weigh(bare).score < FAMILIAR_SCORE:
-                wrapper = self._weigh(Analysis(message.without_enclosures(), facts))
-                if wrapper.score < whole.score:
-                    return wrapper._replace(passed_on=True)
-        return whole
-
-    def _weigh(self, analysis: Analysis) -> Weighing:
-        decision, row, weights = self._decide(values := self.row(analysis))
-        priors = self.prior_points(analysis)
+    def _terms(self, analysis: Analysis) -> Terms:
+        terms = self._effects.terms(row := self.row(analysis), analysis.behind)
+        for name, points in self.prior_points(analysis).items():
+            terms[code_of(name)] = points
         if self._sums:
-            priors["leniency"] = -self._spared(values)
-        score = SPAM_SCORE + self.manifest.slope * (decision - self.manifest.threshold)
-        score += sum(priors.values())
-        if not math.isfinite(score):
+            terms["leniency"] = -self._spared(row)
+        return terms
+
+    def with_memory(
+        self,
+        terms: Terms,
+        held: Recollection | None,
+        has_sender: bool = True,
+        required: float = SPAM_SCORE,
+        overruling: Terms = NO_TERMS,
+    ) -> Score:
+        """The score of a message for which the model gave these terms, and memory held this."""
+        remembered = self._memory_terms(held, has_sender) if held else {}
+        score = add_up(terms, remembered, held.ruling if held else "", required, overruling)
+        if not math.isfinite(score.alone):
             raise ModelError(f"the model {self.manifest.id} gave a score that is not a number")
-        return Weighing(score, analysis, decision, row, weights, priors)
+        return score

@@ -4,13 +4,16 @@ Stored verdicts hold the codes, so a code keeps its meaning. A column's code is 
 name, unless it is one of many that say the same thing to a reader.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from functools import lru_cache
 from typing import NamedTuple
+
+from baleen_core.model.score import Score
 
 KEPT, CHIEF = 12, 3  # in the ledger; in the header and the log
 LEAST_POINTS = 0.05
 NOT = "not-"  # before the code of a statement that doesn't hold
+BASELINE, INTERPLAY = "baseline", "interplay"
 
 # What overrules the score, and what is worth knowing even where it moved nothing.
 DECISIONS = {
@@ -88,6 +91,9 @@ STATEMENTS = {
     "base64-text": "its text is encoded in base64",
 }
 _OTHERS = {
+    BASELINE: "the score of an ordinary message",
+    INTERPLAY: "what the reasons do together, beyond what each does alone",
+    "enclosed": "it was judged by the message that it encloses, with the benefit of the doubt",
     "leniency": "little is odd about the sender, so it has the benefit of the doubt",
     "known-sender": "mail from this sender has passed before",
     "bad-address": "this sender has sent spam before",
@@ -165,17 +171,23 @@ def code_of(column: str) -> str:
     return next(shared, column.rpartition(":")[2].replace("_", "-"))
 
 
-def written(points: Mapping[str, float], first: Sequence[str] = ()) -> list[str]:
-    """Each as `code:+1.2`: the codes that come `first`, the weightiest others, and the remarks."""
-    codes, remarks = list(first), []
-    for size, code in sorted(zip(map(abs, points.values()), points, strict=True), reverse=True):
-        if code in first:
+def written(score: Score, remarks: Sequence[str] = ()) -> list[str]:
+    """Each as `code:+1.2`: the leading terms, the weightiest others, remarks, and the baseline."""
+    terms = {**score.terms, **dict.fromkeys(remarks, 0.0)}
+    codes, last = list(score.leading), []
+    for size, code in sorted(zip(map(abs, terms.values()), terms, strict=True), reverse=True):
+        if code in score.leading or code == BASELINE:
             continue
         if size >= LEAST_POINTS and len(codes) < KEPT:
             codes.append(code)
         elif code in REMARKS:
-            remarks.append(code)
-    return [f"{code}:{points[code]:+.1f}" for code in codes + remarks]
+            last.append(code)
+    return [f"{code}:{terms[code]:+.1f}" for code in (*codes, *last, BASELINE) if code in terms]
+
+
+def chief(reasons: Sequence[str]) -> str:
+    """The first few of the `written` reasons, for the header and the log."""
+    return ",".join(reason for reason in reasons[:CHIEF] if not reason.startswith(BASELINE))
 
 
 def read(text: str) -> list[Reason]:

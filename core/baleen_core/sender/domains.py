@@ -1,5 +1,6 @@
 """Whose a domain is, by the public suffix list. Every comparison of domains goes through here."""
 
+import ipaddress
 from functools import lru_cache
 
 from publicsuffixlist import PublicSuffixList
@@ -40,4 +41,8 @@ def network_of(client: str) -> str:
     """What the addresses of one sender have in common: a /24, or in IPv6 a /48."""
     if "." in client:
         return client.rpartition(":")[2].rpartition(".")[0]
-    return ":".join(client.lower().partition("::")[0].split(":")[:3])
+    try:
+        groups = ipaddress.IPv6Address(client.partition("%")[0]).exploded.split(":")
+    except ValueError:  # There is no client, or a Received field names something that is none.
+        return client
+    return ":".join(f"{int(group, 16):x}" for group in groups[:3])

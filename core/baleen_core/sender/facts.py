@@ -23,7 +23,7 @@ class Check(NamedTuple):
     result: str  # as RFC 8601 names it
 
 
-# What a user's own word decides, whatever the score.
+# What a user's own act decides, whatever the score.
 Ruling = Literal["", "rescued", "reply", "reported", "campaign"]
 
 
@@ -42,6 +42,9 @@ class Recollection(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
     proven: bool = False
     thread: bool = False  # it answers a message from this site
     met: bool = False  # it has an entry for this sender, though its history may count nothing yet
+    # A user sent this very message lately, or sent this invitation to the guest who passes it on.
+    returning: bool = False
+    own_bounce: bool = False  # it is a bounce, and a user sent the message that it encloses
 
 
 class Facts(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
@@ -59,6 +62,10 @@ class Facts(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
     policy: str = ""  # what DMARC asks for a failure: "none", "quarantine", "reject", or no record
     listings: tuple[Listing, ...] = ()  # what the site's DNS lists said, each kind once
     memory: Recollection | None = None  # None where memory is off or away
+    # Those of the setting `local_domains` that the message names. None if that is not set.
+    local_domains: tuple[str, ...] | None = None
+    # The site lets whoever carried it write in its name, by its SPF record or its allow list.
+    authorised: bool = False
 
     @property
     def looked_up(self) -> bool:

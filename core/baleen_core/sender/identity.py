@@ -1,65 +1,200 @@
-"""The names behind a message, and which of them something backs up.
+"""Who sent a message. Columns, memory, rules and policy all ask here, and decide none of it.
 
-Anyone can write any From, List-Id or Return-Path. Where the daemon verified the sender, only what
-passed counts. Stored mail without that record, like mail that met a silent resolver, is taken at
-its word.
+Anyone can write any From, Sender, List-Id or Return-Path, so a name counts only as far as something
+backs it up. Where the daemon verified the sender, that is what passed. Stored mail without that
+record, like mail that met a silent resolver, has its signatures and envelope taken at their word.
 """
 
 import re
+from collections.abc import Iterable
+from typing import Literal
 
 from baleen_core.lazy import lazy
 from baleen_core.message import Message, header
+from baleen_core.sender import providers, world
 from baleen_core.sender.domains import domain_of, owner_of
-from baleen_core.sender.facts import UNKNOWN, Facts
+from baleen_core.sender.facts import UNKNOWN, Facts, at_border
 
 MAX_SIGNATURES = 5
-LIST_FIELDS = frozenset(
-    b"""list-id list-post list-unsubscribe list-unsubscribe-post mailing-list x-mailman-version
-    precedence errors-to sender""".split()
-)
-REPLY_FIELDS = frozenset((b"in-reply-to", b"references", b"thread-index"))
+MAX_RECIPIENTS = 50
+MAX_LIST_BYTES = 1000
+
+# "unchecked" may be proven for all we know. "unproven" was checked, and nothing passed or failed.
+Proof = Literal["proven", "refuted", "unproven", "unchecked"]
 
 _SIGNER = re.compile(rb"(?:^|;)\s*+d\s*+=\s*+([\w.-]{1,253})")
-_HOST = re.compile(rb"(?:@|//|<)([\w-]++(?:\.[\w-]++){1,10})(?![\w.+=-]*+@)")
+_HOST = re.compile(rb"(?:@|//|<|^)([\w-]++(?:\.[\w-]++){1,10})(?![\w.+=-]*+@)")
 _CREDIBLE = ("pass", UNKNOWN)
+_LIST_NAMES = (b"list-id", b"list-post", b"mailing-list")
+_LIST_MARKS = (*_LIST_NAMES, b"x-mailman-version")
+# Some lists show their host only here. Bulk mail has these too, where they name its author.
+_LIST_HOSTS = (b"sender", b"errors-to", b"list-unsubscribe")
+_DAEMONS = ("mailer-daemon@", "postmaster@")
 
 
-class Names:
-    """Each is a registered domain, or "" if there is none, unless its own line says otherwise."""
+def own_domains(local_domains: Iterable[str] | None, recipients: Iterable[str]) -> set[str]:
+    """The site's registered domains: those configured, or else those that it took the mail for."""
+    if local_domains is not None:
+        return set(map(owner_of, local_domains))
+    return set(map(owner_of, recipients)) - providers.MAILBOXES
 
-    def __init__(self, message: Message, facts: Facts, border: Facts) -> None:
-        self._message, self._facts = message, facts
+
+class Identity:
+    """Each name is a registered domain, or "" if there is none, unless its line says otherwise."""
+
+    def __init__(self, message: Message, facts: Facts) -> None:
+        self._message, self.facts = message, facts
+        self.border = at_border(facts, message)  # the facts of the hop that came from outside
         found = header.addresses(message.headers.get(b"from", b""))
-        self.address = found[-1] if found else ""  # of the From field
+        self.address = found[-1] if found else ""  # the From address that a reader sees
+        self.only_address = self.address if len(set(found)) == 1 else ""  # unless From has several
         self.domain = domain_of(self.address)  # that address's whole domain
         self.author = owner_of(self.domain)
-        self.client = owner_of(border.client_name) if border.client_name else ""
+        self.client = owner_of(self.border.client_name) if self.border.client_name else ""
         # Mail from inside has whatever envelope a local program gave it.
-        self.return_path = owner_of(facts.sender) if facts.sender and border.client else ""
+        self.return_path = owner_of(facts.sender) if facts.sender and self.border.client else ""
         self.signers = self._signers()
 
     def _signers(self) -> list[str]:
-        if checks := self._facts.checks:
+        if checks := self.facts.checks:
             found = [c.domain for c in checks if c.method == "dkim" and c.result in _CREDIBLE]
         else:
             values = [value for name, value in self._message.fields if name == b"dkim-signature"]
             found = [d[1].decode() for d in map(_SIGNER.search, values[:MAX_SIGNATURES]) if d]
         return list(dict.fromkeys(map(owner_of, found))) if found else []
 
+    # Is the author proven?
+
+    @lazy
+    def proofs(self) -> frozenset[str]:
+        """The methods that prove the From address."""
+        message, checks = self._message, self.facts.checks
+        if not checks or not self.only_address or self.breaks_policy:
+            return frozenset()
+        # The verifier and the reader might each take another From, and one may lie past the limit.
+        if "headers" in message.limits or sum(name == b"from" for name, _ in message.fields) > 1:
+            return frozenset()
+        # DMARC names the author's domain itself. SPF and DKIM may name another of the same owner.
+        return frozenset(
+            method
+            for method, domain, result in checks
+            if result == "pass"
+            and (domain == self.domain or (method != "dmarc" and owner_of(domain) == self.author))
+        )
+
+    @lazy
+    def proof(self) -> Proof:
+        if self.proofs:
+            return "proven"
+        own = [check for check in self.facts.checks if owner_of(check.domain) == self.author]
+        if self.breaks_policy:
+            return "refuted"
+        if not self.facts.checks or any(check.result == UNKNOWN for check in own):
+            return "unchecked"
+        return "refuted" if any(c[::2] == ("spf", "fail") for c in own) else "unproven"
+
+    @property
+    def breaks_policy(self) -> bool:
+        """Whether it fails DMARC, and the From domain asks that such mail be kept out."""
+        return self.facts.enforced and any(c[::2] == ("dmarc", "fail") for c in self.facts.checks)
+
+    @property
+    def is_credible(self) -> bool:
+        """Whether the author is proven, or went unchecked and shows a signature of its own."""
+        return self.proof == "proven" or (self.proof == "unchecked" and self.author in self.signers)
+
+    @lazy
+    def is_free_mailbox(self) -> bool:
+        """Whether anyone can have an address in the author's domain."""
+        return world.is_free_provider(self.domain)
+
+    @lazy
+    def is_established(self) -> bool:
+        """Whether the author is a domain that people know. A name counts only when it is proven."""
+        return self.is_credible and world.is_established(self.domain)
+
+    # Who carried it?
+
     @lazy
     def backed(self) -> set[str]:
         """Those who signed it, sent it, or take its bounces."""
-        refuted = any(c.method == "spf" and c.result not in _CREDIBLE for c in self._facts.checks)
+        refuted = any(c.method == "spf" and c.result not in _CREDIBLE for c in self.facts.checks)
         return {*self.signers, self.client, "" if refuted else self.return_path} - {""}
 
     @lazy
     def list_owner(self) -> str:
         """The mailing list's domain, if the message really came from there."""
-        for name in (b"list-id", b"list-post", b"mailing-list"):
-            for host in _HOST.findall(self._message.headers.get(name, b"")[:1000])[:3]:
-                if (owner := owner_of(host.decode())) in self.backed:
-                    return owner
-        return ""
+        headers = self._message.headers
+        marked = not headers.keys().isdisjoint(_LIST_MARKS)
+        if not marked and headers.get(b"precedence", b"").lower() != b"list":
+            return ""
+        hosts = [owner for owner in self._owners_in(_LIST_HOSTS) if owner != self.author]
+        named = [*self._owners_in(_LIST_NAMES), *hosts]
+        return next((owner for owner in named if self._may_be_list(owner)), "")
+
+    def _owners_in(self, fields: Iterable[bytes]) -> list[str]:
+        values = (self._message.headers.get(name, b"")[:MAX_LIST_BYTES] for name in fields)
+        return [owner_of(host.decode()) for value in values for host in _HOST.findall(value)[:3]]
+
+    def _may_be_list(self, owner: str) -> bool:
+        if self.is_from_inside and self.facts.client:
+            return owner == owner_of(self.facts.sender)
+        if owner not in self.backed or owner in providers.MAILBOXES:
+            return False
+        # A list takes its own bounces. With the author's envelope, the message came straight from
+        # the author, whose provider signs and sends whatever its customers write.
+        if self.facts.sender == self.address and self.return_path in self.backed:
+            return owner == self.author and not self.is_free_mailbox
+        return True
+
+    @lazy
+    def service(self) -> str:
+        """The address of whoever is proven to have sent it on the author's behalf, if anyone is."""
+        passed = {owner_of(c.domain) for c in self.facts.checks if c.result == "pass"}
+        claimed = header.addresses(self._message.headers.get(b"sender", b""))[:1]
+        others = passed - {self.author, ""}
+        return next((a for a in (*claimed, self.facts.sender) if owner_of(a) in others), "")
+
+    @property
+    def is_bounce(self) -> bool:
+        """Whether it is a mail server's notice about another message."""
+        content_type = self._message.headers.get(b"content-type", b"").lower()
+        return self.address.startswith(_DAEMONS) or content_type.startswith(b"multipart/report")
+
+    # Is it the site's own?
+
+    @property
+    def is_from_inside(self) -> bool:
+        """Whether a user who logged in sent it, or one of the site's own hosts."""
+        border = self.border
+        return not border.client or border.authenticated or border.internal
+
+    @lazy
+    def is_ours(self) -> bool:
+        """Whether From claims one of the site's own domains, truly or not."""
+        recipients = self.facts.recipients or header.addresses(
+            self._message.headers.get(b"to", b"")
+        )
+        own = own_domains(self.facts.local_domains, recipients[:MAX_RECIPIENTS])
+        # DMARC was checked for the site's domain if any From has it, even one past the limits.
+        checked = (check.domain for check in self.facts.checks if check.method == "dmarc")
+        return any(owner_of(domain) in own for domain in (self.author, *checked))
+
+    @property
+    def is_colleague(self) -> bool:
+        """Whether it truly is from the site's own domain."""
+        return self.is_ours and (self.is_from_inside or self.proof == "proven")
+
+    @property
+    def is_excused(self) -> bool:
+        """Whether there is an honest reason why it bears a name that it doesn't prove.
+
+        Lists break their members' signatures. The site may let a relay or a service write in its
+        name. And a user's own mail comes back, by a forwarder or as an invitation passed on.
+        """
+        memory = self.facts.memory
+        returning = memory is not None and memory.returning
+        return bool(self.list_owner) or self.facts.authorised or returning
 
     def owner_in(self, field: bytes) -> str:
         found = header.addresses(self._message.headers.get(field, b""))

@@ -66,7 +66,8 @@ class Border:
             return facts
         rewritten = _REWRITTEN.fullmatch(facts.sender)
         sender = f"{rewritten[2]}@{rewritten[1]}" if rewritten else facts.sender
-        return replace(hop, sender=sender, recipients=facts.recipients)
+        internal = hop.client in self._internal
+        return replace(hop, internal=internal, sender=sender, recipients=facts.recipients)
 
     def origin(self, facts: Facts, envelope: Envelope, message: Message) -> Origin:
         outside = not (facts.authenticated or self._inside(facts.client))

@@ -1,16 +1,18 @@
 """From a score and an envelope to a decision. Pure: no clock, no chance of its own, no protocol.
 
-GTUBE, the lists and the rules replace the score, and memory moves it. Then each recipient's rule
-names an action, and the most lenient one is taken, so the order of the recipients never matters.
+`overruling` says which of GTUBE, the lists and the rules replace the score. Then each recipient's
+rule names an action, and the most lenient one is taken, so the order of recipients never matters.
 """
 
 import math
 from collections.abc import Sequence
 from typing import NamedTuple, get_args
 
-from baleen_core.memory.ladder import ruled
 from baleen_core.message.gtube import GTUBE_SCORE
+from baleen_core.model.score import BY_HISTORY, BY_MODEL, Score
+from baleen_core.sender.domains import domain_of
 from baleen_core.sender.facts import Ruling
+from baleen_core.sender.world import is_free_provider
 from baleen_core.settings import Action, BuiltInRule, RecipientRule, Settings
 from baleen_milter.scan.envelope import Envelope
 from baleen_milter.scan.lists import Entries, Networks, names_for, spellings
@@ -22,9 +24,8 @@ ALLOWED_SCORE = -100.0
 ACTIONS = ("observe", "accept", "tag", "quarantine", "reject")  # The most lenient first.
 WITHHOLDING = frozenset({"quarantine", "reject"})
 SKIP_REASONS = ("authenticated", "outbound")
-BY_SCORE = "score"
 # Memory changed the verdict: by a ruling, or by the points of a sender's history.
-BY_MEMORY = frozenset({*filter(None, get_args(Ruling)), "history"})
+BY_MEMORY = frozenset({*filter(None, get_args(Ruling)), BY_HISTORY})
 REASONS = (  # Those that overrule the score.
     "gtube",
     *(f"{kind}-{entry}" for kind in ("allowed", "blocked") for entry in ("sender", "network")),
@@ -39,20 +40,14 @@ OUTBOUND_MAILERS = frozenset({"smtp", "esmtp", "smtp8", "dsmtp"})
 
 
 class Findings(NamedTuple):
-    """What a scan found. `authors` are all that From names, and `proven` is one that passed.
+    """What the lists and the rules go by."""
 
-    `broken` are the reasons of the rules that it broke. `origin` is the client behind a forwarder.
-    """
-
-    score: float
-    authors: Sequence[str] = ()
-    proven: str = ""
-    gtube: bool = False
-    broken: Sequence[str] = ()
-    origin: str = ""
-    memory_points: float = 0.0
-    ruling: Ruling = ""
+    authors: Sequence[str] = ()  # every address that From names
+    proven: str = ""  # the From address, if it is proven
     undecided: str = ""  # the From address, if only a failure of DNS may have left it unproven
+    gtube: bool = False
+    broken: Sequence[str] = ()  # the reasons of the rules that it broke
+    origin: str = ""  # the client behind a forwarder
 
 
 class RejectSupport(NamedTuple):
@@ -66,11 +61,18 @@ class Decision(NamedTuple):
     """`spared` says why mail due to be withheld is tagged instead."""
 
     action: str
-    score: float
+    judged: Score
     required: float
-    reason: str
     spared: str = ""
     audit_probability: float = 0.0
+
+    @property
+    def score(self) -> float:
+        return self.judged.total
+
+    @property
+    def reason(self) -> str:
+        return self.judged.decided_by
 
     @property
     def spam(self) -> bool:
@@ -79,7 +81,7 @@ class Decision(NamedTuple):
     @property
     def overruled(self) -> bool:
         """Whether GTUBE, a list or a rule replaced the score."""
-        return self.reason != BY_SCORE and self.reason not in BY_MEMORY
+        return self.reason != BY_MODEL and self.reason not in BY_MEMORY
 
     @property
     def verdict(self) -> str:
@@ -104,12 +106,6 @@ class Rule(NamedTuple):
             self.spam_score if by.spam_score is None else by.spam_score,
             self.reject_score if by.reject_score is None else by.reject_score,
         )
-
-
-def _with_memory(findings: Findings, required: float) -> tuple[float, str]:
-    score = ruled(findings.score + findings.memory_points, findings.ruling, required)
-    changed = (score >= required) != (findings.score >= required)
-    return score, (findings.ruling or "history") if changed else BY_SCORE
 
 
 class Policy:
@@ -143,30 +139,54 @@ class Policy:
         """Whether other software's headers must stay as they are on this message."""
         return any(rule.action == "observe" for rule in self._rules_for(envelope))
 
-    def decide(self, envelope: Envelope, findings: Findings, chance: float = 1.0) -> Decision:
+    def required(self, envelope: Envelope) -> float:
+        """The score from which the message is spam: the highest of its recipients'."""
+        return max(rule.spam_score for rule in self._rules_for(envelope))
+
+    def overruling(self, envelope: Envelope, findings: Findings) -> dict[str, float]:
+        """The reasons that replace the score, with the score that each sets. The first decides."""
+        if findings.gtube:
+            return {"gtube": GTUBE_SCORE}
+        listed = self._listed(envelope, findings) if self._has_lists else {}
+        if ALLOWED_SCORE in listed.values():
+            return listed
+        broken = sorted(findings.broken, key=self._only_tag.__contains__)
+        return listed | dict.fromkeys(broken, BLOCKED_SCORE)
+
+    def decide(
+        self, envelope: Envelope, findings: Findings, judged: Score, chance: float = 1.0
+    ) -> Decision:
         """Decide. `chance` is uniform in [0, 1), and draws the audit's share of withheld mail."""
-        score, reason = self._final_score(envelope, findings)
-        action, required = self._most_lenient(envelope, score, reason)
-        if reason == BY_SCORE and (findings.memory_points or findings.ruling):
-            score, reason = _with_memory(findings, required)
-            remembered = self._most_lenient(envelope, score, BY_SCORE)[0]
-            if remembered in WITHHOLDING and action not in WITHHOLDING:
-                remembered = "tag"  # Memory alone never withholds mail.
-            action = remembered
-        if action in WITHHOLDING and reason in self._only_tag:
+        score, reason, required = judged.total, judged.decided_by, self.required(envelope)
+        if reason == BY_MODEL or reason in BY_MEMORY:
+            action = self._most_lenient(envelope, score, BY_MODEL)
+            alone = self._most_lenient(envelope, judged.alone, BY_MODEL)
+            if action in WITHHOLDING and alone not in WITHHOLDING:
+                action = "tag"  # Memory alone never withholds mail.
+        else:
+            action = self._most_lenient(envelope, score, reason)
+        if action in WITHHOLDING and reason in self._only_tag and judged.otherwise:
             # Breaking a rule must not get a message past what its score alone would bring.
-            by_score = self.decide(envelope, findings._replace(broken=()), chance)
+            by_score = self.decide(envelope, findings, judged.otherwise, chance)
             if by_score.action in WITHHOLDING or by_score.spared == "audit":
                 return by_score
             action = "tag"
         if action not in WITHHOLDING:
-            return Decision(action, score, required, reason, "", float(score >= required))
+            return Decision(action, judged, required, "", float(score >= required))
         if spared := self._protection(envelope, findings):
-            return Decision("tag", score, required, reason, spared, 1.0)
-        share = self._settings.ledger.audit_share if reason == BY_SCORE else 0.0
+            return Decision("tag", judged, required, spared, 1.0)
+        share = self._settings.ledger.audit_share if reason == BY_MODEL else 0.0
         if chance < share:
-            return Decision("tag", score, required, reason, "audit", share)
-        return Decision(action, score, required, reason, "", share)
+            return Decision("tag", judged, required, "audit", share)
+        return Decision(action, judged, required, "", share)
+
+    def allows_service(self, address: str) -> bool:
+        """Whether the allow list names a proven service, which may then write in the site's name.
+
+        Anyone can have an address at a free provider, so there it must name the address itself.
+        """
+        match = self._allow.best_match([address], ())
+        return match is not None and (match.is_address or not is_free_provider(domain_of(address)))
 
     def allows_unproven(self, findings: Findings) -> bool:
         """Whether an entry would have applied, had the sender been proven."""
@@ -176,7 +196,7 @@ class Policy:
         """Whether some rule asks to reject by score, and can only tag."""
         rules = [self._site_rule, *map(self._rule_for, self._sample_recipients())]
         return any(
-            rule.intent == "reject" and self._reject_score(rule, BY_SCORE) == math.inf
+            rule.intent == "reject" and self._reject_score(rule, BY_MODEL) == math.inf
             for rule in rules
         )
 
@@ -191,33 +211,21 @@ class Policy:
             for recipient in envelope.recipients
         )
 
-    def _final_score(self, envelope: Envelope, findings: Findings) -> tuple[float, str]:
-        if findings.gtube:
-            return GTUBE_SCORE, "gtube"
-        if self._has_lists and (listed := self._listed(envelope, findings)):
-            return listed
-        if findings.broken:
-            return BLOCKED_SCORE, min(findings.broken, key=self._only_tag.__contains__)
-        return findings.score, BY_SCORE
-
-    def _listed(self, envelope: Envelope, findings: Findings) -> tuple[float, str] | None:
+    def _listed(self, envelope: Envelope, findings: Findings) -> dict[str, float]:
         clients = (envelope.client, findings.origin)
         allowed = self._allow.best_match([findings.proven], clients)
         blocked = self._block.best_match([*findings.authors, envelope.sender], clients)
         if allowed and not (blocked and blocked > allowed):
-            return ALLOWED_SCORE, "allowed-sender" if allowed.is_sender else "allowed-network"
+            return {"allowed-sender" if allowed.is_sender else "allowed-network": ALLOWED_SCORE}
         maybe = self._allow.best_match([findings.undecided], ())
         if blocked and not (maybe and maybe >= blocked):
-            return BLOCKED_SCORE, "blocked-sender" if blocked.is_sender else "blocked-network"
-        return None
+            return {"blocked-sender" if blocked.is_sender else "blocked-network": BLOCKED_SCORE}
+        return {}
 
-    def _most_lenient(self, envelope: Envelope, score: float, reason: str) -> tuple[str, float]:
-        """The mildest action of any recipient's rule, and the highest spam score."""
-        if not self._rules:
-            return self._action(self._site_rule, score, reason), self._site_rule.spam_score
-        rules = self._rules_for(envelope)
-        action = min((self._action(rule, score, reason) for rule in rules), key=ACTIONS.index)
-        return action, max(rule.spam_score for rule in rules)
+    def _most_lenient(self, envelope: Envelope, score: float, reason: str) -> str:
+        """The mildest action of any recipient's rule."""
+        actions = (self._action(rule, score, reason) for rule in self._rules_for(envelope))
+        return min(actions, key=ACTIONS.index)
 
     def _rules_for(self, envelope: Envelope) -> set[Rule]:
         if not self._rules or not envelope.recipients:
@@ -241,11 +249,11 @@ class Policy:
         return rule.intent
 
     def _reject_score(self, rule: Rule, reason: str) -> float:
-        if reason == BY_SCORE and not self._support.permitted:
+        if reason == BY_MODEL and not self._support.permitted:
             return math.inf
         if rule.reject_score is not None:
             return rule.reject_score
-        if reason != BY_SCORE:  # The administrator's own word needs no evidence from a model.
+        if reason != BY_MODEL:  # The administrator's own word needs no evidence from a model.
             return rule.spam_score
         return math.inf if self._support.score is None else self._support.score
 

@@ -18,15 +18,16 @@ from baleen_core.memory.traits import Traits, digest, traits_of, user_of
 from baleen_core.message import Message, gtube, header, parse
 from baleen_core.model.manifest import SPAM_SCORE, Manifest
 from baleen_core.model.model import Model
-from baleen_core.model.reasons import CHIEF
-from baleen_core.sender.authentication import is_undecided
+from baleen_core.model.reasons import chief, written
+from baleen_core.model.score import BY_MODEL
+from baleen_core.sender.domains import owner_of
 from baleen_core.sender.facts import Facts
+from baleen_core.sender.identity import Identity, own_domains
 from baleen_core.settings import Settings
 from baleen_core.store.ledger.digest import DIGESTED_BYTES
 from baleen_core.store.ledger.queue import POLICY, WITH_MEMORY, Grounds, VerdictQueue, new_id
 from baleen_milter.scan.counters import Counters
 from baleen_milter.scan.envelope import Envelope
-from baleen_milter.scan.grounds import grounds
 from baleen_milter.scan.inbound import Inbound
 from baleen_milter.scan.link_hosts import Links
 from baleen_milter.scan.lists import Networks
@@ -35,7 +36,6 @@ from baleen_milter.scan.lookups.verifier import Verifier
 from baleen_milter.scan.origin import Border
 from baleen_milter.scan.policy import (
     BY_MEMORY,
-    BY_SCORE,
     ROLE_ACCOUNTS,
     Decision,
     Findings,
@@ -72,7 +72,7 @@ class Scan(NamedTuple):
 
     @property
     def why(self) -> str:
-        return ",".join(self.reasons[:CHIEF])
+        return chief(self.reasons)
 
     def summary(self) -> str:
         decision = self.decision
@@ -87,13 +87,13 @@ class Scan(NamedTuple):
             text += f" spared={decision.spared}"
         if self.limits:
             text += f" limits={','.join(self.limits)}"
-        return f"{text} why={self.why}" if self.reasons else text
+        return f"{text} why={self.why}" if self.why else text
 
 
 def _decider(scan: Scan) -> str:
     if scan.decision.reason in BY_MEMORY:
         return scan.model + WITH_MEMORY
-    return scan.model if scan.decision.reason == BY_SCORE else POLICY
+    return scan.model if scan.decision.reason == BY_MODEL else POLICY
 
 
 class Scanner:
@@ -121,14 +121,16 @@ class Scanner:
         self.verifies = verifier is not None
         self._border = Border(Networks(settings.internal_networks), Networks(settings.forwarders))
         self._rules = Rules(settings)
+        self._local_domains = own_domains(settings.local_domains, ())
         self._lists_senders = bool(self.settings.allow.senders or self.settings.block.senders)
 
     def inquire(self, envelope: Envelope) -> Inquiry | None:
         """Start the lookups for a message that has just begun, if there are to be any."""
         if self._verifier is None or self.policy.skip_reason(envelope):
             return None
-        own = self._rules.own_domains
-        inquiry = Inquiry(self._verifier, lambda domain: own.holds(domain, envelope.recipients))
+        inquiry = Inquiry(
+            self._verifier, lambda domain: owner_of(domain) in self._own_domains(envelope)
+        )
         if self._border.is_direct(envelope):
             inquiry.about_client(envelope.client, envelope.sender, envelope.helo)
         return inquiry
@@ -140,33 +142,33 @@ class Scanner:
         raw, body_start = inbound.text()
         message = parse(raw)
         links = Links(message)
-        facts = self._facts(inbound, message, links)
-        analysis = Analysis(message, facts)
-        weighing = self._model.weigh(analysis)
-        findings, traits, remembered = self._findings(analysis, weighing.score, links), None, {}
+        analysis, traits = Analysis(message, self._facts(inbound, message, links)), None
         if self._memory:
             traits = traits_of(analysis)
-            if held := self._memory.recall(traits, facts.recipients):
-                facts, points = replace(facts, memory=held), self._model.memory_points(held)
-                findings = findings._replace(memory_points=sum(points.values()), ruling=held.ruling)
-                remembered = self._model.memory_reasons(held, bool(traits.address))
-        decision = self.policy.decide(inbound.envelope, findings, random.random())
+            if held := self._memory.recall(traits, analysis.facts.recipients):
+                analysis.remember(held)
+        envelope, facts, policy = inbound.envelope, analysis.facts, self.policy
+        findings = self._findings(message, analysis.identity, links)
+        score = self._model.judge(
+            analysis, policy.required(envelope), policy.overruling(envelope, findings)
+        )
+        decision = policy.decide(envelope, findings, score, random.random())
         kind = self._kind(message, facts) if decision.spam else ""
-        of_model = self._model.reasons(weighing)
-        if self._lists_senders and self.policy.allows_unproven(findings):
-            of_model["allowed-unproven"] = 0.0
+        remarks = [f"spared-{decision.spared}"] if decision.spared else []
+        if self._lists_senders and policy.allows_unproven(findings):
+            remarks.append("allowed-unproven")
         return Scan(
             id=new_id(),
             decision=decision,
             model=self._model.manifest.id,
-            score=findings.score,
+            score=score.alone,
             kind=kind,
             limits=sorted(message.limits),
             body=raw[body_start : body_start + LEDGER_BODY_BYTES],
             facts=facts,
             traits=traits,
-            authors=[analysis.sender] if analysis.sender else message.authors,
-            reasons=grounds(decision, findings, of_model, remembered),
+            authors=[address] if (address := analysis.identity.only_address) else message.authors,
+            reasons=written(decision.judged, remarks),
             seconds=time.perf_counter() - started,
         )
 
@@ -178,7 +180,7 @@ class Scanner:
             self._counters.count("limits", limit)
         if scan.kind:
             self._counters.count("kinds", scan.kind)
-        if decision.reason != BY_SCORE:
+        if decision.reason != BY_MODEL:
             self._counters.count("reasons", decision.reason)
         for check in scan.facts.checks:
             self._counters.count("checks", check.method, check.result)
@@ -218,26 +220,33 @@ class Scanner:
         if not self._notes.put(note):
             self._counters.count("errors", "memory")
 
+    def _own_domains(self, envelope: Envelope) -> set[str]:
+        return self._local_domains or own_domains(None, envelope.recipients)
+
     def _facts(self, inbound: Inbound, message: Message, links: Links) -> Facts:
         facts = self._border.facts(inbound.envelope, message)
-        if inbound.inquiry is None:
-            return facts
-        return inbound.inquiry.conclude(
-            self._border.origin(facts, inbound.envelope, message), links
-        )
+        if inbound.inquiry:
+            origin = self._border.origin(facts, inbound.envelope, message)
+            facts = inbound.inquiry.conclude(origin, links)
+        if self._local_domains:
+            # The ledger keeps the facts, and a site may have thousands of domains.
+            named = map(owner_of, [*message.authors, *(check.domain for check in facts.checks)])
+            facts = replace(facts, local_domains=tuple(self._local_domains.intersection(named)))
+        if self.settings.allow.senders and not facts.authorised:
+            service = Identity(message, facts).service
+            facts = replace(facts, authorised=self.policy.allows_service(service))
+        return facts
 
-    def _findings(self, analysis: Analysis, score: float, links: Links) -> Findings:
-        message, facts = analysis.message, analysis.facts
-        is_test = gtube.is_test(message)
-        broken = self._rules.broken(message, facts, links)
-        if "forged-domain" in broken and self._memory and self._memory.is_returning(message):
-            broken.remove("forged-domain")
-        if not self._lists_senders:
-            return Findings(score, (), "", is_test, broken, facts.client)
-        proven = message.sender if analysis.proofs else ""
-        senders = [*message.named_senders, facts.sender]
-        undecided = message.sender if not proven and is_undecided(message, facts) else ""
-        return Findings(score, senders, proven, is_test, broken, facts.client, undecided=undecided)
+    def _findings(self, message: Message, identity: Identity, links: Links) -> Findings:
+        facts, address = identity.facts, identity.only_address
+        return Findings(
+            authors=[*message.named_senders, facts.sender] if self._lists_senders else (),
+            proven=address if identity.proof == "proven" else "",
+            undecided=address if facts.checks and identity.proof == "unchecked" else "",
+            gtube=gtube.is_test(message),
+            broken=self._rules.broken(message, identity, links),
+            origin=facts.client,
+        )
 
     def _kind(self, message: Message, facts: Facts) -> str:
         if self._kind_model is None:

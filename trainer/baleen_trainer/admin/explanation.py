@@ -39,7 +39,9 @@ class Explanation:
 
 
 def explain(model: Model, message: Message, facts: Facts | None) -> Explanation:
-    analysis = model.weigh(Analysis(message, facts)).analysis
+    whole = Analysis(message, facts)
+    own, enclosed = whole.judged()
+    analysis = enclosed if enclosed and "enclosed" in model.judge(whole).terms else own
     row, names = np.array(model.row(analysis), dtype=np.float64), model.manifest.columns
     score = model.scores(row[np.newaxis])[0]
     effects = score - model.scores(np.where(np.eye(len(row), dtype=bool), model.typical, row))

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import msgspec
 
-from baleen_core import columns, memory, message
+from baleen_core import columns, memory, message, sender
 from baleen_core.files import write_atomically
 from baleen_trainer.features.extraction import Features, Plan
 from baleen_trainer.sources.mail import Mail
@@ -60,7 +60,7 @@ class FeatureCache:
 
 def _reader() -> bytes:
     """A digest of the code that reads mail, since an upgrade may read the same mail better."""
-    folders = (*message.__path__, *columns.__path__, *memory.__path__)
-    files = sorted(path for folder in folders for path in Path(folder).rglob("*.py*"))
-    code = [path.read_bytes() for path in files if path.suffix in (".py", ".pyx")]
+    folders = (*message.__path__, *columns.__path__, *memory.__path__, *sender.__path__)
+    files = sorted(path for folder in folders for path in Path(folder).rglob("*.*"))
+    code = [path.read_bytes() for path in files if path.suffix in (".py", ".pyx", ".table")]
     return hashlib.sha256(b"".join([version("turbohtml").encode(), *code])).digest()

@@ -101,12 +101,13 @@ def extract(mails: list[Mail], plan: Plan) -> list[Features]:
     found = []
     for mail in mails:
         message = parse(mail.raw)
-        analysis = Analysis(message, mail.facts)
+        whole = Analysis(message, mail.facts)
+        analysis, border = whole.judged()[0], whole.identity.border
         features = Features(
             identity=_identity(message),
-            traits=(traits := traits_of(analysis, stored=mail.facts is None)),
+            traits=(traits := traits_of(whole, stored=mail.facts is None)),
             feed=digest(message.headers.get(b"list-id", b"")) or traits.owner * traits.own_domain,
-            from_outside=bool(analysis.border.client) and not analysis.border.authenticated,
+            from_outside=bool(border.client) and not border.authenticated,
             verdict=own_verdict(message),
             observed=value_of(OBSERVED_STATUS, message.fields) is not None,
             values=np.array([column(analysis) for column in measured], np.float64).tobytes(),

@@ -69,7 +69,7 @@ def _marks(mail: Mail) -> list[Mark]:
         marks.append(("the header", f"{field}:"))
         if name != b"date":
             marks += [(field, word) for word in _WORD.findall(value.decode(errors="replace"))]
-    if Analysis(message, mail.facts).border.client:
+    if Analysis(message, mail.facts).identity.border.client:
         marks.append(("the header", "Received:"))
     return marks
 

@@ -79,8 +79,7 @@ class Site:
         """The final score that a message would get."""
         day = int((example.arrival or 0) // DAY)
         recollection = ladder.recall(self._memory, example.features.traits, [person(user)], day)
-        score += sum(model.memory_points(recollection).values())
-        return ladder.ruled(score, recollection.ruling, SPAM_SCORE)
+        return model.with_memory({"model": score}, recollection).total
 
     def _is_reported(self, *, mistaken: bool) -> bool:
         self._mistakes += mistaken

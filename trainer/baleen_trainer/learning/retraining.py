@@ -9,12 +9,13 @@ import numpy as np
 
 from baleen_core.columns import GROUPS, PRIORS, VIEWS
 from baleen_core.columns.weights import Floats
+from baleen_core.columns.word_counts import WordCounts
 from baleen_core.model.manifest import SPAM_SCORE, Lineage, Manifest
 from baleen_core.model.model import Model
 from baleen_trainer.features.examples import FAR_BELOW, Example
 from baleen_trainer.features.extraction import Plan, Verdict
 from baleen_trainer.learning.pipeline import Options
-from baleen_trainer.learning.rows import measured_rows
+from baleen_trainer.learning.rows import count_rows, measured_rows
 from baleen_trainer.recipes.catalogue import DEFAULT, compose
 from baleen_trainer.site.stage import ENOUGH_HAM
 
@@ -62,6 +63,10 @@ def options_for(manifest: Manifest, unsure: Sequence[Example] = (), *, search: b
 def score_examples(model: Model, examples: Sequence[Example], plan: Plan) -> Floats:
     """What `model.score` gives for the messages. `plan` must have every column of the mask."""
     values = dict(zip(plan.measured, measured_rows(examples, plan).T, strict=True))
+    # Keywords that a search has just chosen are in no plan, so they are counted in the text.
+    if chosen := [name for name in model.manifest.columns if name not in plan.columns]:
+        counts = count_rows((WordCounts(e.features.text) for e in examples), chosen)
+        values |= zip(chosen, counts.reshape(-1, len(chosen)).T, strict=True)
     for at, shared in enumerate(plan.tables):
         for name in model.evidence.keys() & shared:
             score, evidence = VIEWS[name].worst, model.evidence[name]

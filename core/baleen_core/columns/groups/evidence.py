@@ -51,18 +51,18 @@ def _field_words(analysis: Analysis) -> list[bytes]:
 
 def _names(analysis: Analysis) -> list[bytes]:
     """A From that nothing backs up is known only together with where it came from."""
-    names, client = analysis.names, analysis.border.client
-    origin = "" if names.author in names.backed else names.client or network_of(client)
+    identity, client = analysis.identity, analysis.identity.border.client
+    origin = "" if identity.author in identity.backed else identity.client or network_of(client)
     found = [
-        f"from {names.address} {origin}",
-        f"domain {names.domain} {origin}",
-        f"author {names.author} {origin}",
-        f"ending {names.author.partition('.')[2]}",
-        f"return {names.return_path}",
-        f"client {names.client}",
+        f"from {identity.address} {origin}",
+        f"domain {identity.domain} {origin}",
+        f"author {identity.author} {origin}",
+        f"ending {identity.author.partition('.')[2]}",
+        f"return {identity.return_path}",
+        f"client {identity.client}",
         f"network {network_of(client)}",
-        f"list {names.list_owner}",
-        *(f"signer {owner}" for owner in names.signers),
+        f"list {identity.list_owner}",
+        *(f"signer {owner}" for owner in identity.signers),
         *(f"link {owner}" for owner in sorted(analysis.link_owners)),
     ]
     return [array("I", [crc32(name.encode(errors="replace")) for name in found]).tobytes()]

@@ -14,7 +14,6 @@ from baleen_core.columns.group import Column, Group
 from baleen_core.message.route import is_public
 from baleen_core.sender import providers
 from baleen_core.sender.domains import owner_of
-from baleen_core.sender.facts import UNKNOWN
 
 T = TypeVar("T")
 Fact = Callable[[Analysis], bool]
@@ -34,12 +33,12 @@ _STYLED = re.compile(
 
 
 def _own_domain(a: Analysis) -> bool:
-    return providers.is_own(a.names.domain)
+    return providers.is_own(a.identity.domain)
 
 
 def _backed(a: Analysis) -> bool:
-    names = a.names
-    return bool(names.signers or names.client == names.author or a.proofs)
+    identity = a.identity
+    return bool(identity.signers or identity.client == identity.author or a.identity.proofs)
 
 
 def _answerable(a: Analysis) -> bool:
@@ -53,12 +52,12 @@ def _label(owner: str) -> str:
 
 def _brand(a: Analysis) -> str:
     """From's domain. But where a mailer puts its own there, the signer that From's name spells."""
-    names = a.names
-    if not names.signers or names.author in names.signers:
-        return names.author
+    identity = a.identity
+    if not identity.signers or identity.author in identity.signers:
+        return identity.author
     spelled = "".join(_WORD.findall(a.display_name)[:8])
-    named = (s for s in names.signers if len(spelled) > 3 and _label(s).startswith(spelled))
-    return next(named, names.author)
+    named = (s for s in identity.signers if len(spelled) > 3 and _label(s).startswith(spelled))
+    return next(named, identity.author)
 
 
 def _name_fits(a: Analysis, other: str) -> bool:
@@ -69,7 +68,7 @@ def _name_fits(a: Analysis, other: str) -> bool:
 
 
 def _name_fits_nothing(a: Analysis) -> bool:
-    return bool(_WORD.search(a.display_name)) and not _name_fits(a, a.names.address)
+    return bool(_WORD.search(a.display_name)) and not _name_fits(a, a.identity.address)
 
 
 def _named_in_text(a: Analysis) -> bool:
@@ -85,25 +84,27 @@ def is_under_own_name(a: Analysis) -> bool:
 
 def _name_shows_another(a: Analysis) -> bool:
     shown = _DOMAIN_IN_NAME.search(a.display_name)
-    return bool(shown and owner_of(shown[1]) != a.names.author and not a.names.list_owner)
+    return bool(shown and owner_of(shown[1]) != a.identity.author and not a.identity.list_owner)
 
 
 def _replies_go_to_a_mailbox(a: Analysis) -> bool:
     """A scam wants the reply. A small shop's receipt has links, and a service sends it."""
-    if a.names.owner_in(b"reply-to") not in providers.MAILBOXES or a.names.list_owner:
+    if a.identity.owner_in(b"reply-to") not in providers.MAILBOXES or a.identity.list_owner:
         return False
-    from_a_service = a.names.client == a.names.author and a.names.author in a.names.signers
+    from_a_service = (
+        a.identity.client == a.identity.author and a.identity.author in a.identity.signers
+    )
     if a.link_hosts and from_a_service and _own_domain(a):
         return False
-    return a.names.address.encode(errors="replace") not in a.message.headers[b"reply-to"].lower()
+    return a.identity.address.encode(errors="replace") not in a.message.headers[b"reply-to"].lower()
 
 
 def _replies_go_elsewhere(a: Analysis) -> bool:
-    return a.names.owner_in(b"reply-to") not in ("", a.names.author, a.names.list_owner)
+    return a.identity.owner_in(b"reply-to") not in ("", a.identity.author, a.identity.list_owner)
 
 
 def _unusual_ending(a: Analysis) -> bool:
-    ending = a.names.domain.rpartition(".")[2]
+    ending = a.identity.domain.rpartition(".")[2]
     return ending in providers.CHEAP_ENDINGS or (
         len(ending) > 2 and ending not in providers.ENDINGS
     )
@@ -115,9 +116,9 @@ def _styled(a: Analysis) -> bool:
 
 
 def _nameless_client(a: Analysis) -> bool:
-    name = a.border.client_name
-    return bool(a.border.client) and (
-        not name or bool(_NUMBERED.search(name) and not a.names.signers)
+    name = a.identity.border.client_name
+    return bool(a.identity.border.client) and (
+        not name or bool(_NUMBERED.search(name) and not a.identity.signers)
     )
 
 
@@ -127,28 +128,31 @@ def _links_to(hosts: tuple[str, ...]) -> Fact:
 
 # Each of these is hard for a spammer, or costs a domain that can be traced and blocked.
 _AGREEING: dict[str, Fact] = {
-    "author_signed": lambda a: a.names.author in a.names.signers,
-    "client_agrees": lambda a: a.names.client == a.names.author != "",
-    "second_signer": lambda a: a.names.author in a.names.signers and len(a.names.signers) > 1,
+    "author_signed": lambda a: a.identity.author in a.identity.signers,
+    "client_agrees": lambda a: a.identity.client == a.identity.author != "",
+    "second_signer": lambda a: (
+        a.identity.author in a.identity.signers and len(a.identity.signers) > 1
+    ),
     "link_agrees": lambda a: _answerable(a) and _brand(a) in a.link_owners,
     "name_agrees": lambda a: _answerable(a) and _name_fits(a, _label(_brand(a))),
     "named_in_text": lambda a: _answerable(a) and _named_in_text(a),
     "one_click": lambda a: (
-        b"list-unsubscribe-post" in a.message.headers and a.names.author in a.names.signers
+        b"list-unsubscribe-post" in a.message.headers and a.identity.author in a.identity.signers
     ),
 }
 # Each of these saves a spammer money, or misleads a reader.
 _ODD: dict[str, Fact] = {
     "others_signed": lambda a: (
-        bool(a.names.signers) and {_brand(a), a.names.list_owner}.isdisjoint(a.names.signers)
+        bool(a.identity.signers)
+        and {_brand(a), a.identity.list_owner}.isdisjoint(a.identity.signers)
     ),
-    "tenant": lambda a: a.names.domain.endswith(providers.TENANTS),
+    "tenant": lambda a: a.identity.domain.endswith(providers.TENANTS),
     "unusual_ending": _unusual_ending,
     "made_up_domain": lambda a: bool(
-        _MADE_UP.search(a.names.author) or _UNSPEAKABLE.search(a.names.domain)
+        _MADE_UP.search(a.identity.author) or _UNSPEAKABLE.search(a.identity.domain)
     ),
     "made_up_user": lambda a: bool(
-        _MADE_UP.search(a.names.address.partition("@")[0].partition("+")[0][:64])
+        _MADE_UP.search(a.identity.address.partition("@")[0].partition("+")[0][:64])
     ),
     "name_fits_nothing": _name_fits_nothing,
     "name_shows_another": _name_shows_another,
@@ -156,47 +160,45 @@ _ODD: dict[str, Fact] = {
     "replies_go_to_a_mailbox": _replies_go_to_a_mailbox,
     "styled_letters": _styled,
     "no_recipient": lambda a: (
-        bool(a.names.address) and b"@" not in a.message.headers.get(b"to", b"")
+        bool(a.identity.address) and b"@" not in a.message.headers.get(b"to", b"")
     ),
     "nameless_client": _nameless_client,
     "links_all_foreign": lambda a: (
         bool(a.link_owners)
-        and a.link_owners.isdisjoint({a.names.author, *a.names.backed})
-        and not a.names.list_owner
+        and a.link_owners.isdisjoint({a.identity.author, *a.identity.backed})
+        and not a.identity.list_owner
     ),
     "free_hosting": _links_to(providers.HOSTING),
     "link_to_a_number": lambda a: any(h[-1].isdigit() and is_public(h) for h in a.link_hosts),
     "shortener": _links_to(providers.SHORTENERS),
     "list_unbacked": lambda a: (
         b"list-id" in a.message.headers
-        and not a.names.list_owner
-        and a.names.author not in a.names.signers
+        and not a.identity.list_owner
+        and a.identity.author not in a.identity.signers
     ),
 }
 # Honest senders often have these too, so they count half.
 _COMMON = """others_signed name_fits_nothing replies_go_elsewhere nameless_client
 links_all_foreign""".split()
 _NEUTRAL: dict[str, Fact] = {
-    "list_backed": lambda a: bool(a.names.list_owner),  # A list passes spam on too.
-    "return_path_agrees": lambda a: a.names.return_path == a.names.author != "",
-    "free_mailbox": lambda a: a.names.author in providers.MAILBOXES,
+    "list_backed": lambda a: bool(a.identity.list_owner),  # A list passes spam on too.
+    "return_path_agrees": lambda a: a.identity.return_path == a.identity.author != "",
+    "free_mailbox": lambda a: a.identity.author in providers.MAILBOXES,
 }
 
 
-def _failed(a: Analysis, method: str) -> bool:
-    """Lists and forwarders break SPF and signatures, so their mail is excused."""
-    failed = any(c.method == method and c.result in ("fail", "softfail") for c in a.facts.checks)
-    return failed and not a.names.list_owner
-
-
 def _forged(a: Analysis) -> bool:
-    """It fails a policy that its domain enforces, or claims the recipient's domain unproven."""
-    outside = a.border.client and not (a.border.authenticated or a.border.internal)
-    if not a.facts.checks or a.proofs or not outside:
+    """It fails a policy that its domain enforces, or claims the site's own domain unproven."""
+    identity = a.identity
+    if identity.proof in ("proven", "unchecked") or identity.is_from_inside or identity.is_excused:
         return False
-    ours = a.names.author in map(owner_of, a.facts.recipients[:50])
-    unproven = all(c.result != UNKNOWN for c in a.facts.checks) and not a.names.list_owner
-    return (a.facts.enforced and _failed(a, "dmarc")) or (ours and unproven and _own_domain(a))
+    return identity.breaks_policy or (identity.is_ours and _own_domain(a))
+
+
+def _spf_failed(a: Analysis) -> bool:
+    """Lists and forwarders break SPF, so signed mail and a list's are excused."""
+    failed = any(c.method == "spf" and c.result in ("fail", "softfail") for c in a.facts.checks)
+    return failed and not (a.identity.signers or a.identity.is_excused or _forged(a))
 
 
 def _listed(kind: str) -> Fact:
@@ -206,7 +208,7 @@ def _listed(kind: str) -> Fact:
 # What only the daemon can know, with the points that each adds until a site's mail can teach them.
 _LIVE: dict[str, tuple[Fact, float]] = {
     "forged": (_forged, 2.0),
-    "spf_failed": (lambda a: _failed(a, "spf") and not a.names.signers and not _forged(a), 1.0),
+    "spf_failed": (_spf_failed, 1.0),
     "client_listed": (_listed("client"), 4.0),
     "client_in_user_range": (_listed("range"), 2.0),
     "client_trusted": (_listed("trusted"), -1.0),

@@ -36,7 +36,7 @@ def _has(name: bytes, analysis: Analysis) -> float:
 
 def _differs_from_sender(name: bytes, analysis: Analysis) -> float:
     found = _addresses(analysis, name)
-    return bool(found) and owner_of(found[0]) != owner_of(analysis.sender)
+    return bool(found) and owner_of(found[0]) != owner_of(analysis.identity.only_address)
 
 
 def _subject_capitals(analysis: Analysis) -> float:
@@ -88,7 +88,7 @@ def _misleading_links(analysis: Analysis) -> float:
 
 
 def _foreign_links(analysis: Analysis) -> float:
-    own, hosts = owner_of(analysis.sender), set(analysis.hosts)
+    own, hosts = owner_of(analysis.identity.only_address), set(analysis.hosts)
     return sum(owner_of(host) != own for host in hosts) / max(len(hosts), 1)
 
 
@@ -98,7 +98,7 @@ def _attachments(extensions: tuple[str, ...], analysis: Analysis) -> float:
 
 
 def _passed(method: str, analysis: Analysis) -> float:
-    return method in analysis.proofs
+    return method in analysis.identity.proofs
 
 
 _COLUMNS: dict[str, Callable[[Analysis], float]] = {
@@ -106,7 +106,7 @@ _COLUMNS: dict[str, Callable[[Analysis], float]] = {
     "reply_to_differs": partial(_differs_from_sender, b"reply-to"),
     "message_id_differs": partial(_differs_from_sender, b"message-id"),
     "recipients": lambda r: sum(r.message.headers.get(n, b"").count(b"@") for n in (b"to", b"cc")),
-    "sent_to_self": lambda r: r.sender in _addresses(r, b"to"),
+    "sent_to_self": lambda r: r.identity.only_address in _addresses(r, b"to"),
     "list_id": partial(_has, b"list-id"),
     "list_unsubscribe": partial(_has, b"list-unsubscribe"),
     "in_reply_to": partial(_has, b"in-reply-to"),

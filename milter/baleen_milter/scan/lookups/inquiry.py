@@ -58,7 +58,7 @@ class Inquiry:
     def about_client(self, client: str, sender: str, helo: str) -> None:
         """Start SPF and the lists, for a client from outside."""
         with self._guarded():
-            self._start_spf(client, sender, helo)
+            self._spf = self._start_spf(client, sender, helo)
             for zone in self._verifier.zones:
                 self._questions += zone.about_client(client)
 
@@ -85,7 +85,7 @@ class Inquiry:
             if origin.outside and self._spf is None:
                 self.about_client(facts.client, facts.sender, facts.helo)
             elif self._spf is None and route.is_public(facts.client):  # It can only pass.
-                self._start_spf(facts.client, facts.sender, facts.helo)
+                self._spf = self._start_spf(facts.client, facts.sender, facts.helo)
             self._about_links(links)
             found = self._collect(origin, deadline)
             if self._verifier.is_believed(deadline) and not self._broken:
@@ -147,11 +147,25 @@ class Inquiry:
             verdict = verdict._replace(result="none") if verdict.result == "fail" else verdict
         listings = {one for question in self._questions for one in question.listings(deadline)}
         checks = (spf, *signed, verdict)
-        return replace(facts, checks=checks, policy=policy, listings=tuple(sorted(listings)))
+        facts = replace(facts, checks=checks, policy=policy, listings=tuple(sorted(listings)))
+        if verdict.result == "fail" and facts.enforced and not facts.sender:
+            facts = replace(facts, authorised=self._is_own_relay(facts, deadline))
+        return facts
 
-    def _start_spf(self, client: str, sender: str, helo: str) -> None:
-        self._spf = Future()
-        self._try_spf(partial(self._check_spf, self._spf, client, sender, helo), CACHED_TRIES)
+    def _is_own_relay(self, facts: Facts, deadline: float) -> bool:
+        """Whether the site's SPF record names the client, for mail in the site's name.
+
+        A bounce has no envelope sender, so SPF is checked for its HELO, which seldom has a record.
+        """
+        if not self._is_ours(self._author):
+            return False
+        check = wait(self._start_spf(facts.client, f"@{owner_of(self._author)}", ""), deadline)
+        return check is None or check.result in ("pass", UNKNOWN)
+
+    def _start_spf(self, client: str, sender: str, helo: str) -> Future[Check]:
+        result: Future[Check] = Future()
+        self._try_spf(partial(self._check_spf, result, client, sender, helo), CACHED_TRIES)
+        return result
 
     def _try_spf(self, check: Callable[[Lookup], None], tries: int) -> None:
         """Each lookup depends on the one before, so a chain of them needs a thread to wait in.

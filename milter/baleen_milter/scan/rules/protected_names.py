@@ -1,17 +1,15 @@
 """`protected_names`: a listed person's name, or a look-alike, on an address that isn't theirs."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 
 from baleen_core.message import Message, header
 from baleen_core.message.encodings import unreversed
 from baleen_core.message.folding import fold
-from baleen_core.sender.authentication import proofs
-from baleen_core.sender.facts import UNKNOWN, Facts, at_border
+from baleen_core.sender.identity import Identity
+from baleen_core.sender.world import is_established
 from baleen_core.settings import split_person
-from baleen_milter.scan.lists import Networks, names_for, spellings
-from baleen_milter.scan.rules.mailing_lists import is_from_list
-from baleen_milter.scan.rules.own_domains import OwnDomains
+from baleen_milter.scan.lists import names_for, spellings
 
 MAX_NAME = 300
 MAX_FROM_FIELDS = 3
@@ -23,56 +21,69 @@ TITLES = frozenset(
 _ADDRESS = re.compile(r"<[^<>]*+>|(?<![^\s\"(])[^\s\"(@]++@[^\s\")]++")
 _ASIDES = re.compile(r"[()\[\]/:;@]|\s[|\u2013\u2014-]++\s")
 _WORD = re.compile(r"[^\W_]++")
+_PROGRAM = re.compile(r"notif|no-?reply|not-?reply")
 _STROKES = (str.maketrans("I1|035", "llloes"), str.maketrans("1!|035", "iiioes"))
 
 
 class ProtectedNames:
-    def __init__(self, entries: Iterable[str], own_domains: OwnDomains, internal: Networks) -> None:
-        self._internal = internal
-        self._own_domains = own_domains
+    def __init__(self, entries: Iterable[str]) -> None:
         self._addresses: dict[str, frozenset[str]] = {}
         for name, address in map(split_person, entries):
             for key in _keys(name):
                 self._addresses[key] = self._addresses.get(key, frozenset()) | spellings([address])
 
-    def is_misused(self, message: Message, facts: Facts) -> bool:
+    def is_misused(self, message: Message, identity: Identity) -> bool:
         values = [value for name, value in message.fields if name == b"from"][:MAX_FROM_FIELDS]
         for value in values:
-            theirs = [self._addresses[key] for key in _shown_keys(value) if key in self._addresses]
             addresses = header.addresses(value) or header.shown_addresses(value) or [""]
-            if theirs and not all(
-                any(not known.isdisjoint(names_for(address)) for known in theirs)
-                for address in addresses
-            ):
-                return not (self._is_from_the_site(message, facts) or is_from_list(message, facts))
+            shown = " ".join(_ADDRESS.sub(" ", unreversed(header.decode(value))).split())[:MAX_NAME]
+            named = {piece: theirs for piece in _pieces(shown) if (theirs := self._theirs(piece))}
+            known = frozenset[str]().union(*named.values())
+            if known and any(known.isdisjoint(names_for(address)) for address in addresses):
+                rest = _words(shown.replace(min(named, key=len), " "))
+                return not (_is_from_the_site(identity) or _writes_for_another(identity, rest))
         return False
 
-    def _is_from_the_site(self, message: Message, facts: Facts) -> bool:
-        """Its help desk and its calendar write in people's names, and so does a namesake."""
-        if facts.authenticated:
-            return True
-        if not self._own_domains.holds(message.sender, facts.recipients):
-            return False
-        if not facts.checks or any(check.result == UNKNOWN for check in facts.checks):
-            return True
-        client = at_border(facts, message).client
-        return not client or client in self._internal or bool(proofs(message, facts))
+    def _theirs(self, name: str) -> set[str]:
+        """The addresses of the protected people whose name this is, however it is spelled."""
+        spelled = {name, *(name.translate(strokes) for strokes in _STROKES)}
+        keys = (key for spelling in spelled for key in _keys(spelling))
+        return {address for key in keys for address in self._addresses.get(key, ())}
 
 
-def _shown_keys(value: bytes) -> Iterator[str]:
-    """For the display name and each piece of it, such as both of "Ann Lee (Sales)"."""
-    shown = " ".join(_ADDRESS.sub(" ", unreversed(header.decode(value))).split())[:MAX_NAME]
-    if "via" in _WORD.findall(shown.lower()):  # It says itself that a service sent it.
-        return
+def _is_from_the_site(identity: Identity) -> bool:
+    """Its help desk and its lists write in people's names, and so does a namesake."""
+    if identity.facts.authenticated or identity.is_excused or identity.is_colleague:
+        return True
+    return identity.is_ours and identity.proof == "unchecked"
+
+
+def _writes_for_another(identity: Identity, rest: list[str]) -> bool:
+    """Whether a service says, by the `rest` of the name, that it only writes for that person."""
+    if identity.is_free_mailbox or identity.proof == "refuted" or not rest:
+        return False
+    if "via" in rest:
+        return True
+    if identity.proof == "unproven":
+        return False
+    # A service that the world doesn't know must name itself, and write from a program's address.
+    named = any(len(word) > 2 and word in identity.address for word in rest)
+    return is_established(identity.domain) or (named and bool(_PROGRAM.search(identity.address)))
+
+
+def _pieces(shown: str) -> set[str]:
+    """A display name and each piece of it, such as both of "Ann Lee (Sales)"."""
     pieces = _ASIDES.split(shown)
-    for piece in {shown, *pieces, *(piece.rpartition(",")[0] for piece in pieces)}:
-        for spelling in {piece, *(piece.translate(strokes) for strokes in _STROKES)}:
-            yield from _keys(spelling)
+    return {shown, *pieces, *(piece.rpartition(",")[0] for piece in pieces)}
+
+
+def _words(name: str) -> list[str]:
+    return [word for word in _WORD.findall(fold(name).decode()) if word not in TITLES]
 
 
 def _keys(name: str) -> set[str]:
     """What stays of a name in any order, spacing and look-alike letters."""
-    words = [word for word in _WORD.findall(fold(name).decode()) if word not in TITLES]
+    words = _words(name)
     # A middle initial is left out, unless the name has little else.
     full = [word for word in words if len(word) > 1 or not word.isascii()]
     forms = [words, full] if len(full) > 1 else [words]

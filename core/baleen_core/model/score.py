@@ -1,0 +1,67 @@
+"""A score is a sum of named terms, and `add_up` is the one function that makes it.
+
+The daemon, `check`, `why`, the holdout, promotion and the replays all take it from here, so what is
+judged is what is served. A term's name is a code of `reasons`.
+"""
+
+from collections.abc import Mapping
+from types import MappingProxyType
+from typing import NamedTuple
+
+from baleen_core.model.manifest import SPAM_SCORE
+from baleen_core.sender.facts import Ruling
+
+BY_MODEL, BY_HISTORY = "score", "history"
+PASSING: tuple[Ruling, ...] = ("rescued", "reply")
+JUST_BELOW = 0.1  # the threshold, so that the rounded score in a header shows it too
+# People mostly attach, and mail servers mostly return, wanted mail. It also looks odder than it is,
+# with nothing of its header verified. So an enclosed message must be this much more plainly spam.
+ENCLOSED_POINTS = -2.0
+
+Terms = Mapping[str, float]
+NO_TERMS: Terms = MappingProxyType({})
+
+
+class Score(NamedTuple):
+    """On SpamAssassin's scale. `terms` add up to `total`."""
+
+    total: float
+    terms: Terms
+    alone: float  # the model's terms, without memory's
+    # What gave the verdict: BY_MODEL, BY_HISTORY, memory's ruling, or a list or a rule.
+    decided_by: str = BY_MODEL
+    leading: tuple[str, ...] = ()  # the terms that decide whatever the others say
+    otherwise: "Score | None" = None  # where a list or a rule decided, the score without them
+
+
+def worse_of(own: Terms, enclosed: Terms) -> Terms:
+    """The model's terms for a message, or for the one that it encloses if that scores higher."""
+    enclosed = {**enclosed, "enclosed": ENCLOSED_POINTS}
+    return enclosed if sum(enclosed.values()) > sum(own.values()) else own
+
+
+def add_up(
+    of_model: Terms,
+    of_memory: Terms = NO_TERMS,
+    ruling: Ruling = "",
+    required: float = SPAM_SCORE,
+    overruling: Terms = NO_TERMS,
+) -> Score:
+    """The model's terms and memory's, and then what a ruling needs to cross `required`.
+
+    `overruling` names the lists and rules that apply, each with the score that it sets. The first
+    of them takes memory's place.
+    """
+    alone = sum(of_model.values())
+    terms, total = {**of_model, **of_memory}, alone + sum(of_memory.values())
+    if ruling:
+        ruled = min(total, required - JUST_BELOW) if ruling in PASSING else max(total, required)
+        terms[ruling], total = ruled - total, ruled
+    changed = (total >= required) != (alone >= required)
+    decided_by = (ruling or BY_HISTORY) if changed else BY_MODEL
+    score = Score(total, terms, alone, decided_by, (ruling,) if ruling else ())
+    if not overruling:
+        return score
+    code, total = next(iter(overruling.items()))
+    terms = {**of_model, **dict.fromkeys(overruling, 0.0), code: total - alone}
+    return Score(total, terms, alone, code, tuple(overruling), score)
