@@ -113,6 +113,21 @@ def test_a_campaign_takes_a_second_user_or_the_administrator(site):
     assert site.ruling(text="anything", to=[CAT]) == "campaign"
 
 
+@pytest.mark.parametrize(
+    "later", [{"text": "anything"}, {"sender": "x@other.example"}], ids=["sender", "text"]
+)
+def test_spam_reports_make_a_campaign_only_while_they_outnumber_the_rescues(site, later):
+    text = prose(1)
+
+    def ruling_after(user, spam):
+        site.report(mail(text=text, to=[f"{user}@example.test"]), user, spam)
+        return site.ruling(**{"text": text} | later, to=[CAT])
+
+    assert [ruling_after(user, spam=True) for user in ("ann", "bob")] == ["", "campaign"]
+    assert [ruling_after(user, spam=False) for user in ("dan", "eve")] == ["campaign", ""]
+    assert ruling_after("fay", spam=True) == "campaign"
+
+
 def test_two_careless_users_do_not_junk_an_established_sender_for_the_rest(site):
     for day in range(DAY - 5, DAY):
         site.scan(mail(proven=True), day=day)

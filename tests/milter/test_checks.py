@@ -161,6 +161,8 @@ def test_the_body_hash_is_dkimpys_however_the_body_is_cut(body, cuts, relaxed):
         ("p=reject; adkim=s", "", "dkim example.org pass", "fail reject"),
         ("p=reject; adkim=s", "", "spf example.org pass", "pass reject"),
         ("", "p=reject; sp=none", "spf example.net pass", "fail none"),
+        ("p=reject; sp=none", "", "spf example.net pass", "fail reject"),
+        ("p=none; sp=reject", "", "spf example.net pass", "fail none"),
         ("", "P = Quarantine", "spf org pass", "fail quarantine"),
         ("p=reject; pct=10", "", "spf example.org fail", "fail quarantine"),
         ("p=quarantine; t=y", "", "spf example.org fail", "fail none"),
