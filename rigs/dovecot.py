@@ -66,16 +66,13 @@ namespace inbox {{
 class Dovecot(Server):
     """Moves into and out of Junk are reported to the Baleen whose state is in `state_dir`.
 
-    `conf` stands in for conf/dovecot, and `programs` goes on its hook's PATH.
+    `conf` stands in for conf/dovecot.
     """
 
-    def __init__(
-        self, state_dir: Path, conf: Path = SHIPPED, programs: Path = Path("/bin")
-    ) -> None:
+    def __init__(self, state_dir: Path, conf: Path = SHIPPED) -> None:
         self.tree = packages.find("dovecot", root=True)
         self.state_dir = state_dir
         self.conf = conf
-        self.programs = programs
         self.port = free_port()
 
     @property
@@ -138,5 +135,4 @@ class Dovecot(Server):
 
     def _relocate(self, shipped: Path, copy: Path) -> None:
         text = shipped.read_text().replace("/etc/dovecot/baleen", f"{self.directory}/sieve")
-        text = text.replace("/var/lib/baleen", str(self.state_dir))
-        copy.write_text(text.replace("\nPATH=", f"\nPATH={self.programs}:"))
+        copy.write_text(text.replace("/var/lib/baleen", str(self.state_dir)))

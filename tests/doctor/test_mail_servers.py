@@ -141,13 +141,9 @@ def test_mail_from_a_content_filter_is_not_scanned_twice(site):
     assert "Warnings: 0." in site.examine()[1]
 
 
-def test_the_steps_of_the_upgrade_from_the_gate_are_named(site):
-    site.set(smtpd_milters=f"unix:baleen/gate.sock inet:localhost:8891 {OURS}")
-    status, said = site.examine(settings='authserv_id = "mx"\ngate_socket = "unix:/gate.sock"')
-    assert status == 1 and "delete `gate_socket` and `authserv_id`" in said
-    status, said = site.examine(settings='authserv_id = "mx"')
-    assert status == 1 and "no longer has a gate" in said and "delete `authserv_id`" in said
+def test_an_authserv_id_that_another_milter_may_share_is_named(site):
     site.set(smtpd_milters=f"inet:localhost:8891 {OURS}")
+    assert "delete `authserv_id`" in site.examine(settings='authserv_id = "mx"')[1]
     assert "Problems: 0. Warnings: 0." in site.examine()[1]
 
 

@@ -2,7 +2,6 @@
 
 import itertools
 import os
-from pathlib import Path
 
 import pytest
 
@@ -12,7 +11,6 @@ from baleen_core.memory.traits import traits_of
 from baleen_core.message import parse
 from baleen_core.store.ledger import schema
 from baleen_core.store.ledger.queue import new_id
-from rigs.accounts import install_programs
 from rigs.dovecot import MAIL_USER, Dovecot
 from tests.feedback.scene import Scene, letter, open_folder, with_id
 
@@ -153,12 +151,3 @@ def test_a_move_that_is_still_being_written_waits(tmp_path):
     assert scene.learned() == []
     unfinished.chmod(0o440)
     assert [mail.raw for mail in scene.learned()] == [letter("pills")]
-
-
-def test_the_files_of_the_first_release_still_report(scene, user, open_path):
-    install_programs(open_path, MAIL_USER)
-    released = Path(__file__).with_name("version1") / "dovecot"
-    with Dovecot(scene.state_dir, released, programs=open_path) as dovecot:
-        dovecot.deliver(FLAG + scene.flag(f"lunch for {user}"), user)
-        dovecot.move(user, "Junk", "INBOX")
-    assert labels(scene, user) == [(False, True)]

@@ -147,18 +147,25 @@ def test_the_digest_survives_transport(text, cut, padding):
     assert text_digest(b"y" + body) != text_digest(body) or set(body) == {ord("y")}
 
 
+def move_out_of_junk(scene, raw, folder):
+    """Leave the file that Dovecot's hook leaves."""
+    path = scene.state_dir / "spool/01798000000000000000-secret.move"
+    path.write_bytes(f"--ham\n--reporter=bob\n--moved-to={folder}\n\n".encode() + raw)
+    path.chmod(0o440)
+
+
 @pytest.mark.parametrize(
     "folder",
     ["Trash", "INBOX.Trash", "Deleted Items", "Gel&APY-schte Elemente", "Junk/Old", "INBOX.Junk.x"],
 )
 def test_a_move_to_trash_or_within_junk_is_no_report(scene, folder):
-    scene.report(letter("pills"), "ham", "bob", "--moved-to", folder)
+    move_out_of_junk(scene, letter("pills"), folder)
     assert scene.learned() == []
 
 
 @pytest.mark.parametrize("folder", ["INBOX", "Archive/2026", "INBOX.Family"])
 def test_a_move_to_any_other_folder_is_a_rescue(scene, folder):
-    scene.report(letter("lunch"), "ham", "bob", "--moved-to", folder)
+    move_out_of_junk(scene, letter("lunch"), folder)
     assert [mail.spam for mail in scene.learned()] == [False]
 
 

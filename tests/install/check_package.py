@@ -22,7 +22,7 @@ from tests import samples
 pytestmark = pytest.mark.timeout(1800)
 
 CHECKOUT = Path(__file__).parents[2]
-RELEASED = "9b5af64"  # The last release that was installed only by hand.
+RELEASED = "db16760"  # 0.2.0
 SUITES = {"debian12": "bookworm", "debian13": "trixie"}
 INSTALL = "apt-get install -qq --yes"
 IMAP = "curl --silent --show-error --user ann:secret imap://127.0.0.1"
@@ -83,13 +83,11 @@ install -D -m 644 -t /etc/systemd/system systemd/*.service systemd/*.timer
 systemd-sysusers baleen.conf
 systemd-tmpfiles --create baleen.conf
 install -D -m 644 conf/baleen.toml /etc/baleen/baleen.toml
-sed -i 's/^#gate_socket/gate_socket/; s/^#authserv_id/authserv_id/; s/^#workers = 2/workers = 1/' \
-    /etc/baleen/baleen.toml
+sed -i 's/^#workers = 2/workers = 1/' /etc/baleen/baleen.toml
 install -m 644 systemd/baleen-postfix.tmpfiles /etc/tmpfiles.d/baleen-postfix.conf
 systemd-tmpfiles --create baleen-postfix.conf
 systemctl enable --now baleen-milter baleen-retrain.timer
-postconf -e 'smtpd_milters = unix:baleen/gate.sock, unix:baleen/milter.sock' \
-    'milter_default_action = accept'
+postconf -e 'smtpd_milters = unix:baleen/milter.sock' 'milter_default_action = accept'
 systemctl reload postfix
 cp -r conf/dovecot/baleen /etc/dovecot/
 cp conf/dovecot/baleen-2.3.conf /etc/dovecot/conf.d/99-baleen.conf

@@ -289,16 +289,14 @@ def test_a_failed_step_takes_every_change_back(site):
     assert values(site.scanned(HAM), "X-Baleen-Status")
 
 
-def test_an_install_by_hand_loses_its_gate_and_keeps_its_action(site):
-    site = site(milters=["unix:baleen/old.sock", "unix:baleen/milter.sock"])
+def test_an_install_by_hand_is_taken_over_and_keeps_its_action(site):
+    site = site(milters=["unix:baleen/milter.sock"])
     dovecot = site.add_dovecot("!include conf.d/*.conf\n")
     by_hand = dovecot.directory / "conf.d/99-baleen.conf"
     by_hand.parent.mkdir()
-    earlier = Path(__file__).parents[1] / "feedback/version1/dovecot/baleen-2.3.conf"
-    by_hand.write_text(earlier.read_text().replace("/etc/dovecot", str(dovecot.directory)))
+    shipped = SAMPLE.parent / "dovecot/baleen-2.3.conf"
+    by_hand.write_text(shipped.read_text().replace("/etc/dovecot", str(dovecot.directory)))
     (by_hand.parent / "10-theirs.conf").touch()
-    gate = site.postfix.queue / "baleen/old.sock"
-    append(site.daemon.config, f'authserv_id = "mx.example.test"\ngate_socket = "unix:{gate}"\n')
     site.must()
     assert list(site.milters().values()) == [[("unix:baleen/milter.sock", "accept")]]
     assert not by_hand.exists()

@@ -46,7 +46,6 @@ def test_only_the_default_file_may_be_missing(tmp_path, monkeypatch):
         ("model = 3", "`model`"),
         ("socket = 'inet:localhost:8891'", "`socket`"),
         ("socket = 'unix:/" + "x" * 200 + "'", "`socket`"),
-        ("gate_socket = 'unix:/a'", "To upgrade, delete `gate_socket`"),
         ("dns.servers = ['resolver.example.org:53']", "`servers`"),
         ("dns.lists = ['spamhaus']", "`lists`.*spamhaus-zen"),
         ("dns.lists = ['spamhaus-zen', 'zen.spamhaus.org']", "listed twice"),

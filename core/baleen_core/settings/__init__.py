@@ -28,11 +28,6 @@ PERSON = re.compile(r"\s*([^<>]*\w[^<>]*?)\s*<([^<>]+)>\s*")
 ENDING = re.compile(r"(?:\*?\.)?[A-Za-z0-9][A-Za-z0-9_-]*")
 PROGRAMS = "exe scr pif cpl msi msp msix appx lnk scf".split()
 SCRIPTS = "js jse vbs vbe wsf wsh hta bat cmd com ps1 sh jar url".split()
-GATE_IS_GONE = (
-    "`gate_socket` is gone, as Baleen now verifies senders itself. To upgrade, delete "
-    "`gate_socket` and `authserv_id` from this file, and take the gate's socket out of "
-    "smtpd_milters or sendmail.mc"
-)
 
 Action = Literal["observe", "tag", "quarantine", "reject"]
 BuiltInRule = Literal["blocked-attachment", "forged-domain", "protected-name"]
@@ -283,8 +278,6 @@ def load_settings(path: Path | None) -> Settings:
     source = (path or DEFAULT_PATH).absolute()
     try:
         table = tomllib.loads(source.read_text(encoding="utf-8-sig"))
-        if "gate_socket" in table:
-            raise SettingsError(f"{source}: {GATE_IS_GONE}")
         # A relative path means the same file to every program, wherever it was started.
         return msgspec.convert(table, Settings, dec_hook=lambda _, text: _beside(source, text))
     except OSError as error:

@@ -15,7 +15,7 @@ SCRIPTS = ("report-ham.sieve", "report-spam.sieve")
 PLUGINS = ("imap_sieve", "sieve_imapsieve", "sieve_extprograms", "vnd.dovecot.pipe")
 HOOK = "baleen-report"
 HOOK_FOLDER = re.compile(r"sieve_pipe_bin_dir = (.+)")
-HOOK_STATE = re.compile(r"state[-_]dir[ =]['\"]?([^\s'\"]+)")
+HOOK_STATE = re.compile(r"state_dir=['\"]?([^\s'\"]+)")
 APPEND_CAUSE = re.compile(r"cause.*\bappend\b|\bappend = yes", re.IGNORECASE)
 MAIL_USER = re.compile(r"^(?:mail_uid = |\s*args = .*\buid=|\s*uid = )([\w-]+)", re.MULTILINE)
 INSTALL = f"{SET_UP}, or install conf/dovecot by hand as docs/feedback.md says"
@@ -40,10 +40,8 @@ def check(settings: Settings, doveconf: str, config: Path | None) -> Iterator[Fi
     if absent := [str(path) for path in (*scripts, hook) if not path.is_file()]:
         yield problem(f"Dovecot needs {', '.join(absent)}", INSTALL)
         return
-    if not APPEND_CAUSE.search(text) or "--state-dir" in hook.read_text(errors="replace"):
-        yield warning(
-            "Dovecot has Baleen's earlier files, which are slow and miss moves by APPEND", INSTALL
-        )
+    if not APPEND_CAUSE.search(text):
+        yield warning("Dovecot's settings miss moves by APPEND", INSTALL)
     yield from _compiled(scripts)
     yield from _same_state(hook, settings.state_dir)
     if host.is_root():

@@ -3,18 +3,10 @@
 from collections.abc import Iterator
 
 from baleen_core.settings import Settings
-from baleen_trainer.admin.doctor.findings import Finding, problem, warning
-
-OLD_GATE = "baleen/gate.sock"
+from baleen_trainer.admin.doctor.findings import Finding, warning
 
 
 def check(settings: Settings, sockets: list[str]) -> Iterator[Finding]:
-    for socket in sockets:
-        if socket.endswith(OLD_GATE):
-            yield problem(
-                f"the mail server still calls {socket}, but Baleen no longer has a gate",
-                "take it out of smtpd_milters or sendmail.mc, and reload the mail server",
-            )
     name = settings.authserv_id
     removes = settings.dns.enabled and settings.action != "observe"
     if sockets and removes and name and not name.lower().startswith("baleen"):

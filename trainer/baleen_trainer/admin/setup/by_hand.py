@@ -16,7 +16,6 @@ SHADOWS = {
     Path("/etc/sysusers.d"): Path("/usr/lib/sysusers.d"),
     Path("/etc/tmpfiles.d"): Path("/usr/lib/tmpfiles.d"),
 }
-EARLIER_LINES = {"ConditionPathExists=/var/lib/baleen/current.model"}
 COPIES = (
     "bin/baleen",
     "bin/baleen-milter",
@@ -44,7 +43,7 @@ def retire() -> Step:
             for program in OLD_PROGRAMS:
                 text = text.replace(program, "/usr/bin/baleen")
             ours = read(packaged / path.relative_to(folder))
-            if ours and settings_lines(text) <= settings_lines(ours) | EARLIER_LINES:
+            if ours and settings_lines(text) <= settings_lines(ours):
                 step.edits.append(Edit(path, None))
                 continue
             step.edits.append(Edit(path, text))

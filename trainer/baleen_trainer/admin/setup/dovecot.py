@@ -47,7 +47,7 @@ class Dovecot:
         return list(dict.fromkeys(MAIL_USER.findall(self._without_us())))
 
     def attach(self, state_dir: Path, record: Record) -> Step:
-        """Also bring `record` up to date."""
+        """The step that installs our settings and scripts. It also brings `record` up to date."""
         sievec = host.find_program("sievec")
         if not sievec:
             return Step(
@@ -137,9 +137,8 @@ class Dovecot:
     def _is_as_shipped(self) -> bool:
         """Whether a file that was installed by hand, if there is one, holds only our lines."""
         shipped = settings_lines(dovecot_files.template("2.3") + dovecot_files.template("2.4"))
-        earlier = {re.sub(" append", "", line, flags=re.IGNORECASE) for line in shipped}
         text = (read(self._by_hand) or "").replace(str(self._folder), "/etc/dovecot/baleen")
-        return settings_lines(text) <= shipped | earlier
+        return settings_lines(text) <= shipped
 
     def _merged_by_hand(self) -> str:
         return (

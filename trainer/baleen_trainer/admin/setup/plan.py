@@ -23,10 +23,6 @@ NO_DELIVERY = (
 def setting_up(config: Path, postfix: Postfix | None, dovecot: Dovecot | None) -> list[Step]:
     file, record_path = SettingsFile(config), config.with_name(record.NAME)
     done = record.load_record(record_path)
-    if gate := file.get("gate_socket"):
-        # That was the name of another verifier, whose results Baleen would now remove.
-        file.remove("gate_socket")
-        file.remove("authserv_id")
     if not postfix and not file.get("socket"):
         file.add("socket", SENDMAIL_SOCKET)
     settings = file.settings()
@@ -48,11 +44,11 @@ def setting_up(config: Path, postfix: Postfix | None, dovecot: Dovecot | None) -
     daemon.start(settings, own, standard=config == DEFAULT_PATH, takeover=takeover)
     if postfix:
         folder = Step(actions=postfix.socket_folder(settings))
-        server = postfix.attach(settings.socket, gate, done)
+        server = postfix.attach(settings.socket, done)
         # An entry that is there already must be harmless before the daemon restarts.
         steps = [folder, server, own] if attached else [folder, own, server]
     else:
-        steps = [own, Step(notes=_without_postfix(settings.socket, attached, gate))]
+        steps = [own, Step(notes=_without_postfix(settings.socket, attached))]
     if dovecot:
         steps.append(dovecot.attach(settings.state_dir, done))
         if postfix and not postfix.may_deliver_to_dovecot():
@@ -94,9 +90,7 @@ def _in_sendmail(socket: str) -> bool:
     return socket.partition(":")[2] in (read(sendmail.DEFAULT_CONFIG) or "")
 
 
-def _without_postfix(socket: str, attached: bool, gate: str | None) -> list[str]:
-    if gate:
-        return [f"Take the line for {gate} out of /etc/mail/sendmail.mc. {REBUILD}"]
+def _without_postfix(socket: str, attached: bool) -> list[str]:
     if attached:
         return []
     return [

@@ -15,7 +15,6 @@ from baleen_core.errors import BaleenError
 from baleen_core.settings import Settings
 from baleen_core.settings.endpoints import parse_milter_socket
 from baleen_trainer.admin.doctor import host
-from baleen_trainer.admin.doctor.neighbours import OLD_GATE
 from baleen_trainer.admin.doctor.postconf import MILTER, Milter, Service
 from baleen_trainer.admin.doctor.postfix import ON_LOOPBACK, address_for, leads_to
 from baleen_trainer.admin.setup.postfix_draft import Draft, draft_of, files_in
@@ -63,24 +62,23 @@ class Postfix:
             command("install", "-d", "-m", "750", "-o", owner, "-g", str(group), Path(path).parent)
         ]
 
-    def attach(self, socket: str, gate: str | None, record: Record) -> Step:
-        """Also bring `record` up to date. `gate` is the socket of an earlier release's gate."""
+    def attach(self, socket: str, record: Record) -> Step:
+        """The step that adds Baleen to Postfix. It also brings `record` up to date."""
         if not self._services:
             raise BaleenError("Postfix has no SMTP service: enable smtpd in master.cf")
         with draft_of(self._postconf, self._files) as draft:
-            self._take_out(draft, [gate])
             if self.is_attached(socket):
                 self._make_harmless(draft, socket)
             else:
                 self._add(draft, socket)
             after = draft.files()
         if after != self._files or not record.postfix_after:
-            record.postfix_before = self._without_baleen([socket, gate], record)
+            record.postfix_before = self._without_baleen(socket, record)
             record.postfix_after = after
         return self._step(after)
 
     def detach(self, socket: str, record: Record) -> Step:
-        return self._step(self._without_baleen([socket], record))
+        return self._step(self._without_baleen(socket, record))
 
     def _add(self, draft: Draft, socket: str) -> None:
         raw = draft.values()
@@ -135,7 +133,7 @@ class Postfix:
         }
         _replace(draft, strict.__contains__, lambda address: f"{{{address},default_action=accept}}")
 
-    def _without_baleen(self, sockets: list[str | None], record: Record) -> dict[str, bytes]:
+    def _without_baleen(self, socket: str, record: Record) -> dict[str, bytes]:
         if self._files == record.postfix_after:
             return record.postfix_before
         with draft_of(self._postconf, self._files) as draft:
@@ -145,21 +143,15 @@ class Postfix:
                 for key in after:
                     if before.get(key) != after[key] == now.get(key):
                         draft.set(key, before.get(key))
-            self._take_out(draft, [*sockets, record.socket])
+            self._take_out(draft, {socket, record.socket or socket})
             return draft.files()
 
     def _values_in(self, files: dict[str, bytes]) -> dict[str, str]:
         with draft_of(self._postconf, files) as draft:
             return draft.values()
 
-    def _take_out(self, draft: Draft, sockets: list[str | None]) -> None:
-        """Remove the entries for these sockets, and any for an earlier release's gate."""
-
-        def is_ours(address: str) -> bool:
-            leads = (self._leads(address, socket) for socket in sockets if socket)
-            return address.endswith(OLD_GATE) or any(leads)
-
-        _replace(draft, is_ours, lambda _: "")
+    def _take_out(self, draft: Draft, sockets: set[str]) -> None:
+        _replace(draft, lambda address: any(self._leads(address, s) for s in sockets), lambda _: "")
 
     def _leads(self, address: str, socket: str) -> bool:
         return address.startswith(("unix:", "local:", "inet:")) and any(

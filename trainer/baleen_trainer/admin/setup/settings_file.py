@@ -41,9 +41,6 @@ class SettingsFile:
             place, line = comment.end() if comment else 0, key + written
         self._text = self._text[:place] + line + self._text[place:]
 
-    def remove(self, key: str) -> None:
-        self._text = re.sub(rf"^[ \t]*{key}[ \t]*=.*\n?", "", self._text, flags=re.MULTILINE)
-
     def edits(self) -> list[Edit]:
         # No other lines are shown, since one may hold the database's password.
         changed = self._text != self._original.removeprefix("\ufeff")
