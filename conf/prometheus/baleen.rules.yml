@@ -156,6 +156,17 @@ groups:
           summary: "{{ $labels.list }} refuses {{ $labels.instance }}, or fails its test points."
           description: The list is left alone meanwhile. Most lists refuse public resolvers.
 
+      - alert: BaleenClientsHidden
+        expr: |
+          sum by (job, instance) (increase(baleen_clients_total{network="inside"}[3d])) >= 50
+          unless sum by (job, instance) (increase(baleen_clients_total{network="outside"}[3d])) > 0
+        for: 1h
+        labels:
+          severity: warning
+        annotations:
+          summary: All mail on {{ $labels.instance }} comes from private or internal addresses.
+          description: A proxy or relay hides the clients, so forgeries pass. Run `baleen doctor`.
+
       - alert: BaleenDown
         expr: up{job="baleen"} == 0 or absent(up{job="baleen"})
         for: 2m

@@ -14,6 +14,9 @@ from tests.feedback.scene import Scene, tiny_model
 from tests.milter.dial import dial_model
 from tests.milter.driving import recorded
 
+HOP = b"Received: from a.example (a.example [203.0.113.4]) by mx.example.net with ESMTP\n"
+FETCHED = b"Received: from imap.example.net [192.0.2.9] by home with IMAP (fetchmail-6.4.37)\n"
+
 
 @pytest.fixture(scope="module")
 def daemon(tmp_path_factory):
@@ -80,6 +83,42 @@ def test_the_test_message_suits_every_action(tmp_path, doctor, settings, expecte
         status, said = doctor(daemon, settings=settings)
     assert status == 0
     assert expected in said
+
+
+def send_from(daemon, address, count, fields=b""):
+    with daemon.client(address) as client:
+        for _ in range(count):
+            client.scan(fields + b"From: ann@example.org\n\nhello\n")
+
+
+def clients(daemon):
+    return {s.labels["network"]: s.value for s in daemon.samples("baleen_clients_total")}
+
+
+@pytest.mark.parametrize("proxy", ["172.17.0.1", "198.51.100.80"], ids=["private", "internal"])
+def test_a_proxy_that_hides_every_client_is_named_once_enough_mail_has_come(doctor, proxy):
+    with Daemon(settings='internal_networks = ["198.51.100.80"]') as daemon:
+        send_from(daemon, proxy, 49, HOP)
+        assert "private or internal" not in doctor(daemon)[1]
+        send_from(daemon, proxy, 1)
+        said = doctor(daemon)[1]
+        assert "warning  metrics: all 50 messages since the start came from private" in said
+        assert "`forwarders`" in said and "PROXY protocol" in said
+        send_from(daemon, "203.0.113.4", 1)
+        assert clients(daemon) == {"inside": 50, "outside": 1}
+        assert "private or internal" not in doctor(daemon)[1]
+
+
+@pytest.mark.parametrize(
+    ("forwarder", "fields"),
+    [("10.0.0.2", HOP), ("127.0.0.1", FETCHED + HOP)],
+    ids=["gateway", "fetcher"],
+)
+def test_behind_a_listed_forwarder_the_clients_are_outside(doctor, forwarder, fields):
+    with Daemon(settings=f'forwarders = ["{forwarder}"]') as daemon:
+        send_from(daemon, forwarder, 50, fields)
+        assert clients(daemon) == {"inside": 0, "outside": 50}
+        assert "private or internal" not in doctor(daemon)[1]
 
 
 def test_a_stopped_daemon(doctor):

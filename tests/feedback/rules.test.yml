@@ -224,6 +224,31 @@ tests:
               summary: zen.spamhaus.org refuses a, or fails its test points.
               description: The list is left alone meanwhile. Most lists refuse public resolvers.
 
+  - name: hidden clients alert, but not a new site's few messages, nor a weekend of internal mail
+    interval: 1h
+    input_series:
+      - series: baleen_clients_total{job="baleen", instance="proxied", network="inside"}
+        values: 0+1x80
+      - series: baleen_clients_total{job="baleen", instance="proxied", network="outside"}
+        values: 0x80
+      - series: baleen_clients_total{job="baleen", instance="new", network="inside"}
+        values: 0+1x20 20x59
+      - series: baleen_clients_total{job="baleen", instance="new", network="outside"}
+        values: 0x80
+      - series: baleen_clients_total{job="baleen", instance="office", network="inside"}
+        values: 0+100x80
+      - series: baleen_clients_total{job="baleen", instance="office", network="outside"}
+        values: 0+1x16 16x63
+    alert_rule_test:
+      - { eval_time: 24h, alertname: BaleenClientsHidden, exp_alerts: [] }
+      - eval_time: 80h
+        alertname: BaleenClientsHidden
+        exp_alerts:
+          - exp_labels: { job: baleen, instance: proxied, severity: warning }
+            exp_annotations:
+              summary: All mail on proxied comes from private or internal addresses.
+              description: A proxy or relay hides the clients, so forgeries pass. Run `baleen doctor`.
+
   - name: bad settings or lists alert unless they are soon mended
     interval: 1m
     input_series:

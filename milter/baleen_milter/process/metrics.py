@@ -31,6 +31,7 @@ REQUEST_SECONDS = 10
 # By the counters' name for each: the series, its labels and its help.
 COUNTERS = {
     "messages": ("baleen_messages", ("verdict", "action"), "Messages that got a verdict."),
+    "clients": ("baleen_clients", ("network",), "Scanned messages, by the client judged."),
     "skipped": ("baleen_skipped", ("reason",), "Messages accepted without a scan."),
     "errors": ("baleen_errors", ("stage",), "Failures. None of them holds up a message."),
     "limits": ("baleen_limits", ("limit",), "Messages past a limit, judged on what was read."),

@@ -10,7 +10,8 @@ import threading
 from bisect import bisect_left
 from typing import get_args
 
-from baleen_core.sender.facts import UNKNOWN, Listing
+from baleen_core.message.route import is_public
+from baleen_core.sender.facts import UNKNOWN, Facts, Listing
 from baleen_core.settings.dns_lists import MAX_LISTS
 from baleen_milter.scan.policy import ACTIONS, REASONS, SKIP_REASONS
 
@@ -51,6 +52,7 @@ BOUNDS = {
 Key = tuple[str | int, ...]
 KEYS: list[Key] = [
     *(("messages", *outcome) for outcome in OUTCOMES),
+    *(("clients", network) for network in ("outside", "inside")),
     *(("skipped", reason) for reason in SKIP_REASONS),
     *(("errors", stage) for stage in ERROR_STAGES),
     *(("limits", limit) for limit in LIMITS),
@@ -78,6 +80,11 @@ class Counters:
         cell = _CELLS.get((family, *labels)) or _CELLS[family, OTHER]
         with self._lock:
             self._cells[cell] += amount
+
+    def count_client(self, facts: Facts) -> None:
+        """Count a message by whether its client is one that SPF and the DNS lists can judge."""
+        outside = is_public(facts.client) and not facts.internal
+        self.count("clients", "outside" if outside else "inside")
 
     def set_up(self, place: int, up: bool | None) -> None:
         """Tell all processes how the resolver or a list last did, or None if it is untested."""

@@ -174,6 +174,7 @@ class Scanner:
         """Count a verdict and queue it for the ledger, without waiting."""
         decision = scan.decision
         self._counters.count_verdict(decision.verdict, decision.action, scan.score, scan.seconds)
+        self._counters.count_client(scan.facts)
         for limit in scan.limits:
             self._counters.count("limits", limit)
         if scan.kind:

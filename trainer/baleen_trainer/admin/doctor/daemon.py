@@ -27,6 +27,7 @@ TEST_ENVELOPE = Envelope(
 )
 READ_LOG = "read `journalctl -u baleen-milter`"
 RESTART = "after a change to the settings, `systemctl restart baleen-milter`"
+ENOUGH_INSIDE = 50  # messages with none from outside, as in the alert BaleenClientsHidden
 FAULTS = {
     "baleen_model_load_failed": "the daemon refused the newest model, and uses an older one",
     "baleen_settings_load_failed": "the daemon refused the newest settings, or a list's file",
@@ -78,6 +79,7 @@ def check_metrics(settings: Settings) -> Iterator[Finding]:
     scanned = sum(sample.value for sample in samples if sample.name == "baleen_messages_total")
     yield ok(f"{url} answers; verdicts since the start: {scanned:.0f}")
     yield from _health(samples)
+    yield from _clients(samples)
     yield from dns.check(samples)
     yield from _same_model(settings, values["baleen_model_info"].labels["id"])
 
@@ -100,6 +102,19 @@ def _health(samples: list[Sample]) -> Iterator[Finding]:
             )
         elif sample.name == "baleen_errors_total" and sample.value:
             yield warning(f"errors at stage {sample.labels['stage']}: {sample.value:.0f}", READ_LOG)
+
+
+def _clients(samples: list[Sample]) -> Iterator[Finding]:
+    """Warn if a proxy or a relay seems to hide the address of every client."""
+    counts = {s.labels["network"]: s.value for s in samples if s.name == "baleen_clients_total"}
+    if counts.get("inside", 0) >= ENOUGH_INSIDE and not counts.get("outside"):
+        yield warning(
+            f"all {counts['inside']:.0f} messages since the start came from private or internal "
+            "addresses, so SPF, the DNS lists and the rule against forgeries judge no client",
+            "list a gateway or fetcher that adds a Received field in `forwarders`. Behind a proxy, "
+            "such as Docker's, give the mail server the true address: use the host's network, or "
+            "the PROXY protocol",
+        )
 
 
 def _same_model(settings: Settings, running: str) -> Iterator[Finding]:
