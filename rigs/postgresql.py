@@ -34,6 +34,15 @@ class PostgreSQL(Server):
             "psql", "-XAt", "-v", "ON_ERROR_STOP=1", "-c", statement, url or self.url()
         )
 
+    def dump(self) -> str:
+        """The database as SQL that `restore` takes, on this or a later release of PostgreSQL."""
+        lines = self._run("pg_dump", "--no-owner", self.url()).splitlines(keepends=True)
+        local = ("--", "SET ", "\\restrict", "\\unrestrict")
+        return "".join(line for line in lines if line.strip() and not line.startswith(local))
+
+    def restore(self, dump: str) -> None:
+        self._run("psql", "-X", "-v", "ON_ERROR_STOP=1", self.empty_database(), stdin=dump)
+
     def start(self) -> None:
         """Start the server, at first or after `crash`."""
         options = [f"listen_addresses={LOOPBACK}", f"port={self.port}", "unix_socket_directories="]
@@ -58,11 +67,12 @@ class PostgreSQL(Server):
             return command
         return ["setpriv", f"--reuid={ACCOUNT}", "--regid=nogroup", "--clear-groups", *command]
 
-    def _run(self, program: str, *arguments: str) -> str:
+    def _run(self, program: str, *arguments: str, stdin: str = "") -> str:
         done = subprocess.run(
             self._command(program, *arguments),
             env=self.tree.environment(),
             cwd=self.directory,
+            input=stdin,
             capture_output=True,
             text=True,
             check=False,
