@@ -78,7 +78,7 @@ def as_owner(state_dir: Path) -> Iterator[None]:
 
 
 def _own_group(owner: os.stat_result) -> int:
-    """Prefer the owner's login group: after a plain `chown USER` the directory's is root."""
+    """The owner's login group, if it has one. After `chown USER` the directory's is root."""
     try:
         return pwd.getpwuid(owner.st_uid).pw_gid
     except KeyError:

@@ -56,7 +56,7 @@ def explain(model: Model, message: Message, facts: Facts | None) -> Explanation:
 
 
 def _column_words(analysis: Analysis, columns: list[Column]) -> list[Word]:
-    """In the papers' recipes, a word's effect is that of the column that counts or holds it."""
+    """The words that have a column, as in the papers' recipes, each with that column's effect."""
     in_order = dict(zip(tokens.COLUMNS, analysis.counted.words, strict=False))
     words = []
     for column in columns:

@@ -17,7 +17,7 @@ def local_time(moment: float) -> str:
 
 
 def served_instead(named: Path | None, current: Path) -> list[str]:
-    """A line, if the model that the settings name is not the store's current one."""
+    """A line that warns if the settings name a model other than the store's current one."""
     if named in (None, current):
         return []
     return [f"The daemon serves {named} instead, as its settings say."]

@@ -17,7 +17,10 @@ class Stage(NamedTuple):
 
 
 def stage_of(manifest: Manifest, awaited: Sequence[Source] = ()) -> Stage:
-    """`awaited` are the sources that `train` was told of before they had mail."""
+    """The stage of a site that has this model, with advice on what would help.
+
+    `awaited` are the sources that `train` was told of before they had mail.
+    """
     if manifest.origin != "site":
         step = f"name your mail store with `{TRAIN}`, or report missed spam and wanted mail"
         if awaited:

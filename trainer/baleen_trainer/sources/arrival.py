@@ -26,7 +26,10 @@ _ENVELOPE_DATE = re.compile(rb" ((?:Mon|Tue|Wed|Thu|Fri|Sat|Sun),? .*)")
 def arrival_time(
     raw: bytes, *, maildir_name: str = "", envelope: bytes = b"", modified: float = 0
 ) -> float | None:
-    """`modified` is the file's mtime, where a Maildir keeps the date that IMAP shows."""
+    """When the message arrived, if its store or its header shows that.
+
+    `modified` is the file's mtime, where a Maildir keeps the date that IMAP shows.
+    """
     named, dated = _MAILDIR_NAME.match(maildir_name), _ENVELOPE_DATE.search(envelope)
     stored, slack = _parse(dated[1]) if dated else None, _MBOX_SLACK
     if named and _is_plausible(int(named[1])):
@@ -59,7 +62,7 @@ def header_of(raw: bytes) -> bytes:
 
 
 def _parse(date: bytes) -> float | None:
-    """A time with no zone counts as UTC, so that the order is the same on every machine."""
+    """Parse a date. One with no zone counts as UTC, so that every machine orders mail alike."""
     try:
         fields = parsedate_tz(date[:200].decode("latin-1"))
         if fields is None:

@@ -119,7 +119,10 @@ class _Walk:
                 yield from self.folder(place / name)
 
     def _exported(self, folder: Place, name: str) -> Iterator[Mail]:
-        """Beside saved messages, text without a header is an attachment or a note."""
+        """Yield the mail in a file that lies among saved messages.
+
+        Beside saved messages, text without a header is an attachment or a note.
+        """
         for mail in read_place(folder / name, self.skip, self.wanted):
             if name.lower().endswith(_SAVED_MAIL):
                 yield replace(mail, labels=_labels_beside(folder, name))
@@ -164,7 +167,10 @@ def _is_dbox(place: Place, listing: Listing) -> bool:
 
 
 def _is_bookkeeping_link(name: str) -> bool:
-    """A link with a leading dot may stand for a Maildir++ folder, so it isn't hidden."""
+    """Whether a link's name is that of a mail program's own file or folder.
+
+    A link with a leading dot may stand for a Maildir++ folder, so it isn't hidden.
+    """
     return strays.is_bookkeeping_file(name.removeprefix(".")) or strays.is_bookkeeping_folder(name)
 
 

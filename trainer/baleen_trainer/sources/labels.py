@@ -40,7 +40,10 @@ _CHAT_KEYS, _UNREAD_KEYS, _INBOX_KEYS = (
 
 
 def is_takeout(envelope: bytes) -> bool:
-    """Only in Google's own mbox do labels count. Mail that was sorted since then still has them."""
+    """Whether an mbox `From ` line is Google Takeout's.
+
+    Labels count only there, since mail that was sorted after the export still has its old ones.
+    """
     return _TAKEOUT_ENVELOPE.match(envelope) is not None
 
 

@@ -59,7 +59,10 @@ def read_mailboxes(
     special_use: SpecialUse = (),
     named_spam: Collection[Path] = (),
 ) -> Iterator[Mail]:
-    """`named_spam` are the paths that `--spam` names, which are no ham whatever their names."""
+    """Yield the mail of a store, labelled by its folders.
+
+    `named_spam` are the paths that `--spam` names, which are no ham whatever their names.
+    """
     store = _Store(skip, special_use)
     if not is_folder(root) and not labels.is_takeout(store.envelope_of(Place(root))):
         raise BaleenError(f"--mailboxes takes a folder; give {root} to --ham or --spam")

@@ -112,7 +112,7 @@ def _as_named(
 
 
 def _without_junk(root: Path, skip: Skip, tell: Tell, special_use: SpecialUse) -> Iterator[Mail]:
-    """`--ham ~/Maildir` doesn't mean the Junk and Trash inside it, in any layout."""
+    """The mail at `root`, less the Junk and Trash inside it, which `--ham` doesn't mean."""
 
     @cache
     def wanted(folder: PurePosixPath) -> bool:

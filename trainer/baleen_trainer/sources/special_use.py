@@ -17,7 +17,7 @@ _FLAGGED = re.compile(
 
 
 def ask_dovecot() -> SpecialUse:
-    """There are none without Dovecot, or if its settings are closed to us."""
+    """The folders that Dovecot flags: none if it is missing, or its settings are closed to us."""
     if not (doveconf := shutil.which("doveconf")):
         return ()
     try:

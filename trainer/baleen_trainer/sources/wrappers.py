@@ -51,7 +51,10 @@ def _original(raw: bytes) -> bytes | None:
 
 
 def _stands_in(outer: list[tuple[bytes, bytes]], inner: list[tuple[bytes, bytes]]) -> bool:
-    """A filter's wrapper takes the original's place. A forward or a bounce is a new message."""
+    """Whether the outer header is a filter's wrapper, which copies the original's fields.
+
+    A forward or a bounce has fields of its own.
+    """
 
     def copied(name: str) -> bool:
         return bool(value := value_of(name, inner)) and value == value_of(name, outer)

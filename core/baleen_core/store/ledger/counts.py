@@ -27,7 +27,7 @@ class Estimate(NamedTuple):
         return cls(rate.value, *rate.interval)
 
     def is_over(self, budget: float) -> bool:
-        """Only if chance can't explain it."""
+        """Whether the rate is over the budget by more than chance can explain."""
         return self.lower > budget
 
 
@@ -40,7 +40,10 @@ class Stratum(msgspec.Struct):
     unreviewed: int = 0
 
     def wanted_share(self, if_unreviewed: float) -> Estimate:
-        """Mail that was drawn but not seen could be either kind, so it widens the interval."""
+        """Estimate the share of this mail that was wanted.
+
+        Mail that was drawn but not seen could be either kind, so it widens the interval.
+        """
         drawn = self.reviewed + self.unreviewed
         if not self.reviewed:
             return Estimate(if_unreviewed, 0.0, 1.0)
@@ -110,7 +113,10 @@ class Window(msgspec.Struct):
         return Rate(counts.rescued, ham) if self.total.reported else NO_RATE
 
     def reported_misses(self, counts: Counts) -> Rate:
-        """Only over mail that a model judged: test messages would flatter a small site."""
+        """The share of spam that passed and was reported.
+
+        Only mail that a model judged counts, since test messages would flatter a small site.
+        """
         parts = [counts]
         if counts is self.total:
             parts = [part for model, part in self.models.items() if model != POLICY]

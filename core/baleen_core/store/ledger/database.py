@@ -41,7 +41,10 @@ class LedgerError(BaleenError):
 
 
 class Database:
-    """Making one only loads the driver. The first transaction connects, and creates the tables."""
+    """The ledger's database, SQLite or PostgreSQL.
+
+    Making one only loads the driver. The first transaction connects, and creates the tables.
+    """
 
     def __init__(self, state_dir: Path, settings: LedgerSettings) -> None:
         self.state_dir = state_dir
@@ -114,7 +117,7 @@ class Database:
             raise BaleenError(f"cannot use {self.state_dir}: {error}{advice}") from error
 
     def storable(self, text: str) -> str:
-        """A database in an encoding such as LATIN1 refuses the characters that it lacks."""
+        """Escape all but ASCII if the database's encoding, such as LATIN1, lacks characters."""
         return text if self._holds_unicode else text.encode("ascii", "backslashreplace").decode()
 
     def close(self) -> None:
@@ -140,7 +143,10 @@ class Database:
             connection.exec_driver_sql("BEGIN IMMEDIATE")
 
     def _notice_new_file(self) -> None:
-        """SQLite would go on writing to a deleted file, and would make a new one public."""
+        """Reconnect if the file was replaced, and make a private one if it is missing.
+
+        SQLite would go on writing to a deleted file, and would make a new one public.
+        """
         if not self._path.exists():
             self.close()
             os.close(os.open(self._path, os.O_WRONLY | os.O_CREAT | os.O_NOFOLLOW, 0o600))
@@ -228,7 +234,10 @@ def _about(connection: sql.Connection) -> dict[str, str]:
 
 
 def read_own_key(state_dir: Path) -> bytes:
-    """The host's key is kept beside the SQLite file and not in it, so a copy of that is no use."""
+    """Read this host's key, or make one.
+
+    It is kept beside the SQLite file and not in it, so that a copy of that file is no use.
+    """
     path = state_dir / "ledger.key"
     with contextlib.suppress(FileNotFoundError):
         return path.read_bytes()

@@ -45,7 +45,7 @@ class Grounds(msgspec.Struct, array_like=True, frozen=True, gc=False):
 
 
 class Private(msgspec.Struct, array_like=True, frozen=True, gc=False):
-    """What could confirm a guess at a message, or at who sent or got it."""
+    """The parts of a verdict that could confirm a guess at its text, sender or recipients."""
 
     digest: bytes
     facts: bytes
@@ -119,7 +119,10 @@ def id_chance(verdict_id: str) -> float:
 
 
 class VerdictQueue:
-    """Make it before forking. Workers call `record`, and the one service calls `take`."""
+    """The pipe that carries verdicts to the ledger's process.
+
+    Make it before forking. Workers call `record`, and the one service calls `take`.
+    """
 
     def __init__(self) -> None:
         self._reader, self._writer = os.pipe2(os.O_NONBLOCK | os.O_CLOEXEC)
@@ -176,7 +179,7 @@ class VerdictQueue:
         return _encoder.encode_lines([_sealed(verdict, own_key) for verdict in verdicts])
 
     def _join(self, piece: re.Match[bytes]) -> bytes:
-        """The whole line once its last piece is here, and until then nothing."""
+        """Collect a piece. Return the whole line if this was its last, and otherwise nothing."""
         verdict_id, left, text = piece.groups()
         line = self._unfinished.pop(verdict_id, b"") + text
         if left == b"0":  # A reader that has only just started may have missed the beginning.
@@ -193,7 +196,10 @@ class VerdictQueue:
 
 
 def _sealed(verdict: Verdict, own_key: bytes) -> Verdict:
-    """The reader does this, because it costs far less in a batch than in a worker."""
+    """Encrypt the verdict's facts and names.
+
+    The pipe's reader does this, because it costs far less in a batch than in a worker.
+    """
     if not verdict.facts:
         return verdict
     facts = _facts_decoder.decode(verdict.facts)

@@ -55,7 +55,7 @@ class Label:
     time: float
     audited: bool = False
     uploaded: bool = False
-    withdrawn: bool = False  # The reporter turns out to have said nothing.
+    withdrawn: bool = False  # It takes back a report that turned out to be part of a migration.
 
 
 class Intake(NamedTuple):
@@ -130,7 +130,7 @@ def _take_batch(
 
 
 def _label(database: Database, report: Report) -> Label:
-    """Believe the reporter's name only from an account that acts for others."""
+    """Turn a report into a label. Only an account that acts for others may name the reporter."""
     try:
         account = pwd.getpwuid(report.uid).pw_name
     except KeyError:
@@ -192,7 +192,7 @@ def store(database: Database, connection: sql.Connection, label: Label) -> _Outc
 
 
 def _fingerprint(fields: Fields, body_digest: bytes) -> bytes:
-    """Tell messages apart by what their sender wrote, whatever id each copy was given."""
+    """A digest of From, Subject and body, which all copies share whatever their ids."""
     first = dict(reversed(fields))
     digests = [text_digest(first.get(name, b"")) for name in (b"from", b"subject")]
     return hashlib.sha256(b"".join([*digests, body_digest])).digest()
@@ -203,14 +203,17 @@ def _joined(spam: bool, model: str, scanned: float) -> dict[str, object]:
 
 
 def _is_superseded(stamp: sql.Column[float], moment: float) -> sql.ColumnElement[bool]:
-    """A stamp in the future is a wrong clock's, and must not outrank all that comes after it."""
+    """The condition that a stored time gives way to `moment`.
+
+    A time in the future does too: it is a wrong clock's, and would outrank all later reports.
+    """
     return sql.or_(stamp <= moment, stamp > time.time() + CLOCK_SKEW_SECONDS)
 
 
 def _keep_label(
     database: Database, connection: sql.Connection, row: dict[str, object], moment: float
 ) -> bool:
-    """Return whether this is the reporter's first label for the message, or a change of mind."""
+    """Store a label. Return whether it is the reporter's first for the message, or a change."""
     insert = database.insert(reports).values(row).on_conflict_do_nothing()
     if connection.execute(insert.returning(reports.c.spam)).first():
         return True
@@ -280,7 +283,7 @@ def reported_mail(
 ) -> list[ReportedMail]:
     """Return each reported message once, oldest first. Among last labels, ham wins.
 
-    `for_all` picks the reporters whose word holds for everyone.
+    `for_all` picks the reporters whose report holds for everyone.
     """
     with database.reading() as connection:
         with_text = reports.select().join(mail, mail.c.message == reports.c.message)
@@ -288,10 +291,10 @@ def reported_mail(
         last = {(row.message, row.reporter): row for row in rows}
         by_precedence = sorted(last.values(), key=lambda row: (not row.spam, -row.time))
         chosen = {row.message: row for row in by_precedence}
-        speakers = for_all({row.reporter for row in rows})
-        voices: Counter[bytes] = Counter()
-        for word in last.values():
-            voices[word.message] += 1 + (word.audited or word.reporter in speakers)
+        trusted = for_all({row.reporter for row in rows})
+        votes: Counter[bytes] = Counter()  # Two make a label hold for everyone.
+        for report in last.values():
+            votes[report.message] += 1 + (report.audited or report.reporter in trusted)
         matched = {row.message for row in rows if row.hour is not None}
         # Release 0.1.0 kept messages whole, so they come one at a time, and are cut here.
         texts = sql.select(mail.c.message, mail.c.raw).execution_options(yield_per=1)
@@ -302,7 +305,7 @@ def reported_mail(
                 row.reporter,
                 row.time,
                 message in matched,
-                voices[message] > 1,
+                votes[message] > 1,
             )
             for message, raw in connection.execute(texts)
             if (row := chosen.get(message)) is not None

@@ -23,7 +23,7 @@ class LaterReport(NamedTuple):
 
 
 class Given(NamedTuple):
-    """What release 0.1.0 didn't record is None."""
+    """A recorded verdict, with its reports. What release 0.1.0 didn't record is None."""
 
     id: str
     queue_id: str
@@ -41,7 +41,7 @@ class Given(NamedTuple):
 
 
 class Wanted(NamedTuple):
-    """A verdict matches by its id, its queue id, or the digest of one of its `names`."""
+    """What to search for: an id, a queue id, or the digest of an address or a domain."""
 
     id: str = ""
     queue_id: str = ""

@@ -14,7 +14,7 @@ MAX_LABELS = 6  # A longer domain is found by its whole name, or by this much of
 
 
 def digest(name: str) -> bytes:
-    """Of an address or a domain, however it is spelled."""
+    """The search key of an address or a domain, however it is spelled."""
     user, at, domain = name.rpartition("@")
     return _digest(user.lower().replace('"', "") + at + domain_of(domain))
 
@@ -24,7 +24,7 @@ def _digest(name: str) -> bytes:
 
 
 def of_message(body_digest: bytes, authors: Sequence[str]) -> bytes:
-    """For a copy that has no id, as of mail that was rejected."""
+    """The search key that finds a message without an id, such as a copy of rejected mail."""
     return _digest(" ".join([body_digest.hex(), *authors]))
 
 
@@ -34,7 +34,7 @@ def of_addresses(addresses: Iterable[str]) -> set[bytes]:
 
 @lru_cache(maxsize=4096)
 def _of_address(address: str) -> list[bytes]:
-    """Itself, itself without a +detail, its domain, and the domains above that."""
+    """The search keys of an address: with and without its +detail, and each domain above it."""
     user, at, domain = address.rpartition("@")
     if not at:
         return [digest(address)] if address else []

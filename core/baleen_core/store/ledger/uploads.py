@@ -38,7 +38,10 @@ def corrects(
 def is_migration(
     database: Database, connection: sql.Connection, reporter: str, moment: float, kind: str
 ) -> bool:
-    """Count an upload as "unchanged", "rescues" or "misses"."""
+    """Count an upload, and tell whether the reporter's run of uploads looks like a migration.
+
+    `kind` is "unchanged", "rescues" or "misses".
+    """
     own = uploads.c.reporter == reporter
     going_on = sql.func.abs(uploads.c.last - moment) < PAUSE_SECONDS
     found = connection.execute(uploads.select().where(own, going_on)).first()

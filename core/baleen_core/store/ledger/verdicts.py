@@ -47,14 +47,17 @@ def write(database: Database, batch: Sequence[Verdict]) -> None:
 
 
 def _not_yet_written(connection: sql.Connection, batch: Sequence[Verdict]) -> Sequence[Verdict]:
-    """A batch is written whole or not at all, so its first verdict speaks for the rest."""
+    """The batch, or nothing if the ledger already has it.
+
+    A batch is written whole or not at all, so only its first verdict is looked up.
+    """
     ids = schema.verdicts.c.id
     written = connection.scalar(sql.select(ids).where(ids == batch[0].id))
     return () if written else batch
 
 
 def _row(verdict: Verdict, private: Private, key: bytes) -> tuple[object, ...]:
-    """In the order of the table's columns."""
+    """The verdict as a row, in the order of the table's columns."""
     auditable = verdict.spam and verdict.action not in UNDELIVERED and verdict.model != POLICY
     # A would-be reject was spared only with its probability. Scaling its rank by that gives every
     # flagged message, delivered or not, the same chance of being at the front.

@@ -62,7 +62,10 @@ def _add_verdicts(connection: sql.Connection, window: Window, start: int) -> Non
 
 
 def _add_reports(connection: sql.Connection, window: Window, start: int) -> None:
-    """A message counts once however many report it, and as ham if any of them says so."""
+    """Add the reported messages to the window's counts.
+
+    A message counts once however many report it, and as ham if any of them says so.
+    """
     wanted = sql.func.max(sql.case((reports.c.spam, 0), else_=1)).label("wanted")
     each = sql.select(reports.c.model, reports.c.flagged, wanted)
     each = each.where(reports.c.hour >= start, ~reports.c.audited)

@@ -24,7 +24,10 @@ BYPASS = "@bypass_spam_checks_maps = (1);"
 
 
 def check(content_filters: list[str], config: Path | None) -> Iterator[Finding]:
-    """`content_filters` are those that get mail after Baleen has tagged it."""
+    """Check that Amavis leaves Baleen's spam headers alone.
+
+    `content_filters` are those that get mail after Baleen has tagged it.
+    """
     files = _files([config] if config else [path for path in DEFAULT_CONFIG if path.exists()])
     if not files:
         if any(map(USUAL_FILTER.search, content_filters)):

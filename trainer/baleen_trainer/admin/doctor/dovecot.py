@@ -51,7 +51,10 @@ def check(settings: Settings, doveconf: str, config: Path | None) -> Iterator[Fi
 
 
 def _compiled(scripts: list[Path]) -> Iterator[Finding]:
-    """The mail user can't save a compiled script, and logs an error at every move."""
+    """Warn of each script that is not compiled.
+
+    The mail user can't save a compiled script, and logs an error at every move.
+    """
     for script in scripts:
         binary = script.with_suffix(".svbin")
         if not binary.exists() or binary.stat().st_mtime < script.stat().st_mtime:

@@ -21,10 +21,10 @@ def skipped(text: str) -> Finding:
 
 
 def warning(text: str, mend: str) -> Finding:
-    """Mail is filtered, but not as well as it could be."""
+    """A finding that mail is filtered, but not as well as it could be."""
     return Finding("warning", text, mend)
 
 
 def problem(text: str, mend: str) -> Finding:
-    """Something that is meant to work doesn't."""
+    """A finding that something which is meant to work doesn't."""
     return Finding("PROBLEM", text, mend)

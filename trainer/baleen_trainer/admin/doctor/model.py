@@ -51,7 +51,7 @@ def check(settings: Settings) -> Iterator[Finding]:
 
 
 def _readable(path: Path, state_dir: Path) -> Iterator[Finding]:
-    """The daemon's user is taken to be the owner of the state directory."""
+    """Check that the daemon's user, taken to be the state directory's owner, can read the model."""
     if not (host.is_root() and state_dir.exists()):
         return
     daemon = host.Account(state_dir.stat().st_uid)

@@ -45,7 +45,7 @@ class Service:
         return Path(self.settings["queue_directory"])
 
     def milters(self, parameter: str = "smtpd_milters") -> list[Milter]:
-        """An entry is an address, or `{ address, name=value, ... }`."""
+        """The milters in a list, whose entries are `address` or `{ address, name=value, ... }`."""
         milters = []
         for braced, options, plain in MILTER.findall(self.settings[parameter]):
             own = DEFAULT_ACTION.search(options)
@@ -55,7 +55,7 @@ class Service:
 
 
 def smtp_services(postconf: str, config: Path | None) -> list[Service]:
-    """Raises BaleenError if `postconf` fails."""
+    """Every smtpd in master.cf. Raises BaleenError if `postconf` fails."""
     command = (postconf, "-x", *(("-c", str(config)) if config else ()))
     main = _pairs(output_of(*command, *PARAMETERS))
     options = _pairs(output_of(*command, "-P"))

@@ -187,7 +187,10 @@ def _sees_mail(service: Service) -> bool:
 
 
 def _proxies(services: list[Service], socket: str) -> Iterator[Finding]:
-    """In front of a proxy filter, milters get no header or body (MILTER_README, "Limitations")."""
+    """Check that mail which goes through a proxy filter is scanned behind it.
+
+    In front of a proxy filter, milters get no header or body (MILTER_README, "Limitations").
+    """
     proxied = [each.name for each in services if each.settings["smtpd_proxy_filter"]]
     direct = [each for each in services if each.name not in proxied]
     returns = [each for each in direct if ON_LOOPBACK.match(each.name)]
@@ -217,7 +220,10 @@ def _attach(service: Service, address: str, socket: str) -> str:
 
 
 def _reinjection(attached: list[Service]) -> Iterator[Finding]:
-    """A service that clears content_filter, while another sets it, is where mail comes back."""
+    """Warn if mail is scanned again when a content filter hands it back.
+
+    A service that clears content_filter, while another sets it, is where mail comes back.
+    """
     if any(service.settings["content_filter"] for service in attached):
         for service in attached:
             if not service.settings["content_filter"]:

@@ -12,7 +12,10 @@ Side = Literal["allow", "block"]
 
 @dataclass
 class Imported:
-    """`left` and `changed` are for the user: lines not carried over, and not carried exactly."""
+    """The list entries that an import found.
+
+    `left` and `changed` are for the user: lines not carried over, and not carried exactly.
+    """
 
     entries: dict[Side, list[str]] = field(default_factory=lambda: {"allow": [], "block": []})
     left: list[str] = field(default_factory=list)
@@ -31,7 +34,7 @@ def new_to(path: Path, entries: list[str]) -> list[str]:
 
 
 def append(path: Path, entries: list[str]) -> None:
-    """Keep the file's own lines, owner and mode. A new one is for the daemon's user to read."""
+    """Add entries to a list's file, which keeps its owner and mode. Anyone may read a new one."""
     if not path.exists():
         path.touch()
         path.chmod(0o644)

@@ -22,7 +22,7 @@ _ADVICE = {
 
 
 class Reader:
-    """It takes files in SpamAssassin's order, since a later line can undo an earlier one."""
+    """Reads SpamAssassin's lists. Give it files in order, as a later line can undo an earlier."""
 
     def __init__(self, found: Imported) -> None:
         self._found = found

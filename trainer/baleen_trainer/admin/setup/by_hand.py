@@ -29,7 +29,7 @@ COPIES = (
 
 
 def retire() -> Step:
-    """Nothing, unless this is the package's program and the other one is still in place."""
+    """The step that removes an install by hand. It is empty except in the package's program."""
     step = Step()
     unit = read(UNITS / "baleen-milter.service") or ""
     found = os.path.lexists(LINK) or any(program in unit for program in OLD_PROGRAMS)

@@ -130,7 +130,7 @@ def _wait(settings: Settings) -> None:
 
 
 def _reload(settings: Settings) -> None:
-    """The kernel knows which process opened a unix socket, and that is the supervisor."""
+    """Send SIGHUP to the supervisor, which the kernel knows as the socket's listener."""
     with connect(settings.socket, host.PATIENCE) as connection:
         (pid,) = struct.unpack("i", connection.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, 4))
     if pid <= 0:

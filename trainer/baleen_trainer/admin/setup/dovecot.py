@@ -77,7 +77,10 @@ class Dovecot:
         return step
 
     def detach(self, record: Record) -> list[Step]:
-        """This works even if Dovecot can't read its settings, as after a change of release."""
+        """The steps that take our settings and scripts out.
+
+        This works even if Dovecot can't read its settings, as after a change of release.
+        """
         edits = [Edit(self._config, self._main), Edit(self._ours, None)]
         if self._is_as_shipped():
             edits.append(Edit(self._by_hand, None))

@@ -102,7 +102,10 @@ def _merged_for_2_3(text: str, site: Site) -> str:
 
 
 def _merged_for_2_4(text: str, site: Site) -> str:
-    """Lists and scripts add up by themselves. Global extensions are as in 2.3."""
+    """Fit our settings to Dovecot 2.4, which merges lists and scripts by itself.
+
+    As in 2.3, an extension that users' scripts may use must not be named as global.
+    """
     listed = site.get(("sieve_extensions",), "").split()
     for name in EXTENSIONS:
         if name in listed or site.get(("sieve_extensions", name)) == "yes":

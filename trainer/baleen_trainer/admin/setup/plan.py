@@ -61,7 +61,10 @@ def setting_up(config: Path, postfix: Postfix | None, dovecot: Dovecot | None) -
 
 
 def undoing(config: Path, postfix: Postfix | None, dovecot: Dovecot | None) -> list[Step]:
-    """The settings and the state stay. It works even if the settings can't be used."""
+    """The steps that detach Baleen and stop it.
+
+    The settings and the state stay. It works even if the settings can't be used.
+    """
     record_path = config.with_name(record.NAME)
     done = record.load_record(record_path)
     socket = Settings().socket

@@ -118,13 +118,13 @@ class Postfix:
         return {}
 
     def _proxy_return(self) -> Service | None:
-        """Where a proxy filter hands mail back. In front of it, milters get no header or body."""
+        """The service to which a proxy filter hands mail back. Only there do milters see mail."""
         proxies = [each for each in self._services if each.settings["smtpd_proxy_filter"]]
         inner = [each for each in self._services if _is_inner(each) and each not in proxies]
         return inner[0] if proxies and len(inner) == 1 else None
 
     def _make_harmless(self, draft: Draft, socket: str) -> None:
-        """An entry made by hand must let mail through while the daemon restarts."""
+        """Make an entry that was written by hand let mail through while the daemon restarts."""
         strict = {
             milter.address
             for service in self._services

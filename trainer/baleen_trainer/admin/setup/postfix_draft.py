@@ -39,7 +39,7 @@ class Draft:
         return {key.strip(): value.strip() for key, _, value in pairs}
 
     def set(self, key: str, value: str | None) -> None:
-        """None unsets the key."""
+        """Set a key of main.cf, or a service's option in master.cf. None unsets it."""
         if value is None:
             self._run("-PX" if "/" in key else "-X", key)
         elif "/" in key:
@@ -53,7 +53,7 @@ class Draft:
         return output_of(self._postconf, "-c", self._cooled(), *arguments)
 
     def _cooled(self) -> Path:
-        """Postfix's programs wait until main.cf has been left alone for a while."""
+        """Backdate main.cf, and return its folder. Postfix's programs wait while it is new."""
         os.utime(self._folder / "main.cf", (0, 0))
         return self._folder
 

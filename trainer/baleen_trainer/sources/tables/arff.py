@@ -37,7 +37,7 @@ def parse(text: str) -> Grid:
 
 
 def _default(kind: str) -> str:
-    """What a sparse row leaves out is zero, which for a nominal column is its first value."""
+    """The value that a sparse row leaves out: zero, or a nominal column's first value."""
     values = _values(kind[1:].partition("}")[0]) if kind.startswith("{") else []
     return values[0] if values else "0"
 

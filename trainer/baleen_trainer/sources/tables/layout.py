@@ -92,7 +92,10 @@ def repeats_labels(column: Column, labels: NDArray[np.bool_]) -> bool:
 
 
 def _is_prose(column: Column) -> bool:
-    """Amounts such as $5 or 12% are not prose: they are refused later, rather than dropped."""
+    """Whether a column holds only free text.
+
+    Amounts such as $5 or 12% are not prose: they are refused later, rather than dropped.
+    """
     if any(looks_numeric(cell) or _AMOUNT.fullmatch(cell) for cell in column.cells):
         return False
     return not any(_word(cell) in _MEANINGS for cell in column.cells)

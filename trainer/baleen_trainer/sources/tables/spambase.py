@@ -42,7 +42,10 @@ def usual_order(names: list[str]) -> list[int]:
 
 
 def _in_order(names: list[str]) -> bool:
-    """The six symbols' names rarely survive a round through other software, so words decide."""
+    """Whether these are Spambase's columns in UCI's order.
+
+    The six symbols' names rarely survive a round through other software, so words decide.
+    """
     if all(map(_NUMBERED.fullmatch, names)):
         return True
     words = [re.sub(r"^(word_freq_|num(?=\d))", "", name) for name in names[:_WORDS]]
