@@ -4,45 +4,53 @@ python -m models.build CORPORA
 """
 
 import sys
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
 
-from baleen_core.columns import GROUPS, VERSION
+from baleen_core.columns import ACCUSING
 from baleen_core.columns.weights import Floats
-from baleen_core.model.manifest import SPAM_SCORE, Manifest
+from baleen_core.model.manifest import SPAM_SCORE
 from baleen_core.model.model import STARTER, Model
 from baleen_core.model.rates import Rate
-from baleen_trainer.classifiers.stacking import Stacker
-from baleen_trainer.features.examples import Example, choose
+from baleen_trainer import tuning
+from baleen_trainer.classifiers.stacking import Stacker, balanced
+from baleen_trainer.features.examples import Example
 from baleen_trainer.features.extraction import Plan
 from baleen_trainer.features.gathering import gather
 from baleen_trainer.folds import Flags
 from baleen_trainer.learning import general
 from baleen_trainer.learning.evidence import cross_fit
-from baleen_trainer.learning.pipeline import Options
-from baleen_trainer.learning.retraining import score_examples
+from baleen_trainer.learning.fitting import Dataset, Fit
+from baleen_trainer.learning.labels import choose
+from baleen_trainer.learning.pipeline import Options, assemble
 from baleen_trainer.learning.rows import measured_rows
-from baleen_trainer.learning.thresholds import by_tail
+from baleen_trainer.learning.scoring import score_examples
 from baleen_trainer.recipes.catalogue import DEFAULT
-from baleen_trainer.sources.mail import Mail
 from models.sources import read_sources
 
 PLAN = Plan.of_groups(DEFAULT.groups, keywords=0)
-STARTER_BITS = 19  # two tables of 2 MB
-MOST = {"spamassassin": 1000, "notices": 600, "bounces": 200, "scams": 200}
+STARTER_BITS = 18  # two tables of 1 MB
+MOST = {"spamassassin": 500, "notices": 400, "newsletters": 300, "bounces": 150, "scams": 100}
 # Only these came with the header and the markup of mail today. The rest would teach that having
 # none, or having that of 2002, gives the label away.
-WHOLE = ("newsletters", "commercial")
-TEXT_VIEWS = ("evidence:text", "evidence:words")
-FOR_ALL = (*TEXT_VIEWS, "evidence:names")
-# The starter's columns mean the same on any site.
-COLUMNS = (
-    *TEXT_VIEWS,
-    *("sender:agreement", "sender:oddity"),
-    *("structure:hidden_share", "structure:odd_date", "structure:subject_capitals"),
-)
-FLAGGED = 0.005  # of wanted mail from sources that it hasn't learned
+WHOLE = ("newsletters", "commercial", "assorted")
+FOR_ALL = ("evidence:text", "evidence:words", "evidence:names")
+TABLES = {"evidence:text": "evidence:text", "evidence:general_words": "evidence:words"}
+# Each has a reason to point one way on any site. What today's spam has as often as wanted mail
+# does, such as a signature or one-click unsubscribing, is left for a site's own mail to weigh.
+FACTS = """world:known_author world:known_list sender:client_agrees sender:name_agrees
+sender:named_in_text sender:others_signed sender:tenant sender:unusual_ending sender:made_up_domain
+sender:made_up_user sender:name_fits_nothing sender:name_shows_another sender:replies_go_elsewhere
+sender:replies_go_to_a_mailbox sender:styled_letters sender:no_recipient sender:nameless_client
+sender:links_all_foreign sender:free_hosting sender:link_to_a_number world:known_unproven
+world:abused_ending world:links_all_unknown world:link_to_hosting world:link_shortened""".split()
+HABITS = ["structure:odd_date", "structure:subject_capitals", "structure:mixed_scripts"]
+# Until the mail says otherwise, each is worth a point.
+PRIOR = {name: 1.0 if name in (*ACCUSING, *HABITS) else -1.0 for name in (*FACTS, *HABITS)}
+# A source weighs this many times the root of its size, since its messages are much alike.
+SOURCE_WEIGHT = 10.0
 
 
 def sample(source: str, examples: list[Example]) -> list[Example]:
@@ -54,74 +62,74 @@ def sample(source: str, examples: list[Example]) -> list[Example]:
 
 def general_mail(sources: dict[str, list[Example]]) -> general.GeneralMail:
     pairs = [(name, e) for name, examples in sources.items() for e in sample(name, examples)]
-    names, examples = [name for name, _ in pairs], [example for _, example in pairs]
+    features = [example.features for _, example in pairs]
     hashes = {
         view: [e.features.hashes[at][0] * (view in FOR_ALL or n in WHOLE) for n, e in pairs]
         for at, (view, *_) in enumerate(PLAN.tables)
     }
-    values = dict(zip(PLAN.measured, measured_rows(examples, PLAN).T, strict=True))
     return general.GeneralMail(
-        np.array(names), np.array([e.spam for e in examples]), values, hashes
+        np.array([name for name, _ in pairs]),
+        np.array([example.spam for _, example in pairs]),
+        dict(zip(PLAN.measured, measured_rows(features, PLAN).T, strict=True)),
+        hashes,
+        np.array([one.original for one in features], dtype=np.uint64),
     )
 
 
-def starter(mail: general.GeneralMail) -> tuple[Model, Floats]:
-    """The model, and each message's score from evidence and a classifier without its source."""
-    tables = {v: cross_fit([v], mail.for_view(v), 0, 0, STARTER_BITS) for v in TEXT_VIEWS}
-    values = {**mail.values, **{view: table.refitting[:, 0] for view, table in tables.items()}}
-    rows, blocks = np.column_stack([values[n] for n in COLUMNS]), mail.for_view(COLUMNS[0]).blocks
-    decisions = np.zeros(len(rows))
-    for block in np.unique(blocks):
-        held = blocks == block
-        decisions[held] = (
-            Stacker(COLUMNS).fit(rows[~held], mail.labels[~held]).export().decide(rows[held])
-        )
-    classifier = Stacker(COLUMNS).fit(rows, mail.labels).export()
-    threshold = by_tail(-np.sort(-decisions[~mail.labels]), FLAGGED, spent=1.0)
-    manifest = Manifest(
-        features=VERSION,
-        recipe=DEFAULT.name,
-        seed=0,
-        origin="starter",
-        columns=COLUMNS,
-        classifier=classifier.kind,
-        threshold=threshold,
-        max_fp=Options.max_fp,
-        max_reject_fp=Options.max_reject_fp,
-        no_reject_reason="it was not trained on this site's mail",
-        groups=DEFAULT.groups,
-        known_groups=tuple(GROUPS),
-        ham=int((~mail.labels).sum()),
-        spam=int(mail.labels.sum()),
+def starter(mail: general.GeneralMail) -> Model:
+    """Each source's text is scored by tables that didn't learn it, as unfamiliar mail is."""
+    blocks = np.unique(mail.sources, return_inverse=True)[1]
+    tables = {
+        view: cross_fit([view], mail.for_view(hashes)._replace(blocks=blocks), 0, STARTER_BITS)
+        for view, hashes in TABLES.items()
+    }
+    values = {**mail.values, **{view: table.columns[:, 0] for view, table in tables.items()}}
+    names, spam, ones = [*TABLES, *PRIOR], mail.labels.astype(float), np.ones(len(blocks))
+    rows, kinds = np.column_stack([values[name] for name in names]), 2 * blocks + mail.labels
+    weights = SOURCE_WEIGHT / np.sqrt(np.bincount(kinds)[kinds])
+    estimator = Stacker(names, PRIOR)
+    classifier = estimator.weigh(rows, spam, balanced(spam, weights)).export()
+    odds = classifier.decide(rows)
+    data = Dataset(
+        names=names,
+        rows=rows,
+        labels=mail.labels,
+        blocks=blocks,
+        doubts=0 * ones,
+        slips=tuning.SLIP * ones,
+        weights=weights,
+        from_outside=ones > 0,
+        arrivals=np.nan * ones,
+        general=dict.fromkeys(names, 0.0),
     )
+    fit = Fit(data, estimator, classifier, 0.0, 1.0, odds, 1 - spam, np.zeros(0))
     evidence = {view: table.evidence for view, table in tables.items()}
-    model = Model(manifest, classifier, evidence, rows.mean(axis=0))
-    return model, SPAM_SCORE + decisions - threshold
+    return assemble(fit, evidence, Options(DEFAULT, origin="starter"), odds)
 
 
-def rates(scores: Floats, labels: Flags) -> str:
-    counts = [
-        Rate(int((scores[rows] >= SPAM_SCORE).sum()), int(rows.sum())) for rows in (~labels, labels)
-    ]
-    return " | ".join(
-        f"{r.value:.1%} ({r.count:,} of {r.total:,})" if r.total else "-" for r in counts
-    )
-
-
-def main(mail: dict[str, list[Mail]]) -> None:
-    sources = {name: choose(gather(found, PLAN), [], now=0) for name, found in mail.items()}
-    general_mail(sources).save(general.PATH)
+def left_out(sources: dict[str, list[Example]]) -> Iterator[tuple[str, Flags, Floats]]:
+    """Each source's labels, with its scores from a starter that was built without it."""
     shipped = general.load()
-    model, scores = starter(shipped)
-    STARTER.write_bytes(model.to_bytes())
-    print("| Source | Flagged | Caught | Flagged, strictly | Caught, strictly |")
-    print("| --- " * 5 + "|")
     for name, examples in sources.items():
-        rows, labels = shipped.sources == name, np.array([e.spam for e in examples])
-        strictly = score_examples(starter(shipped.without(name))[0], examples, PLAN)
-        sampled = rates(scores[rows], shipped.labels[rows])
-        print(f"| `{name}` | {sampled} | {rates(strictly, labels)} |")
+        model = starter(shipped.only(shipped.sources != name))
+        yield name, np.array([e.spam for e in examples]), score_examples(model, examples, PLAN)
+
+
+def read(corpora: Path) -> dict[str, list[Example]]:
+    return {name: choose(gather(mail, PLAN), [], 0) for name, mail in read_sources(corpora).items()}
+
+
+def main(sources: dict[str, list[Example]]) -> None:
+    general_mail(sources).save(general.PATH)
+    general.load.cache_clear()
+    STARTER.write_bytes(starter(general.load()).to_bytes())
+    print("| Source left out | Ham flagged | Spam caught |\n| --- | --- | --- |")
+    for name, labels, scores in left_out(sources):
+        flagged = scores >= SPAM_SCORE
+        rates = (Rate(int(flagged[rows].sum()), int(rows.sum())) for rows in (~labels, labels))
+        cells = (f"{r.value:.1%} ({r.count:,} of {r.total:,})" if r.total else "-" for r in rates)
+        print(f"| `{name}` | {' | '.join(cells)} |")
 
 
 if __name__ == "__main__":
-    main(read_sources(Path(sys.argv[1])))
+    main(read(Path(sys.argv[1])))

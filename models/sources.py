@@ -16,7 +16,7 @@ from baleen_trainer.sources.mail import Mail, read_path
 _DEFANGED = re.compile(r"hxxp|\[([.:@])\]", re.IGNORECASE)
 # What collectors and templates put in place of names, and the names of whoever collected.
 _STAND_INS = re.compile(
-    r"(?<![\w.+@-])[\w.+@-]{0,40}?(?:redacted|ajcorrigan|spamassassin|netnoteinc|taint\.org|jmason)[\w.+@-]*"
+    r"(?<![\w.+@-])[\w.+@-]{0,40}?(?:redacted|REDACTED|johndoe|ajcorrigan|spamassassin|netnoteinc|taint\.org|jmason)[\w.+@-]*"
     r"|(?:https?://|\b[\w.+-]{1,30}@)?\b(?:www\.)?example\.(?:com|org|net|jp)\b[\w/.=?&-]*"
     r"|Example|\bAlex\b",
 )
@@ -52,6 +52,7 @@ def read_sources(corpora: Path) -> dict[str, list[Mail]]:
     # The benchmarks judge on the second half of this stream, so nothing may learn from that.
     del mail["spamassassin"][len(mail["spamassassin"]) // 2 :]
     mail |= {name: folder(name, spam=False) for name in ("newsletters", "notices", "bounces")}
+    mail["assorted"] = folder("assorted", spam=False) + folder("assorted", spam=True)
     mail["scams"] = folder("scams", spam=True)
     return {
         name: [replace(one, raw=neutralise(one.raw), arrival=None) for one in found]

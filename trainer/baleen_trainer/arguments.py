@@ -8,7 +8,7 @@ from functools import partial
 from pathlib import Path
 
 from baleen_core.errors import BaleenError
-from baleen_core.model.manifest import Source, SourceKind
+from baleen_core.model.manifest import DEFAULT_BUDGET, Source, SourceKind
 from baleen_core.model.model import STARTER, Model, ModelError
 from baleen_core.settings import Settings
 from baleen_core.store.models import ModelStore
@@ -70,12 +70,14 @@ def model_of(args: argparse.Namespace, *, for_mail: bool = True) -> Model:
         raise BaleenError(
             f"{args.model} is neither a file nor a model in the store; see `baleen models list`"
         )
-    settings = site_settings(args)
-    return (
-        Model.load(settings.model)
-        if settings.model
-        else ModelStore(settings.state_dir).load_in_use()
-    )
+    return served_model(site_settings(args))
+
+
+def served_model(settings: Settings) -> Model:
+    """The model that the daemon uses, under the budget that it keeps to."""
+    store = ModelStore(settings.state_dir)
+    model = Model.load(settings.model) if settings.model else store.load_in_use()
+    return model.for_budget(settings.max_fp)
 
 
 def model_by_id(settings: Settings, model_id: str) -> Model | None:
@@ -88,14 +90,15 @@ def model_by_id(settings: Settings, model_id: str) -> Model | None:
     return store.load(model_id) if any(one.id == model_id for one in store.entries()) else None
 
 
-def add_training_arguments(options: argparse._ActionsContainer, max_fp: float) -> None:
-    """The budget, whose default is `max_fp`, and the seed."""
+def add_training_arguments(options: argparse._ActionsContainer, max_fp: float | None) -> None:
+    """The budget, whose default is `max_fp` or else the site's, and the seed."""
     options.add_argument(
         "--max-fp",
         type=budget,
         default=max_fp,
         metavar="RATE",
-        help="the false-positive budget for tagging (default: %(default)s)",
+        help="the false-positive budget for tagging "
+        f"(default: {max_fp or f'the setting max_fp, or {DEFAULT_BUDGET}'})",
     )
     options.add_argument(
         "--seed", type=seed, default=0, metavar="N", help="one seed gives one model"

@@ -14,14 +14,14 @@ BLOCKS = 5
 HOLDOUT = BLOCKS - 1
 
 
-def time_blocks(labels: Flags, count: int = BLOCKS, trusted: Flags | None = None) -> Blocks:
-    """Each row's block, for rows that are oldest first. Trusted rows are shared out evenly."""
+def time_blocks(labels: Flags, count: int = BLOCKS, counted: Flags | None = None) -> Blocks:
+    """Each row's block, for rows that are oldest first. `counted` rows are shared out evenly."""
     blocks = np.zeros(len(labels), dtype=np.intp)
     for label in (False, True):
         rows = np.flatnonzero(labels == label)
-        counted = np.ones(len(rows), dtype=bool)
-        if trusted is not None and trusted[rows].sum() >= count:
-            counted = trusted[rows]
-        before = np.cumsum(counted) - counted
-        blocks[rows] = np.minimum(before * count // max(counted.sum(), 1), count - 1)
+        counts = np.ones(len(rows), dtype=bool)
+        if counted is not None and counted[rows].sum() >= count:
+            counts = counted[rows]
+        before = np.cumsum(counts) - counts
+        blocks[rows] = np.minimum(before * count // max(counts.sum(), 1), count - 1)
     return blocks

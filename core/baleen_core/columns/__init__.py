@@ -25,8 +25,6 @@ VIEWS = {name: view for group in GROUPS.values() for name, view in group.views.i
 UNDILUTED = [name for group in GROUPS.values() for name in group.undiluted]
 ACCUSING = [name for group in GROUPS.values() for name in group.accusing]
 EXCUSING = [name for group in GROUPS.values() for name in group.excusing]
-STRONG = [*VIEWS, *(name for group in GROUPS.values() for name in group.strong)]
-LEAST = {name: weight for group in GROUPS.values() for name, weight in group.least.items()}
 PRIORS = {name: points for group in GROUPS.values() for name, points in group.priors.items()}
 
 

@@ -16,12 +16,14 @@ class View:
     """A column that is learned: the score of a linear model over some hashes of the message.
 
     `hashes` gives those of each reading of the message. The first is learned from, and the one that
-    scores worst counts. Views with the same `hashes` and `learner` share one table of weights.
+    scores worst counts. Views with the same `hashes` and `taught_by` share one table of weights.
     """
 
     hashes: Callable[[Analysis], list[bytes]]
     learner: Literal["margin", "balance"]
     score: Callable[[Evidence, bytes], float] = Evidence.score
+    taught_by: Literal["site", "general", "both"] = "both"  # "general" is the shipped mail
+    ordered: bool = False  # Its hashes are in the order of the text, which a passage needs.
 
     def worst(self, evidence: Evidence, readings: list[bytes]) -> float:
         return max([self.score(evidence, hashes) for hashes in readings])
@@ -42,9 +44,6 @@ class Group:
     # That classifier never counts these towards ham, as when a sender can raise them at will.
     accusing: Collection[str] = ()
     excusing: Collection[str] = ()  # It never counts these towards spam.
-    strong: Collection[str] = ()  # It holds these back no more than it does the views.
-    # It always has these, with at least this weight, for the sake of mail unlike the site's own.
-    least: Mapping[str, float] = field(default_factory=dict)
     # The points that each of these adds to the score of a model that hasn't learned it.
     priors: Mapping[str, float] = field(default_factory=dict)
     # No new mask is offered these.

@@ -30,6 +30,7 @@ class Hop(NamedTuple):
     name: str
     helo: str
     authenticated: bool
+    name_unstated: bool
 
 
 def is_public(address: str) -> bool:
@@ -48,9 +49,11 @@ def outside_hop(received: bytes) -> Hop | None:
         return None
     names = [] if b"may be forged" in client else _CLIENT_NAME.findall(client)
     name, helo = names[-1].rstrip(b".") if names else b"", _host_name(client)
-    return Hop(
-        found[-1].decode(), name.decode(), helo.decode(), bool(_AUTHENTICATED.search(server))
-    )
+    # Postfix, Sendmail and Gmail put the name, or none, beside the address in brackets. Exchange
+    # and qmail have the address bare. Exim puts a name that it confirmed in the HELO's place.
+    unstated = not name and (b"[" not in client or (b"(exim " in server and client[:1] != b"["))
+    authenticated = bool(_AUTHENTICATED.search(server))
+    return Hop(found[-1].decode(), name.decode(), helo.decode(), authenticated, unstated)
 
 
 def describe(address: str, helo: str, earlier: list[bytes]) -> bytes:

@@ -1,5 +1,7 @@
 """What a model file says about itself. It holds no clock time, so one seed gives one file."""
 
+import math
+from bisect import bisect_right
 from typing import TYPE_CHECKING, Literal, TypeVar
 
 import msgspec
@@ -8,6 +10,7 @@ if TYPE_CHECKING:
     from baleen_core.columns.weights import Floats
 
 SPAM_SCORE = 5.0
+DEFAULT_BUDGET = 0.002
 VERDICT_LABELS = ("ham", "spam")
 
 Decisions = TypeVar("Decisions", float, "Floats")
@@ -33,11 +36,10 @@ class Holdout(msgspec.Struct, frozen=True):
 
 
 class Lineage(msgspec.Struct, frozen=True):
-    """How a model stands beside the last that `baleen train` made, so that no losses add up."""
+    """What a model's successor needs to know of it."""
 
-    since: float | None  # when that model's newest message arrived
-    catch: float  # its share of the spam caught, out of fold
-    gain: float = 0.0  # what the retrainings since have added to the share of live spam caught
+    since: float | None  # when the newest message arrived that the last `baleen train` learned
+    catch: float  # the share that it caught, out of fold, of the spam that people sorted
 
 
 class Manifest(msgspec.Struct, frozen=True, kw_only=True):
@@ -52,14 +54,18 @@ class Manifest(msgspec.Struct, frozen=True, kw_only=True):
     threshold: float  # the classifier's output that is a score of SPAM_SCORE
     slope: float = 1.0  # turns that output into log-odds, which are the unit of the score
     points: dict[str, float] = {}  # learned, in place of some columns' priors
-    leniency: float = 0.0  # the points taken off for a sender with nothing odd about it
+    leniency: float = 0.0  # Some stored models take these points off where nothing is odd.
     max_fp: float
+    # Other budgets, each with the points by which the threshold then lies higher.
+    budgets: tuple[tuple[float, float], ...] = ()
     max_reject_fp: float
     reject_score: float | None = None
     no_reject_reason: str = ""
     holdout: Holdout | None = None
+    # For each of some scores, the held-out ham and spam that reached it.
+    held_out: tuple[tuple[float, int, int], ...] = ()
     lineage: Lineage | None = None
-    young: bool = False  # It had so little of a class that shipped mail filled the gap.
+    young: bool = False  # It has learned so little of a class that it is mostly the starter.
     # How the model was trained, beyond its recipe's name.
     groups: tuple[str, ...] = ()
     # All that there were to choose from. A model that doesn't say is from when there were these.
@@ -67,13 +73,43 @@ class Manifest(msgspec.Struct, frozen=True, kw_only=True):
     optimizer: str | None = None
     estimator: str | None = None
     searched: tuple[str, ...] = ()  # every column that the mask was chosen from
+    searched_mail: int = 0  # how many messages it was chosen on
     convergence: tuple[float, ...] = ()  # the search's best fitness, by generation
     ham: int = 0
     spam: int = 0
     sources: tuple[Source, ...] = ()
     source_sizes: tuple[int, ...] = ()  # the number of messages that each source had
+    fingerprint: str = ""  # of the mail and the reports that there were to learn
     newest: float | None = None  # when the newest message that it learned from arrived
 
     def scaled(self, decision: Decisions) -> Decisions:
         """A classifier's output, on the scale of the score."""
         return SPAM_SCORE + self.slope * (decision - self.threshold)
+
+    def rise_for(self, budget: float) -> float:
+        """The points by which the threshold lies higher under another budget.
+
+        Between and beyond the budgets that were recorded, the odds rise as the budget falls.
+        """
+        known = self.budgets or ((self.max_fp, 0.0),)
+        at = bisect_right([recorded for recorded, _ in known], budget)
+        looser, stricter = known[min(at, len(known) - 1)], known[max(at - 1, 0)]
+        from_looser, from_stricter = (p + math.log(b / budget) for b, p in (looser, stricter))
+        return max(from_stricter, min(from_looser, stricter[1]))
+
+    def for_budget(self, budget: float) -> "Manifest":
+        """The same model, with its threshold and its held-out counts for this budget."""
+        rise, holdout = self.rise_for(budget), None
+        held_out = tuple((score - rise, ham, spam) for score, ham, spam in self.held_out)
+        if self.holdout and (reached := [at for at in held_out if at[0] <= SPAM_SCORE + 1e-9]):
+            holdout = Holdout(self.holdout.ham, reached[-1][1], self.holdout.spam, reached[-1][2])
+        reject = self.reject_score
+        return msgspec.structs.replace(
+            self,
+            max_fp=budget,
+            threshold=self.threshold + rise / self.slope,
+            budgets=tuple((other, points - rise) for other, points in self.budgets),
+            reject_score=None if reject is None else max(reject - rise, SPAM_SCORE),
+            holdout=holdout,
+            held_out=held_out,
+        )

@@ -122,6 +122,17 @@ class Model:
         }
         return cls(manifest, classifier, evidence, arrays["typical"])
 
+    def for_budget(self, budget: float | None) -> Self:
+        """The same model under the `max_fp` of the settings, if they have one."""
+        if (
+            budget is None
+            or budget == self.manifest.max_fp
+            or self.manifest.labels != VERDICT_LABELS
+        ):
+            return self
+        manifest = self.manifest.for_budget(budget)
+        return type(self)(manifest, self.classifier, self.evidence, self.typical)
+
     def to_bytes(self) -> bytes:
         return container.pack(self.manifest, self._arrays())
 

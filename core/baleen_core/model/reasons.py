@@ -77,6 +77,14 @@ STATEMENTS = {
     "client-trusted": "the sending server is on a DNS allow list",
     "link-listed": "a link's domain is on a DNS block list",
     "link-abused": "a link leads to a site that spammers abuse",
+    "known-author": "its proven sender is a domain that people know",
+    "known-list": "it came through a mailing list at a domain that people know",
+    "known-unproven": "it names a domain that people know, without proof",
+    "free-provider": "anyone can have an address in the From domain",
+    "abused-ending": "the From domain has an ending that spammers favour",
+    "links-all-unknown": "its links lead only to other people's sites that few visit",
+    "link-to-hosting": "a link leads to a site on which anyone can publish",
+    "link-shortened": "a link's target is hidden by a shortener",
     "reply-to-differs": "Reply-To names another domain than From",
     "message-id-differs": "the Message-ID names another domain than From",
     "sent-to-self": "it is addressed to its own sender",
@@ -142,7 +150,7 @@ WORDS |= {NOT + code: f"not so: {words}" for code, words in STATEMENTS.items()}
 
 _BY_START = {
     "wording": (
-        *("evidence:text", "evidence:words", "evidence:passage"),
+        *("evidence:text", "evidence:words", "evidence:general_words", "evidence:passage"),
         *("word_freq_", "keyword:", "token:"),
     ),
     "header": ("evidence:header", "evidence:field"),

@@ -66,6 +66,7 @@ class Facts(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
     local_domains: tuple[str, ...] | None = None
     # The site lets whoever carried it write in its name, by its SPF record or its allow list.
     authorised: bool = False
+    name_unstated: bool = False  # The Received field is of a kind that never names the client.
 
     @property
     def looked_up(self) -> bool:
@@ -87,7 +88,12 @@ def from_header(received: list[bytes]) -> Facts:
     for at, value in enumerate(received, start=1):
         if hop := route.outside_hop(value):
             return Facts(
-                hop.address, hop.name, hop.helo, hop.authenticated, received=len(received) - at
+                hop.address,
+                hop.name,
+                hop.helo,
+                hop.authenticated,
+                received=len(received) - at,
+                name_unstated=hop.name_unstated,
             )
     return Facts()
 

@@ -162,6 +162,13 @@ class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         float,
         _about("Mail is spam from this score up. A model keeps to its budget at 5.0."),
     ] = 5.0
+    max_fp: Annotated[
+        Annotated[float, Meta(ge=1e-9, le=0.1)] | None,
+        _about(
+            "The share of wanted mail that may be flagged, such as 0.001. It needs no training. "
+            "Unset means the budget that the model was trained for, which is 0.002 by default."
+        ),
+    ] = None
     reject_score: Annotated[
         float | None,
         _about(

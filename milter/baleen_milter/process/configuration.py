@@ -35,9 +35,10 @@ class Configuration:
     def from_files(cls, descriptors: list[int]) -> Self:
         """Map the status, the model and, if there is one, the model of kinds."""
         status, model, *kind_model = map(mapped, descriptors)
+        loaded = msgspec.json.decode(status, type=Status, dec_hook=lambda _, text: Path(text))
         return cls(
-            msgspec.json.decode(status, type=Status, dec_hook=lambda _, text: Path(text)),
-            Model.from_buffer(model, "model"),
+            loaded,
+            Model.from_buffer(model, "model").for_budget(loaded.settings.max_fp),
             Model.from_buffer(kind_model[0], "kind_model") if kind_model else None,
         )
 

@@ -1,110 +1,156 @@
-"""The default classifier: logistic regression over the evidence, corrected by other columns.
+"""The default classifier: logistic regression that corrects a general model by a site's mail.
 
-Good evidence leaves few mistakes to learn from, so the weights are held back, and those of the
-other columns harder still. Those columns are also cut off at the range of ordinary mail, so that
-repeating a word can't outweigh the evidence.
+Each weight starts from the general model's, or from 0, and a penalty holds it near there. So with
+no mail the result is the general model, and the site's mail outweighs that as it grows.
 
-Padding spam with ordinary text dilutes every column that reads the whole text. A second
-regression therefore reads none of those, and takes over where it outscores all ham.
+Padding spam with ordinary text dilutes every column that reads the whole text. A second regression,
+the guard, reads none of those, and decides where it is much surer than the first.
 """
 
-from collections.abc import Sequence
-from typing import Any
+import math
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple, Self
 
 import numpy as np
-from sklearn.linear_model import LogisticRegression
+from scipy.optimize import minimize
+from scipy.special import expit
 
-from baleen_core.columns import ACCUSING, EXCUSING, LEAST, STRONG, UNDILUTED, VIEWS
-from baleen_core.columns.groups.evidence import PASSAGE
+from baleen_core.columns import ACCUSING, EXCUSING, UNDILUTED, VIEWS
+from baleen_core.columns.groups.evidence import PASSAGE, TEXT
 from baleen_core.columns.weights import Floats
 from baleen_core.model.classifiers.bounded import BoundedLinear
+from baleen_core.model.manifest import DEFAULT_BUDGET
+from baleen_trainer import tuning
 from baleen_trainer.classifiers.binary import BinaryClassifier, Labels
-from baleen_trainer.folds import Flags
 
-PENALTY = 3.0
-OTHER_COLUMNS = 0.25  # their scale beside the evidence's
-ORDINARY = 0.99  # the quantile at which they are cut off
-_UNBOUNDED = 1e6
-
-# Wanted mail has spammy passages too. So the second regression counts only where it is this sure,
-# and this far above the first, as padding makes it. It must be surer still the worse it fits the
-# site's mail than the first does, as where headers say little.
-GUARD_SURE, GUARD_LEAD, GUARD_DOUBT = 2.75, 1.0, 3.5
-# It then gives about the log-odds of a threshold. It rises slowly above, and falls fast below.
-GUARD_ODDS, GUARD_RISE, GUARD_FALL = 3.75, 0.5, 10.0
+BIAS = "bias"  # its name in a prior
+ORDINARY = 0.99  # the quantile at which a column is cut off, so that repeating a word gains little
+UNBOUNDED = 1e6
+GUARD_FALL = 4.0
+USUAL_THRESHOLD = math.log(tuning.DOUBTFUL_SHARE / DEFAULT_BUDGET)
 
 
-class Standardizer:
-    """Bounds and scales columns, so that one penalty suits them all."""
+class Prior(NamedTuple):
+    """For each weight: where it starts, how far it is expected to move, and its bounds."""
 
-    def __init__(self, rows: Floats, names: Sequence[str]) -> None:
+    start: Floats
+    spread: Floats
+    least: Floats
+    most: Floats
+
+
+def regress(
+    rows: Floats, spam: Floats, weights: Floats, prior: Prior, offset: Floats | float = 0.0
+) -> Floats:
+    """The most probable weights of a logistic regression. `spam` is each row's chance of that."""
+    scaled, known = rows * prior.spread, rows @ prior.start + offset
+
+    def loss(moves: Floats) -> tuple[float, Floats]:
+        odds = known + scaled @ moves
+        cost = weights @ (np.logaddexp(0, odds) - spam * odds) + moves @ moves / 2
+        return float(cost), (weights * (expit(odds) - spam)) @ scaled + moves
+
+    unit = np.where(prior.spread > 0, prior.spread, 1.0)
+    bounds = np.column_stack([prior.least - prior.start, prior.most - prior.start]) / unit[:, None]
+    moves = minimize(loss, np.zeros(len(unit)), jac=True, bounds=bounds, method="L-BFGS-B").x
+    return np.asarray(prior.start + prior.spread * moves)
+
+
+def balanced(spam: Floats, weights: Floats) -> Floats:
+    """Weights under which both classes count alike, and little if either is small."""
+    sizes = np.array([weights @ (1 - spam), weights @ spam])
+    if not sizes.all():
+        return np.zeros(len(spam))
+    return np.asarray(2 * sizes.prod() / sizes.sum() * weights / sizes[(spam > 0.5).astype(int)])
+
+
+class Design:
+    """Columns as the regression takes them: cut off, centred, and followed by one of ones."""
+
+    def __init__(self, rows: Floats, names: Sequence[str], general: Mapping[str, float]) -> None:
+        start = np.array([general.get(name, 0.0) for name in names])
         self.is_evidence = np.array([name in VIEWS for name in names])
-        low, high = np.quantile(rows, [1 - ORDINARY, ORDINARY], axis=0)
-        self.low = np.where(self.is_evidence, -_UNBOUNDED, low)
-        self.high = np.where(self.is_evidence, _UNBOUNDED, high)
-        bounded = rows.clip(self.low, self.high)
-        self.centre, spread = bounded.mean(axis=0), bounded.std(axis=0)
-        weight = np.where(np.isin(names, STRONG) | ~self.is_evidence.any(), 1.0, OTHER_COLUMNS)
-        self.scale = np.where(spread > 1e-6, weight / np.maximum(spread, 1e-6), 0.0)
+        is_fact = np.isin(names, list(general)) & ~self.is_evidence
+        self.is_other = ~self.is_evidence & ~is_fact
+
+        known = rows if len(rows) else np.zeros((1, len(names)))
+        low, high = np.quantile(known, [1 - ORDINARY, ORDINARY], axis=0)
+        self.low = np.select([self.is_evidence, is_fact], [-UNBOUNDED, 0.0], low)
+        self.high = np.select([self.is_evidence, is_fact], [UNBOUNDED, 1.0], high)
+        bounded = known.clip(self.low, self.high)
+        self.centre = np.where(self.is_other, bounded.mean(axis=0), 0.0)
+
+        deviation = np.where(bounded.std(axis=0) > 1e-6, bounded.std(axis=0), np.inf)
+        # Without evidence, as in a table, the other columns have to do all the work.
+        each = tuning.COLUMN_SPREAD if self.is_evidence.any() else tuning.HEADER_SPREAD
+        spread = np.select(
+            [np.isin(names, TEXT), self.is_evidence, is_fact],
+            [tuning.TEXT_SPREAD, tuning.HEADER_SPREAD, tuning.FACT_SPREAD],
+            each / deviation,
+        )
+        most = np.where(is_fact, np.maximum(tuning.MOST_POINTS, abs(start)), np.inf)
+        accusing = np.isin(names, ACCUSING) | self.is_evidence | (start > 0)
+        self.prior = Prior(
+            np.append(start, general.get(BIAS, 0.0)),
+            np.append(spread, tuning.BIAS_SPREAD if general else tuning.TEXT_SPREAD),
+            np.append(np.where(accusing, 0.0, -most), -np.inf),
+            np.append(np.where(np.isin(names, EXCUSING) | (start < 0), 0.0, most), np.inf),
+        )
 
     def __call__(self, rows: Floats) -> Floats:
-        return np.asarray((rows.clip(self.low, self.high) - self.centre) * self.scale)
+        return np.column_stack([rows.clip(self.low, self.high) - self.centre, np.ones(len(rows))])
 
-
-def class_weights(labels: Flags) -> Floats:
-    """Weights that make the classes' sizes irrelevant, and average 1."""
-    return np.asarray(len(labels) / 2 / np.where(labels, labels.sum(), (~labels).sum()))
-
-
-def regress(rows: Floats, labels: Flags) -> Any:
-    regression = LogisticRegression(C=1 / PENALTY, solver="newton-cholesky")
-    return regression.fit(rows, labels, sample_weight=class_weights(labels))
-
-
-def _coefficients(rows: Floats, labels: Flags, signs: Floats) -> Floats:
-    """The weights, and then the bias. A column gets none that would go against its sign."""
-    regression = regress(rows, labels)
-    while (contrary := (signs * regression.coef_[0] < 0) & rows.any(axis=0)).any():
-        rows = rows * ~contrary
-        regression = regress(rows, labels)
-    return np.append(regression.coef_, regression.intercept_)
-
-
-def _guarding(first: Floats, guard: Floats, rows: Floats, labels: Flags) -> list[Floats]:
-    """Three sums, of which the lowest is the guard's decision."""
-
-    def loss(sum_: Floats) -> float:
-        against = (rows @ sum_[:-1] + sum_[-1]) * np.where(labels, -1, 1)
-        return float(class_weights(labels) @ np.logaddexp(0, against))
-
-    one = np.eye(len(guard))[-1]
-    excess = guard - one * (GUARD_SURE + GUARD_DOUBT * max(np.log(loss(guard) / loss(first)), 0))
-    rising, lead = GUARD_ODDS * one + GUARD_RISE * excess, guard - first - GUARD_LEAD * one
-    return [rising, GUARD_ODDS * one + GUARD_FALL * excess, rising + GUARD_FALL * lead]
+    def only(self, kept: Labels) -> Prior:
+        """The prior with every other column held at 0."""
+        start, spread, least, most = self.prior
+        kept = np.append(kept, True)
+        return Prior(start * kept, spread * kept, least, most)
 
 
 class Stacker(BinaryClassifier):
-    """`names` say which columns are evidence. Without them, all columns are treated alike."""
+    """`names` say which columns are evidence, and `general` has the general model's weights."""
 
-    def __init__(self, names: Sequence[str] | None = None) -> None:
+    def __init__(
+        self, names: Sequence[str] | None = None, general: Mapping[str, float] | None = None
+    ) -> None:
         self.names = names
+        self.general = general
 
     def _learn(self, rows: Floats, positive: Labels) -> None:
+        spam = positive.astype(float)
+        self.weigh(rows, spam, balanced(spam, np.ones(len(spam))))
+
+    def weigh(
+        self, rows: Floats, spam: Floats, weights: Floats, general_ham: Floats | None = None
+    ) -> Self:
+        """Learn from rows that each have a chance of being spam, and a weight. Any may be 0."""
         names = self.names or [""] * rows.shape[1]
-        standardize = Standardizer(rows, names)
-        standard = standardize(rows)
-        signs = np.isin(names, ACCUSING) * 1.0 - np.isin(names, EXCUSING)
-        sums = [_coefficients(standard * np.not_equal(names, PASSAGE), positive, signs)]
-        least = np.array([LEAST.get(name, 0.0) for name in names])
-        least = np.append(least / np.where(standardize.scale, standardize.scale, np.inf), 0.0)
-        sums[0] = np.where(abs(least) > abs(sums[0]), least, sums[0])
+        design = Design(rows, names, self.general or {})
+        offset = np.zeros(len(rows))
+        if general_ham is not None:
+            # It only restrains what the site's mail teaches, so it never weighs more than that.
+            # And it counts only as it nears the threshold, or it would lower every score.
+            ones = np.ones(len(general_ham))
+            each = min(tuning.GENERAL_HAM, weights.sum()) / len(ones)
+            rows, spam = np.vstack([rows, general_ham]), np.append(spam, 0 * ones)
+            weights = np.append(weights, each * ones)
+            offset = np.append(offset, -USUAL_THRESHOLD * ones)
+
+        def weighed(kept: Labels) -> Floats:
+            return regress(design(rows), spam, weights, design.only(kept), offset)
+
+        sums = [weighed(np.not_equal(names, PASSAGE))]
         if PASSAGE in names:
-            guard = _coefficients(standard * np.isin(names, UNDILUTED), positive, signs)
-            guard = np.where(abs(least) > abs(guard), least, guard)
-            sums += _guarding(sums[0], guard, standard, positive)
-        weights = np.array(sums)[:, :-1] * standardize.scale
-        bias = np.array(sums)[:, -1] - weights @ standardize.centre
-        self.served_ = BoundedLinear(standardize.low, standardize.high, weights, bias)
+            guard = weighed(np.isin(names, UNDILUTED))
+            guard[-1] -= tuning.GUARD_HANDICAP
+            # Below the threshold it falls away, so that it leaves the order of wanted mail alone.
+            steep = GUARD_FALL * guard
+            steep[-1] -= (GUARD_FALL - 1) * USUAL_THRESHOLD
+            sums += [guard, steep]
+        found = np.array(sums)
+        bias = found[:, -1] - found[:, :-1] @ design.centre
+        self.served_ = BoundedLinear(design.low, design.high, found[:, :-1], bias)
+        return self
 
     def _decide(self, rows: Floats) -> Floats:
         return self.served_.decide(rows)

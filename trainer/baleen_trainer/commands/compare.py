@@ -17,11 +17,11 @@ from baleen_core.message import parse
 from baleen_core.model.model import Model
 from baleen_core.model.rates import Rate
 from baleen_trainer import arguments, measures
-from baleen_trainer.features.examples import Example, choose
 from baleen_trainer.features.extraction import Plan
 from baleen_trainer.features.gathering import SourceReader, gather, tell
+from baleen_trainer.learning.labels import choose
 from baleen_trainer.learning.pipeline import Options, Trained, train
-from baleen_trainer.learning.rows import measured_rows
+from baleen_trainer.learning.scoring import count_verdicts
 from baleen_trainer.learning.tables import check_recipe, read_tables, train_on_table
 from baleen_trainer.recipes import Recipe
 from baleen_trainer.recipes.catalogue import RECIPES
@@ -118,23 +118,8 @@ class _SharedMail:
             yield mail
 
     def train(self, options: Options) -> Trained:
-        recipe = options.recipe
-        plan = Plan.of_groups(recipe.groups, recipe.keywords)
-        return train(self._narrowed(plan), plan, options)
-
-    def _narrowed(self, plan: Plan) -> list[Example]:
-        """The examples as they would be had only `plan`'s columns been computed."""
-        measured = [self._plan.measured.index(name) for name in plan.measured]
-        views = [self._plan.tables.index(shared) for shared in plan.tables]
-        rows = measured_rows(self._examples, self._plan).take(measured, axis=1)
-        narrowed = []
-        for example, row in zip(self._examples, rows, strict=True):
-            hashes = [example.features.hashes[view] for view in views]
-            features = msgspec.structs.replace(
-                example.features, values=row.tobytes(), hashes=hashes
-            )
-            narrowed.append(replace(example, features=features))
-        return narrowed
+        offered = Plan.of_groups(options.recipe.groups, 0).columns
+        return train(self._examples, self._plan, replace(options, offered=offered))
 
 
 def _judge(training: Callable[[Options], Trained], options: Options, sample: list[bytes]) -> Result:
@@ -142,16 +127,16 @@ def _judge(training: Callable[[Options], Trained], options: Options, sample: lis
     started = time.monotonic()
     trained = training(options)
     seconds = time.monotonic() - started
-    fit = trained.fit
-    if not fit.holdout.spam:
-        raise BaleenError("too little spam to judge on: what Baleen filed by itself doesn't count")
+    holdout = count_verdicts(trained.judged_labels, trained.judged_scores)
+    if not (holdout.spam and holdout.ham):
+        raise BaleenError("too little mail of one class to judge on")
     return Result(
         recipe=options.recipe.name,
         columns=len(trained.model.manifest.columns),
-        ranking_error=measures.ranking_error(trained.data.labels[fit.judged], fit.judged_scores),
+        ranking_error=measures.ranking_error(trained.judged_labels, trained.judged_scores),
         training_seconds=seconds,
         cpu_seconds_per_message=_scoring_cost(trained.model, sample) if sample else None,
-        **msgspec.structs.asdict(fit.holdout),
+        **msgspec.structs.asdict(holdout),
     )
 
 

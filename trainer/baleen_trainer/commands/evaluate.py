@@ -18,7 +18,7 @@ from baleen_trainer.commands import replay
 from baleen_trainer.features.extraction import own_verdict
 from baleen_trainer.features.gathering import SourceReader, subjects_of, tell, tell_skipped
 from baleen_trainer.folds import Flags
-from baleen_trainer.learning.fitting import count_verdicts
+from baleen_trainer.learning.scoring import count_verdicts
 from baleen_trainer.learning.summary import rates
 from baleen_trainer.learning.tables import read_tables, score_table
 from baleen_trainer.site.options import site_settings

@@ -12,11 +12,11 @@ from baleen_core.errors import BaleenError
 from baleen_core.model.manifest import SPAM_SCORE, Source
 from baleen_core.model.rates import Rate
 from baleen_trainer import arguments
-from baleen_trainer.features.examples import Example, choose, in_order
+from baleen_trainer.features.examples import Example, in_order
 from baleen_trainer.features.extraction import Plan
 from baleen_trainer.features.gathering import SourceReader, gather, tell
 from baleen_trainer.folds import Flags
-from baleen_trainer.learning import retraining
+from baleen_trainer.learning.labels import choose
 from baleen_trainer.learning.pipeline import Options, train
 from baleen_trainer.learning.replay import History, Users, replay
 from baleen_trainer.measures import ranking_error
@@ -94,16 +94,8 @@ def run(args: argparse.Namespace, sources: Sequence[Source]) -> int:
     options = Options(recipe, seed=args.seed, max_fp=args.max_fp, tell=tell)
     model = train(choose(first, [], math.inf), plan, options).model
 
-    plan = retraining.plan_for(model.manifest, search=False)
     users = Users(args.reported, args.wrong, args.users, args.delay)
-    history = replay(
-        model,
-        *_halves(reader, plan, args.learned),
-        plan,
-        retrains=args.retrains,
-        users=users,
-        tell=tell,
-    )
+    history = replay(model, first, second, plan, retrains=args.retrains, users=users, tell=tell)
     _print(history, as_json=args.json)
     if args.report:
         _plot(history, args.report, args.max_fp)

@@ -7,25 +7,20 @@ import argparse
 import errno
 import os
 import time
-from collections.abc import Sequence
 from dataclasses import replace
-
-import msgspec
 
 from baleen_core.errors import BaleenError
 from baleen_core.model.manifest import Manifest
 from baleen_core.model.model import Model
 from baleen_core.settings import Settings
 from baleen_core.store.directory import as_owner
-from baleen_core.store.ledger.reports import ReportedMail
 from baleen_core.terminal import printable
 from baleen_trainer.features.cache import FeatureCache
 from baleen_trainer.features.cluster import add_scheduler_argument, workers
-from baleen_trainer.features.examples import Example, choose, sort_out
-from baleen_trainer.features.extraction import Plan
 from baleen_trainer.features.gathering import SourceReader, gather, tell
 from baleen_trainer.features.marks import warn_of_marks
 from baleen_trainer.learning import retraining
+from baleen_trainer.learning.labels import choose, fingerprint
 from baleen_trainer.learning.misfiled import refuse_junk_as_ham
 from baleen_trainer.learning.pipeline import train
 from baleen_trainer.learning.promotion import judge
@@ -34,10 +29,8 @@ from baleen_trainer.learning.summary import summarize
 from baleen_trainer.site.access import Site, open_site
 from baleen_trainer.site.describe import served_instead
 from baleen_trainer.site.options import add_site_arguments, site_settings
-from baleen_trainer.site.records import with_records
+from baleen_trainer.site.reports import as_mail
 from baleen_trainer.site.stage import stage_of
-from baleen_trainer.sources.mail import Mail
-from baleen_trainer.sources.wrappers import unwrapped
 
 # A source with less than this share of the mail that it had is taken to be missing, not tidied.
 MIN_SHARE_LEFT = 0.1
@@ -72,10 +65,12 @@ def _retrain(
     *,
     search: bool,
 ) -> str:
-    manifest, store, reports = current.manifest, site.models, site.reported_mail()
-    if new := [group for group in retraining.groups_for(manifest) if group not in manifest.groups]:
+    store, reports = site.models, site.reported_mail()
+    served = current.for_budget(settings.max_fp)
+    manifest, asked = served.manifest, search
+    if new := retraining.new_groups(manifest):
         tell(f"This release has new columns ({', '.join(new)}), so the mask is searched for again")
-        search = True
+    search = asked or retraining.is_search_due(manifest)
     plan = retraining.plan_for(manifest, search=search)
     sources = manifest.sources or store.awaited
     reader, cache = (
@@ -91,64 +86,32 @@ def _retrain(
         raise BaleenError(
             f"not promoted: {error}. Mend that, or name the sources anew with `baleen train`"
         ) from error
-    reported = _reported(reports, settings, plan, cache)
+    reported = gather(as_mail(reports, settings), plan, cache)
     with as_owner(store.state_dir):
         cache.save()
     tell(f"Read {len(filed):,} messages and {len(reported):,} reports, {cache.hits:,} from cache")
 
-    refuse_junk_as_ham(choose(filed, reported, time.time()), plan, reader)
-    filed = retraining.as_if_scanned(filed, current, plan)
-    examples, unsure = sort_out(filed, reported, time.time())
+    now = time.time()
+    mark = fingerprint(filed, reported, now)
+    if mark == manifest.fingerprint and not (asked or new):
+        return f"Not promoted: there was nothing new to learn, so {manifest.id} stays."
+    refuse_junk_as_ham(choose(filed, reported, now), plan, reader)
+    examples = choose(retraining.as_if_scanned(filed, served, plan), reported, now, manifest.max_fp)
     if not examples:
         advice = stage_of(manifest, sources).advice
         return f"Not promoted: nothing to learn from yet. To go on, {advice}."
     if seeded := seed_memory(site, settings, sources, examples, anew=False):
         tell(seeded)
-    options = retraining.options_for(manifest, unsure, search=search)
-    successor = train(
-        examples,
-        plan,
-        replace(options, sources=sources, source_sizes=tuple(reader.sizes), tell=tell),
-    )
+    options = replace(retraining.options_for(manifest, search=search), tell=tell)
+    successor = train(examples, plan, options.with_sources(sources, reader.sizes, mark))
     print("\n".join(map(printable, [*summarize(successor), *warn_of_marks(reader.samples)])))
-    if _learned_the_same(successor.model, current):
-        return f"Not promoted: there was nothing new to learn, so {manifest.id} stays."
-    decision = judge(current, successor, examples, unsure, plan)
-    if not decision.model:
-        return f"Not promoted, so {manifest.id} stays: {decision.reason}"
+    decision = judge(served, successor, examples, plan)
+    if decision.objection:
+        return f"Not promoted, so {manifest.id} stays: {decision}"
     if store.load_in_use().manifest.id != manifest.id:
         return "Not promoted: the current model was changed in the meantime."
-    store.promote(
-        decision.model, decision.reason, current if manifest.origin == "starter" else None
-    )
-    return f"Promoted {decision.model.manifest.id} in place of {manifest.id}. {decision.reason}"
-
-
-def _learned_the_same(successor: Model, current: Model) -> bool:
-    """The ids alone won't do, since they also cover how each model came about."""
-    record = {
-        name: getattr(current.manifest, name) for name in ("searched", "convergence", "lineage")
-    }
-    manifest = msgspec.structs.replace(successor.manifest, id="", **record)
-    twin = Model(manifest, successor.classifier, successor.evidence, successor.typical)
-    return twin.manifest.id == current.manifest.id
-
-
-def _reported(
-    reports: Sequence[ReportedMail], settings: Settings, plan: Plan, cache: FeatureCache
-) -> list[Example]:
-    mail = (
-        Mail(
-            f"a report by {r.reporter}",
-            unwrapped(r.raw),
-            r.spam,
-            r.time,
-            reporter=r.reporter,
-            for_everyone=r.for_everyone,
-        )
-        for r in reports
-    )
-    return gather(with_records(mail, lambda: settings), plan, cache)
+    store.promote(successor.model, str(decision), current if manifest.origin == "starter" else None)
+    return f"Promoted {successor.model.manifest.id} in place of {manifest.id}. {decision}"
 
 
 def _check_sources(reader: SourceReader, manifest: Manifest) -> None:

@@ -11,6 +11,7 @@ from baleen_core.model.rates import Rate
 from baleen_core.store.ledger.counts import Counts, Estimate, Window
 from baleen_core.store.ledger.queue import POLICY
 from baleen_core.terminal import printable
+from baleen_trainer.arguments import served_model
 from baleen_trainer.site.access import open_site
 from baleen_trainer.site.describe import holdout_rates
 from baleen_trainer.site.options import add_site_arguments, site_settings
@@ -28,7 +29,7 @@ def run(args: argparse.Namespace) -> int:
     settings = site_settings(args)
     with open_site(settings.state_dir, settings.ledger) as site:
         window = site.window()
-        model = Model.load(settings.model) if settings.model else site.models.load_in_use()
+        model = served_model(settings)
         pinned = site.models.pinned == model.manifest.id
         stage = stage_of(model.manifest, site.models.awaited)
     if args.json:

@@ -11,20 +11,23 @@ from pathlib import Path
 from baleen_core.columns import GROUPS
 from baleen_core.errors import BaleenError
 from baleen_core.model.manifest import VERDICT_LABELS, Source
-from baleen_core.model.model import Model
+from baleen_core.model.model import STARTER, Model
 from baleen_core.settings import Settings
 from baleen_core.store.directory import prepare
-from baleen_core.store.models import CURRENT, ModelStore
+from baleen_core.store.models import ModelStore
 from baleen_core.terminal import printable
 from baleen_trainer import arguments
 from baleen_trainer.classifiers import CLASSIFIERS
 from baleen_trainer.features.cluster import add_scheduler_argument, workers
-from baleen_trainer.features.examples import Example, choose, in_order
+from baleen_trainer.features.examples import Example, in_order
 from baleen_trainer.features.extraction import Plan
 from baleen_trainer.features.gathering import SourceReader, gather, subjects_of, tell, tell_skipped
 from baleen_trainer.features.marks import warn_of_marks
+from baleen_trainer.learning import retraining
+from baleen_trainer.learning.labels import choose, fingerprint
 from baleen_trainer.learning.misfiled import refuse_junk_as_ham, where_spam_may_be
 from baleen_trainer.learning.pipeline import Options, Trained, train
+from baleen_trainer.learning.promotion import judge
 from baleen_trainer.learning.seeding import seed_memory
 from baleen_trainer.learning.summary import summarize, what_ham_lacks
 from baleen_trainer.learning.tables import check_recipe, read_tables, train_on_table
@@ -32,7 +35,8 @@ from baleen_trainer.optimizers import OPTIMIZERS
 from baleen_trainer.recipes.catalogue import NO_SEARCH, RECIPES, compose
 from baleen_trainer.site.access import Site
 from baleen_trainer.site.options import add_site_arguments, site_settings
-from baleen_trainer.site.stage import ENOUGH, stage_of
+from baleen_trainer.site.reports import as_mail
+from baleen_trainer.site.stage import ENOUGH_SPAM, stage_of
 from baleen_trainer.sources.mail import Mail, read_path
 from baleen_trainer.sources.special_use import ask_dovecot
 
@@ -47,7 +51,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("--out", type=Path, metavar="MODEL", help="write it here, not as the site's current model")
     add("--recipe", choices=RECIPES, default="default", metavar="NAME", help="one of %(choices)s")
-    arguments.add_training_arguments(parser, Options.max_fp)
+    add("--force", action="store_true", help="replace the current model even with a worse one")
+    arguments.add_training_arguments(parser, None)
     add(
         "--max-reject-fp",
         type=arguments.budget,
@@ -83,50 +88,61 @@ def run(args: argparse.Namespace) -> int:
     options = Options(
         recipe=compose(args.recipe, args.groups, args.optimizer, args.classifier),
         seed=args.seed,
-        max_fp=args.max_fp,
+        max_fp=args.max_fp or settings.max_fp or Options.max_fp,
         max_reject_fp=args.max_reject_fp,
         labels=("spam", "phishing") if args.phishing else VERDICT_LABELS,
-        optimizer=args.optimizer,
-        estimator=args.classifier,
+        recorded={"optimizer": args.optimizer, "estimator": args.classifier},
         tell=tell,
     )
     options.recipe.classifier(args.seed)  # A missing extra is named before the mail is read.
     plan = Plan.of_groups(options.recipe.groups, options.recipe.keywords)
+    goes_live = not args.out or args.out.absolute() == store.current_path.absolute()
+    current = (store.current() or Model.load(STARTER)) if goes_live else None
+    examples: list[Example] = []
     with workers(args.scheduler):
-        examples = [] if args.table else _examples(reader, args.phishing, plan)
-        flagged = ask_dovecot() if reader.sources else ()
-        sources = tuple(Source(source.kind, source.path, flagged) for source in reader.sources)
         if args.table:
             trained = train_on_table(read_tables(args.table), options)
-        elif examples or args.out or reader.skipped or _has_sources(store):
-            options = replace(options, sources=sources, source_sizes=tuple(reader.sizes))
-            trained = train(examples, plan, options)
         else:
-            store.await_mail(sources)
-            print(NO_MAIL_YET)
-            return 0
-    if trained.data.young and not args.out:
-        _keep_a_trained_model(store.current(), trained.model)
+            # The current model is compared on the same mail, so its columns are measured too.
+            wide = plan.with_columns(current.manifest.columns) if current else plan
+            examples, mark = _examples(reader, args, settings, wide, with_reports=goes_live)
+            flagged = ask_dovecot() if reader.sources else ()
+            sources = [Source(source.kind, source.path, flagged) for source in reader.sources]
+            if not (examples or args.out or reader.skipped or _has_sources(store)):
+                store.await_mail(tuple(sources))
+                print(NO_MAIL_YET)
+                return 0
+            options = replace(options, offered=plan.columns)
+            trained = train(examples, wide, options.with_sources(sources, reader.sizes, mark))
+            plan = wide
+    manifest = trained.model.manifest
     lines = [*summarize(trained), *warn_of_marks(reader.samples)]
     lines += [] if args.phishing else what_ham_lacks(examples, plan)
-    if trained.data.young:
-        if args.mailboxes and trained.model.manifest.spam < ENOUGH:
+    if manifest.young and not args.phishing:
+        if args.mailboxes and manifest.spam < ENOUGH_SPAM:
             lines.append(where_spam_may_be(reader))
-        lines.append(f"What would help: {stage_of(trained.model.manifest).advice}.")
+        lines.append(f"What would help: {stage_of(manifest).advice}.")
+    if settings.max_fp not in (None, manifest.max_fp):
+        lines.append(f"The daemon keeps to the `max_fp` of its settings, {settings.max_fp:g}.")
     print("\n".join(map(printable, lines)))
-    print(printable(_store(trained.model, args.out, settings)))
-    if not args.out:
-        _seed(trained.model, examples, settings)
     if args.report:
         _write_report(trained, args, reader)
+    if current and examples and not args.force:
+        _refuse_a_worse_model(current, trained, examples, plan)
+    print(printable(_store(trained.model, None if goes_live else args.out, settings)))
+    if not args.out:
+        _seed(trained.model, examples, settings)
     return 0
 
 
-def _keep_a_trained_model(current: Model | None, young: Model) -> None:
-    if current and stage_of(current.manifest).name == "trained":
+def _refuse_a_worse_model(
+    current: Model, trained: Trained, examples: Sequence[Example], plan: Plan
+) -> None:
+    decision = judge(current, trained, examples, plan)
+    if decision.objection:
         raise BaleenError(
-            f"found only {young.manifest.ham:,} ham and {young.manifest.spam:,} spam, too few to "
-            f"replace model {current.manifest.id}; check the paths, or use --out"
+            f"model {current.manifest.id} stays, as the new one is worse: {decision} Check the "
+            "paths, write it elsewhere with --out, or replace the current one with --force"
         )
 
 
@@ -173,17 +189,30 @@ def _check_store(state_dir: Path) -> None:
         raise BaleenError(f"model {pinned} is pinned; `baleen models unpin`, or use --out")
 
 
-def _examples(reader: SourceReader, phishing: list[Path], plan: Plan) -> list[Example]:
-    read = gather(_kinds(reader, phishing) if phishing else reader.mail(), plan)
-    if phishing:  # Baleen's own verdict says nothing about the kind of spam.
-        examples = in_order(list({e.features.identity: e for e in read}.values()))
-    else:
-        examples = choose(read, [], time.time())
-        refuse_junk_as_ham(examples, plan, reader)
-    tell(f"Read {len(read):,} messages")
-    if left_out := len(read) - len(examples):
-        tell(f"Left out {left_out:,}: duplicates, and spam that Baleen only just filed itself")
-    return examples
+def _examples(
+    reader: SourceReader,
+    args: argparse.Namespace,
+    settings: Settings,
+    plan: Plan,
+    *,
+    with_reports: bool,
+) -> tuple[list[Example], str]:
+    """The examples to learn, and their fingerprint."""
+    if args.phishing:  # Baleen's own verdict says nothing about the kind of spam.
+        read = gather(_kinds(reader, args.phishing), plan)
+        distinct = {e.features.identity: retraining.without_verdict(e) for e in read}
+        return in_order(distinct.values()), ""
+    read, reported, now = gather(reader.mail(), plan), [], time.time()
+    if (with_reports or args.state_dir) and settings.state_dir.is_dir():
+        with contextlib.closing(Site(settings.state_dir, settings.ledger)) as site:
+            site.catch_up()
+            reported = gather(as_mail(site.reported_mail(), settings), plan)
+    examples = choose(read, reported, now)
+    refuse_junk_as_ham(examples, plan, reader)
+    tell(f"Read {len(read):,} messages" + f" and {len(reported):,} reports" * bool(reported))
+    if left_out := len(read) + len(reported) - len(examples):
+        tell(f"Left out {left_out:,}: copies, and mail whose label teaches nothing")
+    return examples, fingerprint(read, reported, now)
 
 
 def _kinds(reader: SourceReader, phishing: list[Path]) -> Iterator[Mail]:
@@ -195,7 +224,7 @@ def _kinds(reader: SourceReader, phishing: list[Path]) -> Iterator[Mail]:
 
 def _store(model: Model, out: Path | None, settings: Settings) -> str:
     store = ModelStore(settings.state_dir)
-    if out and out.absolute() != (settings.state_dir / CURRENT).absolute():
+    if out:
         model.save(out)
         if model.foreign_columns:
             return f"Wrote {out}. It can't be served: its columns can't be computed from mail."
@@ -223,13 +252,13 @@ def _write_report(trained: Trained, args: argparse.Namespace, reader: SourceRead
     write_report(
         args.report,
         title=f"Model {manifest.id} on held-out mail",
-        scores=trained.fit.judged_scores,
-        labels=trained.data.labels[trained.fit.judged],
+        scores=trained.judged_scores,
+        labels=trained.judged_labels,
         sources=sources,
         reject_score=manifest.reject_score,
         columns=manifest.columns,
-        searched=trained.data.names,
-        history=trained.fit.history,
+        searched=manifest.searched,
+        history=manifest.convergence,
         subjects=subjects_of(reader.sources, sources) if args.show_subjects else None,
     )
     print(printable(f"Wrote {args.report}."))

@@ -41,7 +41,7 @@ class FeatureCache:
             stored = msgspec.msgpack.decode(self._path.read_bytes(), type=_Stored)
         except (OSError, msgspec.DecodeError):
             return
-        if (stored.reader, stored.plan) == (_reader(), self._plan):
+        if (stored.reader, stored.plan) == (reader_digest(), self._plan):
             self._known = stored.features
 
     def get(self, key: bytes) -> Features | None:
@@ -54,11 +54,11 @@ class FeatureCache:
     def save(self) -> None:
         # While keywords are still to be chosen, features include the text.
         kept = {} if self._plan.keywords else self._kept
-        stored = _Stored(_reader(), self._plan, kept)
+        stored = _Stored(reader_digest(), self._plan, kept)
         write_atomically(self._path, msgspec.msgpack.encode(stored))
 
 
-def _reader() -> bytes:
+def reader_digest() -> bytes:
     """A digest of the code that reads mail, since an upgrade may read the same mail better."""
     folders = (*message.__path__, *columns.__path__, *memory.__path__, *sender.__path__)
     files = sorted(path for folder in folders for path in Path(folder).rglob("*.*"))

@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import msgspec
 import numpy as np
@@ -18,19 +18,22 @@ from baleen_core.columns import GROUPS, VIEWS
 from baleen_core.columns.analysis import Analysis
 from baleen_core.columns.group import View
 from baleen_core.columns.hashing import distinct
-from baleen_core.columns.weights import Evidence
 from baleen_core.memory.traits import Traits, digest, traits_of
 from baleen_core.message import Message, parse
 from baleen_core.message.verdict_fields import ID, OBSERVED_STATUS, STATUS, value_of
+from baleen_core.model.score import BY_HISTORY, BY_MODEL
 from baleen_trainer.features.processes import map_lots
 from baleen_trainer.sources.mail import Mail, batches, skipping
 
-_STATUS = re.compile(rb"(Yes|No), score=(-?\d{1,9}(?:\.\d+)?)")
+_STATUS = re.compile(
+    rb"(Yes|No), score=(-?\d{1,9}(?:\.\d+)?)(?:\s+required=\S+\s+reason=([a-z-]+))?"
+)
 
 
 class Verdict(NamedTuple):
     spam: bool
     score: float
+    overruled: bool = False  # by a list, a rule or a ruling of memory's, which set the score
 
 
 class Features(msgspec.Struct, array_like=True, gc=False):
@@ -43,6 +46,8 @@ class Features(msgspec.Struct, array_like=True, gc=False):
     values: bytes  # float64, one for each of the plan's `measured` columns
     hashes: list[list[bytes]]  # uint32, for each of the plan's `tables` and each reading
     text: bytes  # empty unless keywords are still to be chosen
+    original: int  # a digest of its From and Date, or 0 if it has no Date
+    enclosed: "Features | None" = None  # of an attached message that is judged apart
 
 
 @dataclass(frozen=True)
@@ -58,6 +63,9 @@ class Plan:
         names = tuple(name for group in groups for name in GROUPS[group].names)
         return cls(names, keywords if "keywords" in groups else 0)
 
+    def with_columns(self, names: Iterable[str]) -> "Plan":
+        return Plan(tuple(dict.fromkeys((*self.columns, *names))), self.keywords)
+
     @property
     def views(self) -> list[str]:
         return [name for name in self.columns if name in VIEWS]
@@ -68,11 +76,15 @@ class Plan:
 
     @property
     def tables(self) -> list[list[str]]:
-        """The views, those that share a table of weights together."""
+        """The views, those that share their hashes together."""
         shared: dict[object, list[str]] = {}
         for name in self.views:
-            shared.setdefault((VIEWS[name].hashes, VIEWS[name].learner), []).append(name)
+            shared.setdefault(VIEWS[name].hashes, []).append(name)
         return list(shared.values())
+
+    def place_of(self, view: str) -> int:
+        """Where a view's hashes are in `Features.hashes`."""
+        return next(place for place, shared in enumerate(self.tables) if view in shared)
 
 
 def first_of_table(view: str) -> str:
@@ -97,12 +109,20 @@ def extract_each(mails: list[Mail], plan: Plan) -> list[Features | str]:
 
 def extract(mails: list[Mail], plan: Plan) -> list[Features]:
     measured = columns.functions(plan.measured, {})
-    tables = [[VIEWS[name] for name in names] for names in plan.tables]
+    views = [VIEWS[names[0]] for names in plan.tables]
+
+    def measure(analysis: Analysis) -> dict[str, Any]:
+        return {
+            "values": np.array([column(analysis) for column in measured], np.float64).tobytes(),
+            "hashes": [_hashes(view, analysis) for view in views],
+            "text": analysis.counted.text if plan.keywords else b"",
+        }
+
     found = []
     for mail in mails:
         message = parse(mail.raw)
         whole = Analysis(message, mail.facts)
-        analysis, border = whole.judged()[0], whole.identity.border
+        (own, enclosed), border = whole.judged(), whole.identity.border
         features = Features(
             identity=_identity(message),
             traits=(traits := traits_of(whole, stored=mail.facts is None)),
@@ -110,21 +130,23 @@ def extract(mails: list[Mail], plan: Plan) -> list[Features]:
             from_outside=bool(border.client) and not border.authenticated,
             verdict=own_verdict(message),
             observed=value_of(OBSERVED_STATUS, message.fields) is not None,
-            values=np.array([column(analysis) for column in measured], np.float64).tobytes(),
-            hashes=[_hashes(views, analysis) for views in tables],
-            text=analysis.counted.text if plan.keywords else b"",
+            original=_original(message),
+            **measure(own),
         )
+        if enclosed:
+            features.enclosed = msgspec.structs.replace(features, **measure(enclosed))
         found.append(features)
     return found
 
 
-def needs_order(views: Iterable[View]) -> bool:
-    return any(view.score is not Evidence.score for view in views)
+def _hashes(view: View, analysis: Analysis) -> list[bytes]:
+    readings = view.hashes(analysis)
+    return readings if view.ordered else list(map(sorted_set, readings))
 
 
-def _hashes(views: list[View], analysis: Analysis) -> list[bytes]:
-    readings = views[0].hashes(analysis)
-    return readings if needs_order(views) else list(map(sorted_set, readings))
+def _original(message: Message) -> int:
+    author, date = (b"".join(message.headers.get(n, b"").split()) for n in (b"from", b"date"))
+    return int.from_bytes(digest(author + date)) if date else 0
 
 
 def sorted_set(hashes: bytes) -> bytes:
@@ -146,4 +168,7 @@ def own_verdict(message: Message) -> Verdict | None:
     if value_of(ID, fields) is None or value_of(OBSERVED_STATUS, fields) is not None:
         return None
     status = _STATUS.match(value_of(STATUS, fields) or b"")
-    return Verdict(status[1] == b"Yes", float(status[2])) if status else None
+    if status is None:
+        return None
+    reason = status[3].decode() if status[3] else BY_MODEL
+    return Verdict(status[1] == b"Yes", float(status[2]), reason not in (BY_MODEL, BY_HISTORY))

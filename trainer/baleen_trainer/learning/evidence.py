@@ -17,15 +17,12 @@ from sklearn.utils.sparsefuncs import inplace_csr_row_scale
 
 from baleen_core.columns import VIEWS
 from baleen_core.columns.weights import Evidence, Floats, Formula
-from baleen_trainer.features.extraction import needs_order, sorted_set
-from baleen_trainer.folds import BLOCKS, HOLDOUT, Blocks, Flags
+from baleen_trainer import tuning
+from baleen_trainer.features.extraction import sorted_set
+from baleen_trainer.folds import Blocks, Flags
 
 BITS = 20
-EPOCHS = 6
-STEP = 1.0
-SMOOTHING = 0.15  # messages of each class that every word is taken to have been in
-BALANCE_FLOOR = 30.0  # the mass of a few telling words, which keeps short messages near 0
-MARGIN_FLOOR = 1.0
+MARGIN_FLOOR = 1.0  # so that a message with nothing known has a length
 
 
 class Weights(NamedTuple):
@@ -64,13 +61,14 @@ class Presence:
 
 
 def learn_balance(presence: Presence, labels: Flags, rows: Flags | Floats, seed: int) -> Weights:
-    """Spam evidence less ham evidence, over their sum. Squaring lets telling words decide."""
+    """Spam evidence less ham evidence, over their sum."""
     spam, ham = presence.counts(rows * labels), presence.counts(rows * ~labels)
     seen = spam + ham > 0
-    spam, ham = spam + SMOOTHING, ham + SMOOTHING
+    spam, ham = spam + tuning.SMOOTHING, ham + tuning.SMOOTHING
     odds = (spam / max(float(spam @ seen), 1)) / (ham / max(float(ham @ seen), 1))
     ratios: Floats = np.where(seen, np.log(odds), 0.0)
-    return Weights(ratios * np.abs(ratios), ratios**2, Formula(1, 1, BALANCE_FLOOR, power=1))
+    masses = np.abs(ratios) ** tuning.SHARPNESS
+    return Weights(np.sign(ratios) * masses, masses, Formula(1, 1, tuning.BALANCE_FLOOR, power=1))
 
 
 def learn_margin(presence: Presence, labels: Flags, rows: Flags | Floats, seed: int) -> Weights:
@@ -93,8 +91,8 @@ def learn_margin(presence: Presence, labels: Flags, rows: Flags | Floats, seed: 
     machine = SGDClassifier(
         penalty=None,
         learning_rate="pa1",
-        eta0=STEP,
-        max_iter=EPOCHS,
+        eta0=1.0,
+        max_iter=tuning.EPOCHS,
         tol=None,
         average=True,
         random_state=seed,
@@ -108,10 +106,7 @@ LEARNERS = {"margin": learn_margin, "balance": learn_balance}
 
 
 class CrossFit(NamedTuple):
-    """A column for each view. No row is scored by a model that learned from its own block."""
-
-    judging: Floats  # from models that didn't learn from the holdout either
-    refitting: Floats
+    columns: Floats  # one for each view. No row is scored by a model that learned its block.
     evidence: Evidence  # learned from every row
 
 
@@ -126,25 +121,25 @@ class Mail(NamedTuple):
         return Mail([*self.hashes, *other.hashes], *joined)
 
 
-def cross_fit(names: list[str], mail: Mail, own: int, seed: int, bits: int) -> CrossFit:
-    """Learn the one table that these views share. The first `own` rows are the site's."""
+def cross_fit(names: list[str], mail: Mail, seed: int, bits: int = BITS) -> CrossFit:
+    """Learn the one table that these views share."""
     views, (hashes, labels, blocks, weights) = [VIEWS[name] for name in names], mail
-    first = [readings[0] for readings in hashes]
-    if needs_order(views):
-        first[:own] = map(sorted_set, first[:own])
-    presence, learn = Presence(first, bits), LEARNERS[views[0].learner]
-    is_own = np.arange(len(labels)) < own
+    taught = weights > 0
+    first = [readings[0] for readings in compress(hashes, taught)]
+    presence = Presence(list(map(sorted_set, first)) if views[0].ordered else first, bits)
 
-    def scores(held: Flags, known: Flags) -> Floats:
-        evidence = presence.served(learn(presence, labels, known * weights, seed))
-        rows = compress(hashes, held)
-        found = [[view.worst(evidence, row) for view in views] for row in rows]
-        return np.reshape(found, (-1, len(views)))
+    def learned(known: Flags) -> Evidence:
+        if len(set(labels[known & taught])) < 2:  # One class alone tells nothing apart.
+            nothing = np.zeros(presence.matrix.shape[1])
+            return presence.served(Weights(nothing, nothing, Formula(1, 1, MARGIN_FLOOR, 1)))
+        learn = LEARNERS[views[0].learner]
+        return presence.served(learn(presence, labels[taught], (known * weights)[taught], seed))
 
-    judging, refitting = np.zeros((2, len(labels), len(views)))
-    for block in range(BLOCKS):
+    columns = np.zeros((len(labels), len(views)))
+    for block in np.unique(blocks):
         held = blocks == block
-        judging[held] = refitting[held] = scores(held, ~held)
-        if block != HOLDOUT and own:
-            judging[held & is_own] = scores(held & is_own, ~held & ~(is_own & (blocks == HOLDOUT)))
-    return CrossFit(judging, refitting, presence.served(learn(presence, labels, weights, seed)))
+        table = learned(~held)
+        columns[held] = [
+            [view.worst(table, row) for view in views] for row in compress(hashes, held)
+        ]
+    return CrossFit(columns, learned(taught))

@@ -1,228 +1,138 @@
-"""From rows of columns to a mask, a classifier and thresholds: judge, then refit.
+"""From rows of columns to a mask and a classifier, with odds for each row from the other blocks."""
 
-The holdout block has no part in the mask, the classifier or the threshold that it judges.
-"""
-
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 from sklearn.base import clone
-from sklearn.linear_model import LogisticRegression
 
-from baleen_core.columns import PRIORS
 from baleen_core.columns.weights import Floats
 from baleen_core.model.classifiers import Classifier
-from baleen_core.model.manifest import SPAM_SCORE, Holdout
+from baleen_trainer import tuning
 from baleen_trainer.classifiers import export
-from baleen_trainer.folds import HOLDOUT, Blocks, Flags
-from baleen_trainer.learning import leniency, thresholds
+from baleen_trainer.classifiers.stacking import Prior, Stacker, balanced, regress
+from baleen_trainer.folds import BLOCKS, Blocks, Flags
+from baleen_trainer.learning.thresholds import chance_of_slip
 from baleen_trainer.recipes import Recipe
 
 # Even a classifier that has learned nothing gives a score that rises with its decision.
 MIN_GAIN = 0.1
-TAUGHT, TAUGHT_SHARE = 50, 0.02  # A fact's weight is learned once so many messages have it.
 
 
 @dataclass(frozen=True)
 class Dataset:
-    """A row for each example, oldest first."""
+    """A row for each example, oldest first. The rest is as `Example` has it."""
 
     names: list[str]
     rows: Floats
     labels: Flags
     blocks: Blocks
-    trusted: Flags
-    corrected: Flags  # reported, or moved out of Junk
-    presumed: Flags  # labelled only by Baleen's own verdict
+    doubts: Floats
+    slips: Floats
+    weights: Floats  # in a regression
     from_outside: Flags
     arrivals: Floats
-    # Where some columns are learned: `rows` again, with those having learned the holdout too.
-    refit_rows: Floats | None = None
-    watched: bool = False  # whether users report most mistakes
+    general: Mapping[str, float] = field(default_factory=dict)  # the general model's weights
     # Rows of shipped ham, each with evidence from tables that didn't learn its source.
-    general: Floats | None = None
-    most_leniency: float = 0.0
-    young: bool = False  # A class is so small that the starter's classifier is kept.
+    general_ham: Floats | None = None
 
+    @property
+    def spam(self) -> Floats:
+        """For each row, the chance that it is spam."""
+        return np.where(self.labels, 1 - self.doubts, self.doubts)
 
-@dataclass(frozen=True)
-class Scale:
-    """How a classifier's decisions become scores."""
-
-    threshold: float
-    slope: float
-    reject_score: float | None
-    odds: float  # the log-odds at the threshold
-    ham: int  # how much ham the threshold rests on
-    misfiled: list[int]  # rows of ham that were left out of it as probably spam
-    overlooked: list[int]  # the same, of ham that Baleen had passed
-
-    def scores(self, decisions: Floats) -> Floats:
-        return SPAM_SCORE + self.slope * (decisions - self.threshold)
+    def masked(self, names: Sequence[str]) -> "Dataset":
+        kept = list(map(self.names.index, names))
+        ham = None if self.general_ham is None else self.general_ham[:, kept]
+        return replace(self, names=list(names), rows=self.rows[:, kept], general_ham=ham)
 
 
 @dataclass(frozen=True)
 class Fit:
-    mask: Flags
-    history: list[float]
+    data: Dataset  # with the mask's columns alone
+    estimator: Any  # not fitted, but with any settings that it searched for
     classifier: Classifier
-    scale: Scale
-    judged: Flags  # the trusted rows of the holdout
-    judged_scores: Floats  # their scores before the refit
-    holdout: Holdout
-    scores: Floats  # of every row, by the other blocks
-    trial: Holdout  # on all the trusted rows, each scored by the other blocks
-    general_scores: Floats  # of the shipped ham
-    leniency: float = 0.0
-    spared: Floats | float = 0.0  # what that took off `scores`
+    even_odds: float  # the decision at which ham and spam are alike
+    slope: float  # from decisions to log-odds
+    odds: Floats  # of each row, by the other blocks
+    wanted: Floats  # for each row, the chance that it is wanted mail
+    general_odds: Floats
 
 
-def fit(
-    data: Dataset,
-    recipe: Recipe,
-    *,
-    seed: int,
-    budget: thresholds.Budget | None,
-    tell: Callable[[str], None],
-) -> Fit:
-    """With no `budget`, as for naming kinds of spam, the threshold is at even odds."""
-    past = data.blocks != HOLDOUT
-    mask, history = np.ones(len(data.names), dtype=bool), []
-    if (selector := recipe.selector(seed)) is not None:
-        tell(f"Searching {len(data.names)} columns for the mask")
-        _fit(selector, data.rows[past], data.labels[past], data.names)
-        mask, history = selector.get_support(), list(getattr(selector, "history_", []))
-    mask, priors = _taught_or_prior(data, mask)
-
-    tell("Fitting the classifier")
-    rows, everything = data.rows[:, mask], np.ones_like(past)
-    names = [name for name, kept in zip(data.names, mask, strict=True) if kept]
-    estimator = _fit(recipe.classifier(seed), rows[past], data.labels[past], names)
-    scores = np.zeros(len(rows))
-    scores[~past] = export(estimator).decide(rows[~past])
-    # A classifier that searched for its own settings keeps them for the other fits.
-    settled = estimator.settled() if hasattr(estimator, "settled") else recipe.classifier(seed)
-
-    def learned_from(rows: Floats, chosen: Flags) -> Classifier:
-        return export(_fit(clone(settled), rows[chosen], data.labels[chosen], names))
-
-    def score_out_of_fold(rows: Floats, chosen: Flags) -> None:
-        for block in np.unique(data.blocks[chosen]):
-            held = data.blocks == block
-            scores[held] = learned_from(rows, chosen & ~held).decide(rows[held])
-
-    score_out_of_fold(rows, past)
-    before_refit = (
-        _calibrate(data, scores, np.zeros(0), priors, past, budget).scores(scores) + priors
-    )
-
-    if data.refit_rows is not None:
-        # The newest mail and reports move every message's evidence, and the threshold must know.
-        rows = data.refit_rows[:, mask]
-        score_out_of_fold(rows, everything)
-    classifier = learned_from(rows, everything)
-    general = rows[:0] if data.general is None else data.general[:, mask]
-    others = classifier.decide(general) if len(general) else np.zeros(0)
-    scale = _calibrate(data, scores, others, priors, everything, budget)
-    scores, others = scale.scores(scores) + priors, scale.scores(others)
-    plain, general_plain = leniency.plainness(rows, names), leniency.plainness(general, names)
-    spam = scores[data.labels], plain[data.labels]
-    points = leniency.choose(spam, (others, general_plain), data.most_leniency)
-    scores, before_refit = scores - points * plain, before_refit - points * plain
-    trusted = data.trusted.copy()
-    trusted[scale.overlooked] = False
-    judged = trusted & ~past
-    return Fit(
-        mask=mask,
-        history=history,
-        classifier=classifier,
-        scale=scale,
-        judged=judged,
-        judged_scores=before_refit[judged],
-        holdout=count_verdicts(data.labels[judged], before_refit[judged]),
-        scores=scores,
-        trial=count_verdicts(data.labels[trusted], scores[trusted]),
-        general_scores=others - points * general_plain,
-        leniency=points,
-        spared=points * plain,
-    )
+def search(
+    data: Dataset, recipe: Recipe, seed: int, tell: Callable[[str], None]
+) -> tuple[list[str], list[float]]:
+    """The mask's names, and the search's best fitness by generation."""
+    selector = recipe.selector(seed)
+    if selector is None:
+        return data.names, []
+    sure = data.doubts < tuning.MOST_DOUBT
+    if data.general and np.bincount(data.labels[sure], minlength=2).min() < BLOCKS:
+        return [name for name in data.names if name in data.general], []
+    tell(f"Searching {len(data.names)} columns for the mask")
+    _named(selector, data).fit(data.rows[sure], data.labels[sure])
+    kept = [name for name, on in zip(data.names, selector.get_support(), strict=True) if on]
+    return kept, list(getattr(selector, "history_", []))
 
 
-def _taught_or_prior(data: Dataset, mask: Flags) -> tuple[Flags, Floats]:
-    """Keep a column with a prior just if it is common enough to learn. Give the others' points."""
-    points = np.array([PRIORS.get(name, 0.0) for name in data.names])
-    taught = np.count_nonzero(data.rows, axis=0) >= max(TAUGHT, TAUGHT_SHARE * len(data.rows))
-    return np.where(points != 0, taught, mask), data.rows @ np.where(taught, 0.0, points)
+def fit(data: Dataset, estimator: Any) -> Fit:
+    everything = np.ones_like(data.labels)
+    classifier, fitted = _learn(estimator, data, everything)
+    if isinstance(estimator, Stacker):
+        # Mail in the wrong folder would flatten the odds, so it is fitted again with less of that.
+        slipped = _slipped(data, classifier.decide(data.rows))
+        data = replace(data, weights=data.weights * np.where(data.doubts, 1.0, 1 - slipped))
+        classifier, fitted = _learn(estimator, data, everything)
+    elif hasattr(fitted, "settled"):
+        estimator = fitted.settled()
+    decisions = np.zeros(len(data.labels))
+    for block in np.unique(data.blocks):
+        held = data.blocks == block
+        decisions[held] = _learn(estimator, data, ~held)[0].decide(data.rows[held])
+    even_odds, slope = (0.0, 1.0) if isinstance(estimator, Stacker) else _calibrate(data, decisions)
+    odds = slope * (decisions - even_odds)
+    general = np.zeros(0) if data.general_ham is None else classifier.decide(data.general_ham)
+    slipped = _slipped(data, odds)
+    wanted = np.where(data.labels, slipped, 1 - slipped)
+    general_odds = slope * (general - even_odds)
+    return Fit(data, estimator, classifier, even_odds, slope, odds, wanted, general_odds)
 
 
-def _calibrate(
-    data: Dataset,
-    decisions: Floats,
-    general_decisions: Floats,
-    priors: Floats,
-    chosen: Flags,
-    budget: thresholds.Budget | None,
-) -> Scale:
-    """Turn the chosen rows' out-of-fold decisions into log-odds, and set thresholds in those."""
-    known, labels = decisions[chosen], data.labels[chosen]
-    centre, spread = known.mean(), known.std() or 1.0
-    regression = LogisticRegression(class_weight="balanced", solver="newton-cholesky")
-    regression.fit((known[:, np.newaxis] - centre) / spread, labels)
-    gain, offset = max(regression.coef_[0, 0], MIN_GAIN), regression.intercept_[0]
-    even_odds, slope = float(centre - spread * offset / gain), float(gain / spread)
-    odds = slope * (decisions - even_odds) + priors
-    if budget is None:
-        return Scale(
-            even_odds, slope, reject_score=None, odds=0.0, ham=0, misfiled=[], overlooked=[]
-        )
-
-    ham, scored = scored_ham(data, odds, chosen)
-    tag = thresholds.tag_threshold(scored, budget.tag)
-    reject = thresholds.reject_threshold(scored, budget.reject)
-    if reject is not None:  # It can't be undone, so it spares wanted mail unlike the site's too.
-        general_ham = slope * (general_decisions - even_odds)
-        reject = float(np.max(general_ham + thresholds.TIE, initial=reject))
-    return Scale(
-        threshold=even_odds + tag.value / slope,
-        slope=slope,
-        reject_score=None if reject is None else SPAM_SCORE + max(reject - tag.value, 0.0),
-        odds=tag.value,
-        ham=tag.ham,
-        misfiled=ham[tag.misfiled].tolist(),
-        overlooked=ham[tag.overlooked].tolist(),
-    )
+def _learn(estimator: Any, data: Dataset, chosen: Flags) -> tuple[Classifier, Any]:
+    fresh = _named(clone(estimator), data)
+    if isinstance(fresh, Stacker):
+        spam = data.spam[chosen]
+        fresh.weigh(data.rows[chosen], spam, balanced(spam, data.weights[chosen]), data.general_ham)
+        return fresh.export(), fresh
+    chosen = chosen & (data.doubts < tuning.MOST_DOUBT)  # The papers' methods take no weights.
+    return export(fresh.fit(data.rows[chosen], data.labels[chosen])), fresh
 
 
-def scored_ham(data: Dataset, odds: Floats, chosen: Flags) -> tuple[Blocks, thresholds.Scored]:
-    """The chosen rows that may set a threshold, and what the rules need to know of them."""
-    ham = np.flatnonzero(chosen & data.trusted & ~data.labels)
-    return ham, thresholds.Scored(
-        odds=odds[ham],
-        from_outside=data.from_outside[ham],
-        arrivals=data.arrivals[ham],
-        rescued=data.corrected[ham],
-        spam=odds[chosen & data.labels],
-        presumed=data.presumed[ham],
-        watched=data.watched,
-        careless=round(thresholds.CARELESS_SHARE * data.corrected[chosen].sum()),
-        overlooked=thresholds.OVERLOOKED
-        + int(thresholds.OVERLOOKED_SHARE * data.presumed[chosen].sum()),
-    )
+def _named(estimator: Any, data: Dataset) -> Any:
+    """Tell an estimator that wants to know what the columns are, and the general model."""
+    known = {"names": tuple(data.names), "general": dict(data.general)}
+    return estimator.set_params(**{k: v for k, v in known.items() if k in estimator.get_params()})
 
 
-def count_verdicts(labels: Flags, scores: Floats) -> Holdout:
-    flagged = scores >= SPAM_SCORE
-    return Holdout(
-        ham=int((~labels).sum()),
-        false_positives=int((flagged & ~labels).sum()),
-        spam=int(labels.sum()),
-        caught=int((flagged & labels).sum()),
-    )
+def _slipped(data: Dataset, odds: Floats) -> Floats:
+    """For each row, the chance that its label is wrong.
+
+    Wanted mail seldom outscores typical spam, so the ham that does shows how much spam people
+    leave in their inboxes.
+    """
+    slips, spam = data.slips, odds[data.labels]
+    if len(spam) and (typical := np.median(spam)) > 0:
+        strays = np.sum(~data.labels & (odds > typical)) / np.sum(spam >= typical)
+        slips = np.where(data.labels, slips, np.maximum(slips, strays))
+    return np.asarray(chance_of_slip(odds, data.labels, slips))
 
 
-def _fit(estimator: Any, rows: Floats, labels: Flags, names: Sequence[str]) -> Any:
-    if "names" in estimator.get_params():
-        estimator.set_params(names=tuple(names))
-    return estimator.fit(rows, labels)
+def _calibrate(data: Dataset, decisions: Floats) -> tuple[float, float]:
+    """The decision at even odds, and the slope, by a logistic regression on the decisions."""
+    centre, spread = decisions.mean(), decisions.std() or 1.0
+    rows = np.column_stack([(decisions - centre) / spread, np.ones(len(decisions))])
+    least, most = np.array([MIN_GAIN, -np.inf]), np.full(2, np.inf)
+    prior = Prior(np.array([1.0, 0.0]), np.full(2, tuning.TEXT_SPREAD), least, most)
+    gain, offset = regress(rows, data.spam, balanced(data.spam, data.weights), prior)
+    return float(centre - spread * offset / gain), float(gain / spread)

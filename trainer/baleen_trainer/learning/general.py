@@ -2,11 +2,12 @@
 
 Every `default` model learns its evidence from these too, each counting for less than one of the
 site's own. The file has numbers, and for each view the set of slots that a message touches. It has
-no text, and no order from which text could be put together. `models/build.py` writes it.
+no text, and no order from which text could be put together. `models/build.py` writes it, and the
+starter, whose weights are those that every `default` model starts from.
 """
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 from typing import Any, Self
@@ -15,21 +16,25 @@ import numpy as np
 from numpy.typing import NDArray
 
 from baleen_core.columns.weights import Floats
+from baleen_core.model.classifiers.bounded import BoundedLinear
+from baleen_core.model.model import STARTER, Model
+from baleen_trainer import tuning
+from baleen_trainer.classifiers.stacking import BIAS
+from baleen_trainer.features.examples import Example
 from baleen_trainer.folds import Flags
 from baleen_trainer.learning.evidence import BITS, Mail
 
 PATH = Path(__file__).with_name("general.npz")
-WEIGHT = 0.3  # of each message, beside one of the site's
 # Each source is scored by models that didn't learn its block, as an unfamiliar kind of mail is.
 BLOCK_OF = {
     "newsletters": 0,
     "notices": 1,
+    "assorted": 1,
     "commercial": 2,
     "spamassassin": 3,
     "bounces": 4,
     "scams": 4,
 }
-OLD = "spamassassin"  # It stands in for personal mail and its spam until a site has its own.
 
 
 @dataclass(frozen=True)
@@ -40,33 +45,30 @@ class GeneralMail:
     labels: Flags
     values: Mapping[str, Floats]  # by column
     hashes: Mapping[str, Sequence[bytes]]  # by the first view of each table
-    untaught: tuple[str, ...] = ()  # views that only score it
+    originals: NDArray[np.uint64]  # as `Features` has them
 
-    def for_view(self, view: str) -> Mail:
+    def for_view(self, view: str, own: float = 0.0) -> Mail:
+        """With the weight that it has beside so many of the site's `own` messages."""
+        least, most = tuning.GENERAL_WEIGHT
+        weight = max(most * min(tuning.GENERAL_FADES_FROM / max(own, 1), 1), least)
         blocks = np.array([BLOCK_OF[source] for source in self.sources], dtype=np.intp)
-        weights = np.array(
-            [WEIGHT * bool(row) * (view not in self.untaught) for row in self.hashes[view]]
-        )
-        return Mail([[row] for row in self.hashes[view]], self.labels, blocks, weights)
+        rows = self.hashes.get(view, [b""] * len(blocks))
+        weights = np.array([weight * bool(row) for row in rows])
+        return Mail([[row] for row in rows], self.labels, blocks, weights)
 
-    def for_grown_site(self) -> Self:
-        """Its counts of words are its own: a word that only its spam has would lose its force.
-
-        Who writes to somebody else says nothing here either.
-        """
-        return replace(self.without(OLD), untaught=("evidence:words", "evidence:names"))
-
-    def without(self, *sources: str) -> Self:
-        kept = np.flatnonzero(~np.isin(self.sources, sources))
+    def only(self, chosen: Flags) -> Self:
+        kept = np.flatnonzero(chosen)
         return type(self)(
             self.sources[kept],
             self.labels[kept],
             {name: column[kept] for name, column in self.values.items()},
             {name: [rows[row] for row in kept.tolist()] for name, rows in self.hashes.items()},
+            self.originals[kept],
         )
 
     def save(self, path: Path) -> None:
         arrays: dict[str, Any] = {"sources": self.sources, "labels": self.labels}
+        arrays["originals"] = self.originals
         arrays |= {"columns": list(self.values), "views": list(self.hashes)}
         arrays["values"] = np.array(list(self.values.values()), dtype=np.float32)
         for view, rows in self.hashes.items():
@@ -82,7 +84,33 @@ def load(path: Path = PATH) -> GeneralMail:
             view: _unpacked(*(file[f"{view} {name}"] for name in ("slots", "sizes", "gaps")))
             for view in file["views"].tolist()
         }
-        return GeneralMail(file["sources"], file["labels"], values, hashes)
+        return GeneralMail(file["sources"], file["labels"], values, hashes, file["originals"])
+
+
+def for_site(examples: Iterable[Example], left_out: Sequence[str] = ()) -> GeneralMail:
+    """The general mail, less any that the site has too, as it does if it trains on public mail.
+
+    A copy would teach its own label to the fold that is to judge it.
+    """
+    mail = load()
+    copies = np.array([e.features.original for e in examples if e.features.original], np.uint64)
+    return mail.only(~np.isin(mail.sources, left_out) & ~np.isin(mail.originals, copies))
+
+
+@cache
+def _starter_weights() -> dict[str, float]:
+    starter = Model.load(STARTER)
+    assert isinstance(starter.classifier, BoundedLinear)
+    weights = dict(
+        zip(starter.manifest.columns, starter.classifier.weights[0].tolist(), strict=True)
+    )
+    return weights | {BIAS: float(starter.classifier.bias[0])}
+
+
+def general_weights(names: Iterable[str]) -> dict[str, float]:
+    """The general model's weights, unless some of its columns are not among these."""
+    weights = _starter_weights() | {"evidence:words": tuning.WORDS_PRIOR}
+    return weights if weights.keys() <= {*names, BIAS} else {}
 
 
 def _packed(rows: Sequence[bytes]) -> dict[str, NDArray[Any]]:

@@ -1,26 +1,46 @@
-"""Training from end to end: examples or a table in, a model and an account of it out."""
+"""Training from end to end: judge, then refit.
+
+`learn` is the one fit. `train` runs it on all but the newest block of mail, scores that block as
+the daemon would, and runs it again on everything, with the same mask.
+"""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
+from itertools import compress
 from typing import Any, Literal
 
+import msgspec
 import numpy as np
 
-from baleen_core.columns import GROUPS, VERSION
-from baleen_core.columns.weights import Evidence
+from baleen_core.columns import GROUPS, PRIORS, VERSION, VIEWS
+from baleen_core.columns.weights import Evidence, Floats
 from baleen_core.errors import BaleenError
-from baleen_core.model.manifest import VERDICT_LABELS, Lineage, Manifest, Source
+from baleen_core.model.manifest import (
+    DEFAULT_BUDGET,
+    SPAM_SCORE,
+    VERDICT_LABELS,
+    Lineage,
+    Manifest,
+    Source,
+)
 from baleen_core.model.model import Model
-from baleen_trainer.features.examples import Example, is_watched
+from baleen_core.sender.facts import Recollection
+from baleen_trainer import tuning
+from baleen_trainer.classifiers.stacking import Stacker
+from baleen_trainer.features.examples import Example
 from baleen_trainer.features.extraction import Plan
-from baleen_trainer.folds import BLOCKS, Flags, time_blocks
-from baleen_trainer.learning import evidence, general, leniency, thresholds, young
-from baleen_trainer.learning.fitting import Dataset, Fit, fit
-from baleen_trainer.learning.general import GeneralMail
-from baleen_trainer.learning.history import learn_points
-from baleen_trainer.learning.rows import rows_of
+from baleen_trainer.features.vocabulary import choose_keywords
+from baleen_trainer.folds import BLOCKS, HOLDOUT, Flags, time_blocks
+from baleen_trainer.learning import fitting, general, points, thresholds
+from baleen_trainer.learning.fitting import Dataset, Fit
+from baleen_trainer.learning.rows import columns_of, dataset
+from baleen_trainer.learning.scoring import count_verdicts, score_examples, with_memory
 from baleen_trainer.recipes import Recipe
-from baleen_trainer.recipes.catalogue import DEFAULT
+from baleen_trainer.site.stage import ENOUGH_HAM, ENOUGH_SPAM
+
+# The model records its threshold for each of these, so that the budget can change without training.
+BUDGETS = [step * 10.0**power for power in range(-5, -1) for step in (1, 2, 5)] + [0.1]
+HELD_OUT_SCORES = np.arange(-5, 20, 0.1).round(1).tolist()  # It records the holdout's counts here.
 
 
 @dataclass(frozen=True)
@@ -29,172 +49,238 @@ class Options:
 
     recipe: Recipe
     seed: int = 0
-    max_fp: float = 0.002
+    max_fp: float = DEFAULT_BUDGET
     max_reject_fp: float = 0.0001
-    origin: Literal["site", "table"] = "site"
+    origin: Literal["site", "starter", "table"] = "site"
     labels: tuple[str, str] = VERDICT_LABELS
-    optimizer: str | None = None
-    estimator: str | None = None
-    sources: tuple[Source, ...] = ()
-    source_sizes: tuple[int, ...] = ()
-    least_ham: int = 0  # With less, the model is a young one.
-    most_leniency: float = leniency.MOST
-    unsure: Sequence[Example] = ()  # the close calls that were left out of the examples
+    offered: tuple[str, ...] = ()  # the columns to choose from, if not all of the plan's
+    mask: tuple[str, ...] = ()  # If there is none, the recipe's selector searches for it.
     left_out: tuple[str, ...] = ()  # sources of the general mail, to measure how it does on them
+    recorded: Mapping[str, Any] = field(default_factory=dict)  # further fields of the manifest
     tell: Callable[[str], None] = lambda line: None
+
+    def with_sources(self, sources: Sequence[Source], sizes: Sequence[int], mark: str) -> "Options":
+        read = {"sources": tuple(sources), "source_sizes": tuple(sizes), "fingerprint": mark}
+        return replace(self, recorded={**self.recorded, **read})
 
 
 @dataclass(frozen=True)
-class Trained:
+class Learned:
     model: Model
-    data: Dataset
     fit: Fit
-    sources: list[str]  # of each row
+    scores: Floats  # of each example, as served, by models that didn't learn its block
+    held: Sequence[Recollection | None]  # what memory would have held for each
+
+    @property
+    def general_scores(self) -> Floats:
+        """Of the shipped wanted mail, each kind being judged as if it were new."""
+        manifest = self.model.manifest
+        return manifest.scaled(self.fit.even_odds + self.fit.general_odds / manifest.slope)
+
+
+@dataclass(frozen=True)
+class Trained(Learned):
+    sources: list[str]  # of each example
+    judged: Flags  # the examples that were held out
+    judged_scores: Floats  # their scores before the refit
 
     @property
     def judged_sources(self) -> list[str]:
-        return [self.sources[row] for row in np.flatnonzero(self.fit.judged)]
+        return list(compress(self.sources, self.judged))
 
     @property
-    def misfiled(self) -> list[str]:
-        """Ham that looks so much like spam that it didn't set the threshold."""
-        return [self.sources[row] for row in self.fit.scale.misfiled]
-
-
-def _general_for(plan: Plan, options: Options) -> GeneralMail | None:
-    filters = options.labels == VERDICT_LABELS and options.recipe.name == DEFAULT.name
-    return general.load().without(*options.left_out) if filters and plan.views else None
+    def judged_labels(self) -> Flags:
+        return self.fit.data.labels[self.judged]
 
 
 def train(examples: Sequence[Example], plan: Plan, options: Options) -> Trained:
-    """`examples` come from `examples.choose`, with the features that `plan` names."""
-    labels = np.array([example.spam for example in examples], dtype=bool)
-    trusted = np.array([example.trusted for example in examples], dtype=bool)
-    if not plan.columns:
-        raise BaleenError("`memory` only adjusts a score; name another group of columns too")
+    """`examples` come from `labels.choose`, with the features that `plan` names."""
     if not examples:
         raise BaleenError("found no mail to train on")
-    shipped, basic = _general_for(plan, options), young.starter().manifest.columns
-    is_young = (
-        shipped is not None
-        and set(basic) <= set(plan.columns)
-        and young.is_young(examples, options.least_ham)
-    )
-    if not is_young:
-        check_classes(labels, options.labels)
-        shipped = shipped and shipped.for_grown_site()
-    blocks = time_blocks(labels, trusted=trusted | labels)
+    labels = np.array([example.spam for example in examples], dtype=bool)
+    _check(examples, plan, options, BLOCKS)
+    judged = time_blocks(labels, counted=np.array([e.weight > 0 for e in examples])) == HOLDOUT
+    first = learn(list(compress(examples, ~judged)), plan, options)
+    alone = np.zeros(len(examples))
+    alone[~judged] = first.scores
+    alone[judged] = score_examples(first.model, list(compress(examples, judged)), plan)
+    held = list(compress(points.recollections(examples, alone), judged))
+    scores = with_memory(first.model, alone[judged], held)
+    final = learn(examples, plan, refitting(options, first, labels[judged], scores))
+    sources = [example.source for example in examples]
+    return Trained(**vars(final), sources=sources, judged=judged, judged_scores=scores)
 
-    if plan.views:
+
+def refitting(options: Options, first: Learned, labels: Flags, scores: Floats) -> Options:
+    """The options that fit `first` again, and record how it did on held-out mail."""
+    manifest = first.model.manifest
+    recorded = {
+        name: getattr(manifest, name) for name in ("searched", "searched_mail", "convergence")
+    }
+    if options.origin == "site":
+        counts = [count_verdicts(labels, scores, score) for score in HELD_OUT_SCORES]
+        recorded["holdout"] = count_verdicts(labels, scores)
+        recorded["held_out"] = tuple(
+            (score, count.false_positives, count.caught)
+            for score, count in zip(HELD_OUT_SCORES, counts, strict=True)
+        )
+    return replace(
+        options,
+        recipe=replace(options.recipe, classifier=lambda seed: first.fit.estimator),
+        mask=manifest.columns,
+        recorded={**options.recorded, **recorded},
+    )
+
+
+def learn(examples: Sequence[Example], plan: Plan, options: Options) -> Learned:
+    _check(examples, plan, options, HOLDOUT)
+    filters = options.labels == VERDICT_LABELS
+    names = list(options.mask or options.offered or plan.columns)
+    if (
+        "keywords" in options.recipe.groups
+        and plan.keywords
+        and not options.mask
+        and _smaller_class(examples)
+    ):
+        names += [
+            name for name in choose_keywords(examples, options.recipe.keywords) if name not in names
+        ]
+    shipped = None
+    if any(name in VIEWS for name in names):
         options.tell("Learning the evidence")
-    weights = young.weights_of(labels) if is_young else np.ones(len(labels))
-    own = evidence.Mail([], labels, blocks, weights)
-    rows = rows_of(examples, plan, own, shipped, basic if is_young else None, options.seed)
+        shipped = general.for_site(examples, options.left_out) if filters else None
+    names = [name for name in names if name not in PRIORS]
+    data, tables = dataset(examples, plan, names, shipped, options.seed)
+    fit, options = search_and_fit(data, options)
 
-    data = Dataset(
-        names=rows.names,
-        rows=rows.judging,
-        refit_rows=rows.refitting if plan.views else None,
-        general=rows.general_ham,
-        most_leniency=options.most_leniency,
-        young=is_young,
-        labels=labels,
-        blocks=blocks,
-        trusted=trusted,
-        corrected=np.array([example.corrected for example in examples], dtype=bool),
-        presumed=np.array([example.presumed for example in examples], dtype=bool),
-        watched=_is_watched(examples, options),
-        from_outside=np.array([example.features.from_outside for example in examples], dtype=bool),
-        arrivals=np.array([example.arrival for example in examples], dtype=np.float64),
+    live = [name for name in plan.measured if name in PRIORS and filters]
+    columns = columns_of([example.features for example in examples], plan, live)
+    alone = fit.odds + sum(PRIORS[name] * columns[name] for name in live)
+    held: Sequence[Recollection | None] = [None] * len(examples)
+    remembered = {}
+    if filters:
+        scores = alone - thresholds.fixed_odds(options.max_fp) + SPAM_SCORE
+        held = recalled = points.recollections(examples, scores)
+        remembered = points.memory_columns(recalled)
+    taught = points.learn_points(
+        columns | remembered if "memory" in options.recipe.groups else columns, fit
     )
-    result = young.fit(data, options.max_fp) if is_young else fit_dataset(data, options)
-    remembers = (
-        "memory" in options.recipe.groups and options.labels == VERDICT_LABELS and not is_young
+    weights = PRIORS | taught
+    alone = fit.odds + sum(weights[name] * column for name, column in columns.items())
+    served = alone + sum(weights[name] * column for name, column in remembered.items())
+
+    sorted_spam = np.array([e.spam and not e.features.verdict for e in examples], dtype=bool)
+    model = assemble(
+        fit, tables, options, np.maximum(alone, served), points=taught, young=_is_young(examples)
     )
-    points = learn_points(examples, data, result, options.max_fp) if remembers else {}
-    model = assemble(data, result, rows.tables, options, points)
-    return Trained(model, data, result, [example.source for example in examples])
+    scores = with_memory(model, model.manifest.scaled(fit.even_odds + alone / fit.slope), held)
+    catch = np.sum(scores[sorted_spam] >= SPAM_SCORE) / max(sorted_spam.sum(), 1)
+    since = options.recorded.get("lineage", Lineage(model.manifest.newest, 0)).since
+    manifest = msgspec.structs.replace(model.manifest, id="", lineage=Lineage(since, float(catch)))
+    model = Model(manifest, model.classifier, model.evidence, model.typical)
+    return Learned(model, fit, scores, held)
 
 
-def _is_watched(examples: Sequence[Example], options: Options) -> bool:
-    """Whether the threshold may do without its reserve. A first model's never does.
+def search_and_fit(data: Dataset, options: Options) -> tuple[Fit, Options]:
+    """The fit, and the options with a record of any search."""
+    if not options.mask:
+        mask, history = fitting.search(data, options.recipe, options.seed, options.tell)
+        search = {
+            "searched": tuple(data.names),
+            "searched_mail": len(data.labels),
+            "convergence": tuple(round(cost, 6) for cost in history),
+        }
+        data, options = data.masked(mask), replace(options, recorded={**options.recorded, **search})
+    options.tell("Fitting the classifier")
+    return fitting.fit(data, options.recipe.classifier(options.seed)), options
 
-    Unreported close calls are not among `examples`, so these flatter the users. That will do only
-    for a site whose own sorting has given enough ham to show the budget.
-    """
-    sorted_ham = sum(not (example.spam or example.presumed) for example in examples)
-    plenty = sorted_ham >= thresholds.ham_needed(options.max_fp)
-    return not options.least_ham and is_watched(
-        examples if plenty else [*examples, *options.unsure]
-    )
+
+def _is_young(examples: Sequence[Example]) -> bool:
+    """Rescued mail is not a site's ordinary ham."""
+    ordinary = sum(not (example.spam or example.corrected) for example in examples)
+    return ordinary < ENOUGH_HAM or _sizes(examples)[1] < ENOUGH_SPAM
 
 
-def check_classes(labels: Flags, names: tuple[str, str]) -> None:
-    counts = (int((~labels).sum()), int(labels.sum()))
-    if min(counts) < BLOCKS:
+def _smaller_class(examples: Sequence[Example]) -> int:
+    return min(_sizes(examples))
+
+
+def _sizes(examples: Sequence[Example]) -> tuple[int, int]:
+    sure = [example.spam for example in examples if example.doubt < tuning.MOST_DOUBT]
+    return sure.count(False), sure.count(True)
+
+
+def _check(examples: Sequence[Example], plan: Plan, options: Options, least: int) -> None:
+    """Only a correction of the general model can do without some mail of each class."""
+    offered = options.offered or plan.columns
+    if not offered:
+        raise BaleenError("`memory` only adjusts a score; name another group of columns too")
+    corrects = options.labels == VERDICT_LABELS and general.general_weights(offered)
+    if not (corrects and isinstance(options.recipe.classifier(options.seed), Stacker)):
+        check_classes(_sizes(examples), options.labels, least)
+
+
+def check_classes(sizes: tuple[int, int], names: tuple[str, str], least: int = BLOCKS) -> None:
+    if min(sizes) < least:
         raise BaleenError(
             f"training needs at least {BLOCKS} different messages of each class, and found "
-            f"{counts[0]:,} {names[0]} and {counts[1]:,} {names[1]}"
+            f"{sizes[0]:,} {names[0]} and {sizes[1]:,} {names[1]}"
         )
 
 
-def fit_dataset(data: Dataset, options: Options) -> Fit:
-    filters = options.labels == VERDICT_LABELS
-    budget = thresholds.Budget(options.max_fp, options.max_reject_fp) if filters else None
-    return fit(data, options.recipe, seed=options.seed, budget=budget, tell=options.tell)
-
-
 def assemble(
-    data: Dataset,
-    result: Fit,
-    tables: Mapping[str, Evidence],
-    options: Options,
-    points: dict[str, float] | None = None,
+    fit: Fit, tables: Mapping[str, Evidence], options: Options, odds: Floats, **more: Any
 ) -> Model:
-    kept = tuple(name for name, on in zip(data.names, result.mask, strict=True) if on)
+    """The model, with thresholds from these `odds` of each row. `more` goes into the manifest."""
+    data = fit.data
     known_times = data.arrivals[~np.isnan(data.arrivals)]
-    newest = float(known_times.max()) if len(known_times) else None
     manifest = Manifest(
         features=VERSION,
         recipe=options.recipe.name,
         seed=options.seed,
         origin=options.origin,
         labels=options.labels,
-        columns=kept,
-        classifier=result.classifier.kind,
-        threshold=result.scale.threshold,
-        slope=result.scale.slope,
-        points=points or {},
-        leniency=result.leniency,
+        columns=tuple(data.names),
+        classifier=fit.classifier.kind,
+        slope=fit.slope,
         max_fp=options.max_fp,
         max_reject_fp=options.max_reject_fp,
-        holdout=result.holdout if options.origin == "site" else None,
         groups=options.recipe.groups,
         known_groups=tuple(GROUPS),
-        optimizer=options.optimizer,
-        estimator=options.estimator,
-        searched=tuple(data.names),
-        convergence=tuple(round(cost, 6) for cost in result.history),
         ham=int((~data.labels).sum()),
         spam=int(data.labels.sum()),
-        sources=options.sources,
-        source_sizes=options.source_sizes,
-        newest=newest,
-        young=data.young,
-        lineage=Lineage(newest, result.trial.caught / max(result.trial.spam, 1)),
-        **_rejecting(data, result, options),
+        newest=float(known_times.max()) if len(known_times) else None,
+        **_thresholds(fit, odds, options),
+        **options.recorded,
+        **more,
     )
-    typical = young.starter().typical if data.young else data.rows[:, result.mask].mean(axis=0)
-    return Model(manifest, result.classifier, {n: tables[n] for n in kept if n in tables}, typical)
+    evidence = {name: tables[name] for name in data.names if name in tables}
+    return Model(manifest, fit.classifier, evidence, _typical(data))
 
 
-def _rejecting(data: Dataset, result: Fit, options: Options) -> dict[str, Any]:
+def _typical(data: Dataset) -> Floats:
+    """An ordinary row. A fact of the general model is measured against not holding."""
+    means = data.rows.sum(axis=0) / max(len(data.rows), 1)
+    return np.where(np.isin(data.names, list(data.general)), 0.0, means)
+
+
+def _thresholds(fit: Fit, odds: Floats, options: Options) -> dict[str, Any]:
+    """The manifest's fields. A model that names kinds of spam has its threshold at even odds."""
+    if options.labels != VERDICT_LABELS:
+        return {"threshold": fit.even_odds, "no_reject_reason": "it only names kinds of spam"}
+    rows = ~fit.data.labels
+    outside, arrivals = fit.data.from_outside[rows], fit.data.arrivals[rows]
+    ham = thresholds.Ham(odds[rows], fit.wanted[rows], outside, arrivals, fit.general_odds)
+    tag = thresholds.tag_odds(ham, options.max_fp)
+    budgets = sorted({*BUDGETS, options.max_fp})
+    fields = {
+        "threshold": fit.even_odds + tag / fit.slope,
+        "budgets": tuple((budget, thresholds.tag_odds(ham, budget) - tag) for budget in budgets),
+    }
     if options.origin != "site":
-        return {"no_reject_reason": "it was not trained on this site's mail"}
-    if data.young:
-        return {"no_reject_reason": "it has learned too little of this site's mail"}
-    if result.scale.reject_score is None:
+        return fields | {"no_reject_reason": "it was not trained on this site's mail"}
+    if (reject := thresholds.reject_odds(ham, options.max_reject_fp)) is None:
         budget, needed = options.max_reject_fp, thresholds.ham_needed(options.max_reject_fp)
         reason = f"showing a rate of {100 * budget:g}% takes {needed:,} ham from outside"
-        return {"no_reject_reason": reason}
-    return {"reject_score": result.scale.reject_score}
+        return fields | {"no_reject_reason": reason}
+    return fields | {"reject_score": SPAM_SCORE + max(reject - tag, 0.0)}

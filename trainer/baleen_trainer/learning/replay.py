@@ -16,12 +16,15 @@ from baleen_core.memory import ladder
 from baleen_core.memory.traits import person
 from baleen_core.model.manifest import SPAM_SCORE
 from baleen_core.model.model import Model
-from baleen_trainer.features.examples import DAY, Example, sort_out
+from baleen_core.model.score import BY_HISTORY, BY_MODEL, Score
+from baleen_trainer.features.examples import DAY, Example
 from baleen_trainer.features.extraction import Plan
 from baleen_trainer.folds import Flags
-from baleen_trainer.learning import history, retraining
-from baleen_trainer.learning.pipeline import train
-from baleen_trainer.learning.promotion import judge
+from baleen_trainer.learning import points, retraining
+from baleen_trainer.learning.labels import choose
+from baleen_trainer.learning.pipeline import learn
+from baleen_trainer.learning.promotion import Decision, judge
+from baleen_trainer.learning.scoring import score_examples
 
 WEEKS = 11  # that the mail is taken to span; its own dates only give its order
 
@@ -49,25 +52,35 @@ class History:
 class Site:
     """The folders, the reports and the memory, as the mail arrives."""
 
-    def __init__(self, learned: Sequence[Example], users: Users, seed: int, today: int) -> None:
+    def __init__(
+        self,
+        learned: Sequence[Example],
+        users: Users,
+        seed: int,
+        today: int,
+        left_out: tuple[str, ...] = (),
+    ) -> None:
+        self._left_out = left_out
         self.filed: list[Example] = list(learned)
         self.reports: list[Example] = []
         self._users, self._chance = users, random.Random(seed)
         self._on_their_way: deque[tuple[int, Example]] = deque()
         self._mistakes = self._delivered = 0
         self._memory = ladder.Scratch()
-        days = history.days_of(learned)
-        history.seed(self._memory, learned, (day + today - 1 - days[-1] for day in days))
+        days = points.days_of(learned)
+        points.seed(self._memory, learned, (day + today - 1 - days[-1] for day in days))
 
     def deliver(self, example: Example, score: float, model: Model) -> tuple[float, bool]:
         """File a message. Give its final score, and whether it is going to be reported."""
         day, traits = int((example.arrival or 0) // DAY), example.features.traits
         self.take_reports(day)
         user = f"{self._chance.randrange(self._users.count)}@site"
-        alone, score = score, self.peek(example, score, model, user)
-        ladder.note_scanned(self._memory, traits, alone, day)
-        flagged = score >= SPAM_SCORE
-        self.filed.append(replace(retraining.with_verdict(example, score), spam=flagged))
+        served = self.peek(example, score, model, user)
+        ladder.note_scanned(self._memory, traits, score, day)
+        score, flagged = served.total, served.total >= SPAM_SCORE
+        overruled = served.decided_by not in (BY_MODEL, BY_HISTORY)
+        judged = retraining.with_verdict(example, score, overruled=overruled)
+        self.filed.append(replace(judged, spam=flagged))
         if reported := self._is_reported(mistaken=flagged != example.spam):
             report = replace(
                 self.filed[-1], spam=not flagged, reporter=user, for_everyone=self._users.count == 1
@@ -75,11 +88,11 @@ class Site:
             self._on_their_way.append((len(self.filed) - 1, report))
         return score, reported
 
-    def peek(self, example: Example, score: float, model: Model, user: str = "0@site") -> float:
+    def peek(self, example: Example, score: float, model: Model, user: str = "0@site") -> Score:
         """The final score that a message would get."""
         day = int((example.arrival or 0) // DAY)
         recollection = ladder.recall(self._memory, example.features.traits, [person(user)], day)
-        return model.with_memory({"model": score}, recollection).total
+        return model.with_memory({BY_MODEL: score}, recollection)
 
     def _is_reported(self, *, mistaken: bool) -> bool:
         self._mistakes += mistaken
@@ -88,6 +101,15 @@ class Site:
         wrong = users.reported * self._mistakes * users.wrong / (1 - users.wrong)
         share = users.reported if mistaken else wrong / max(self._delivered - self._mistakes, 1)
         return self._chance.random() < share
+
+    def retrain(self, model: Model, plan: Plan, now: float) -> tuple[Model, Decision]:
+        """The model that serves from now on, and why. A holdout would only describe it."""
+        examples = choose(self.filed, self.reports, now, model.manifest.max_fp)
+        search = retraining.is_search_due(model.manifest)
+        options = retraining.options_for(model.manifest, search=search)
+        successor = learn(examples, plan, replace(options, left_out=self._left_out))
+        decision = judge(model, successor, examples, plan)
+        return model if decision.objection else successor.model, decision
 
     def take_reports(self, day: int) -> None:
         while self._on_their_way and self._on_their_way[0][0] + self._users.delay < len(self.filed):
@@ -107,30 +129,28 @@ def replay(
     *,
     retrains: int,
     users: Users,
-    tell: Callable[[str], None],
+    tell: Callable[[str], None] = lambda line: None,
+    left_out: tuple[str, ...] = (),
 ) -> History:
-    """`model` was trained on `learned`, and `plan` has the columns of its mask."""
+    """`model` was trained on `learned`, and `plan` has every column of its recipe."""
     labels = np.array([example.spam for example in stream])
-    record = History(labels, retraining.score_examples(model, stream, plan))
-    start = model.manifest.newest or DAY * (max(history.days_of(learned)) + 1)
-    site = Site(learned, users, model.manifest.seed, today=int(start // DAY))
+    record = History(labels, score_examples(model, stream, plan))
+    start = model.manifest.newest or DAY * (max(points.days_of(learned), default=0) + 1)
+    site = Site(learned, users, model.manifest.seed, int(start // DAY), left_out)
 
     for number, rows in enumerate(np.array_split(np.arange(len(stream)), retrains + 1)):
         times = start + (rows + 1) * WEEKS * 7 * DAY / len(stream)
         mail = [replace(stream[row], arrival=float(t)) for row, t in zip(rows, times, strict=True)]
-        for example, alone in zip(mail, retraining.score_examples(model, mail, plan), strict=True):
+        for example, alone in zip(mail, score_examples(model, mail, plan), strict=True):
             score, reported = site.deliver(example, float(alone), model)
             record.scores.append(score)
             record.reported.append(reported)
         if number == retrains:
             break
-        examples, unsure = sort_out(site.filed, site.reports, now=times[-1])
-        options = retraining.options_for(model.manifest, unsure, search=False)
-        decision = judge(model, train(examples, plan, options), examples, unsure, plan)
         record.retrains.append(len(record.scores))
-        outcome = "promoted" if decision.model else "not promoted"
-        tell(f"After {len(record.scores):,} messages, {outcome}: {decision.reason}")
-        if decision.model:
-            model = decision.model
-            record.promotions += 1
+        successor, decision = site.retrain(model, plan, now=times[-1])
+        outcome = "not promoted" if decision.objection else "promoted"
+        tell(f"After {len(record.scores):,} messages, {outcome}: {decision}")
+        record.promotions += successor is not model
+        model = successor
     return record

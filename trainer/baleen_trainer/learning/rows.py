@@ -1,68 +1,95 @@
 """From examples to rows of columns: those that were measured, the keywords, and the evidence."""
 
 from collections.abc import Iterable, Sequence
-from typing import NamedTuple
 
 import numpy as np
 from joblib import Parallel, delayed
 
+from baleen_core.columns import VIEWS
 from baleen_core.columns.groups import keywords, tokens
 from baleen_core.columns.weights import Evidence, Floats
 from baleen_core.columns.word_counts import WordCounts
+from baleen_trainer import tuning
 from baleen_trainer.features.examples import Example
-from baleen_trainer.features.extraction import Plan, first_of_table
-from baleen_trainer.features.vocabulary import choose_keywords
-from baleen_trainer.folds import HOLDOUT, Blocks
+from baleen_trainer.features.extraction import Features, Plan, first_of_table
+from baleen_trainer.folds import time_blocks
 from baleen_trainer.learning import evidence
-from baleen_trainer.learning.general import GeneralMail
+from baleen_trainer.learning.fitting import Dataset
+from baleen_trainer.learning.general import GeneralMail, general_weights
 
 # With more hashes than this, views are learned one at a time to bound the memory.
 MAX_HASHES_AT_ONCE = 120_000_000
 
 
-class Rows(NamedTuple):
-    """`judging` and `refitting` are as `evidence.CrossFit` has them."""
-
-    names: list[str]
-    judging: Floats
-    refitting: Floats
-    tables: dict[str, Evidence]
-    general_ham: Floats | None
-
-
-def rows_of(
+def dataset(
     examples: Sequence[Example],
     plan: Plan,
-    own: evidence.Mail,
+    names: list[str],
     shipped: GeneralMail | None,
-    only: Sequence[str] | None,
     seed: int,
-) -> Rows:
-    """`own` has the examples' labels, blocks and weights. `only` names the columns, if not all."""
-    judging = dict(zip(plan.measured, measured_rows(examples, plan).T, strict=True))
-    if plan.keywords and not only:
-        judging |= _keyword_columns(examples, plan, own.blocks)
-    refitting, tables, general = dict(judging), {}, dict(shipped.values) if shipped else {}
-    views = [[name for name in shared if not only or name in only] for shared in plan.tables]
-    for shared, table in _cross_fit_views(examples, views, own, shipped, seed):
-        for at, name in enumerate(shared):
-            judging[name] = table.judging[: len(examples), at]
-            refitting[name] = table.refitting[: len(examples), at]
+) -> tuple[Dataset, dict[str, Evidence]]:
+    """The rows of these columns, and the tables of those that are evidence."""
+    labels = np.array([example.spam for example in examples], dtype=bool)
+    weights = np.array([example.weight for example in examples])
+    blocks = time_blocks(labels, counted=weights > 0)
+    most_spam = tuning.SPAM_FOR_EACH_HAM * (weights @ ~labels + 1)
+    weights[labels] *= most_spam / max(weights @ labels, most_spam)
+    own = evidence.Mail([], labels, blocks, weights)
+
+    views = [name for name in names if name in VIEWS]
+    features = [example.features for example in examples]
+    columns = columns_of(features, plan, [name for name in names if name not in VIEWS])
+    general, tables = dict(shipped.values) if shipped else {}, {}
+    for shared, table in _cross_fit_views(features, plan, views, own, shipped, seed):
+        for name, column in zip(shared, table.columns.T, strict=True):
+            columns[name], general[name] = np.split(column, [len(examples)])
             tables[name] = table.evidence
-            if shipped and name in shipped.hashes:
-                general[name] = table.refitting[len(examples) :, at]
-    names, general_ham = list(only or judging), None
-    if shipped:  # In a column that the file lacks, its mail is taken to be like the site's.
-        size = len(shipped.labels)
-        filled = [general.get(name, np.full(size, judging[name].mean())) for name in names]
+
+    general_ham = None
+    if shipped and general_weights(names):
+        # In a column that the file lacks, its mail is taken to be like the site's.
+        size, usual = len(shipped.labels), {n: c.sum() / max(len(c), 1) for n, c in columns.items()}
+        filled = [general.get(name, np.full(size, usual[name])) for name in names]
         general_ham = np.column_stack(filled)[~shipped.labels]
-    first, second = (np.column_stack([each[n] for n in names]) for each in (judging, refitting))
-    return Rows(names, first, second, tables, general_ham)
+    data = Dataset(
+        names=names,
+        rows=np.column_stack([columns[name] for name in names]),
+        labels=labels,
+        blocks=blocks,
+        doubts=np.array([example.doubt for example in examples]),
+        slips=np.array([example.slip for example in examples]),
+        weights=_in_proportion(examples),
+        from_outside=np.array([one.from_outside for one in features], dtype=bool),
+        arrivals=np.array([example.arrival for example in examples], dtype=np.float64),
+        general=general_weights(names) if shipped else {},
+        general_ham=general_ham,
+    )
+    return data, tables
 
 
-def measured_rows(examples: Sequence[Example], plan: Plan) -> Floats:
-    values = np.frombuffer(b"".join(example.features.values for example in examples))
-    return values.reshape(len(examples), len(plan.measured))
+def _in_proportion(examples: Sequence[Example]) -> Floats:
+    """Rescues are the ham that scored highest, so they never outweigh the ordinary ham.
+
+    At a site that has only reports, they would otherwise teach that the evidence points wrong.
+    """
+    rescued = np.array([e.corrected and not e.spam for e in examples], dtype=bool)
+    ordinary = sum(not (e.spam or e.corrected) for e in examples)
+    return np.where(rescued, min(ordinary / max(rescued.sum(), 1), 1.0), 1.0)
+
+
+def columns_of(features: Sequence[Features], plan: Plan, names: Iterable[str]) -> dict[str, Floats]:
+    """The named columns. Keywords that a search chose are in no plan, and are counted here."""
+    measured = dict(zip(plan.measured, measured_rows(features, plan).T, strict=True))
+    columns = {name: measured.get(name) for name in names}
+    if chosen := [name for name, column in columns.items() if column is None]:
+        counts = count_rows((WordCounts(one.text) for one in features), chosen)
+        columns |= zip(chosen, counts.reshape(-1, len(chosen)).T, strict=True)
+    return {name: column for name, column in columns.items() if column is not None}
+
+
+def measured_rows(features: Sequence[Features], plan: Plan) -> Floats:
+    values = np.frombuffer(b"".join(one.values for one in features))
+    return values.reshape(len(features), len(plan.measured))
 
 
 def count_rows(texts: Iterable[WordCounts], names: Sequence[str]) -> Floats:
@@ -71,29 +98,26 @@ def count_rows(texts: Iterable[WordCounts], names: Sequence[str]) -> Floats:
     return np.array([np.array([f(counted) for f in functions], np.float64) for counted in texts])
 
 
-def _keyword_columns(examples: Sequence[Example], plan: Plan, blocks: Blocks) -> dict[str, Floats]:
-    past = [e for e, block in zip(examples, blocks, strict=True) if block != HOLDOUT]
-    chosen = [name for name in choose_keywords(past, plan.keywords) if name not in plan.measured]
-    counts = count_rows((WordCounts(e.features.text) for e in examples), chosen)
-    return dict(zip(chosen, counts.T, strict=True))
-
-
 def _cross_fit_views(
-    examples: Sequence[Example],
-    views: list[list[str]],
+    features: Sequence[Features],
+    plan: Plan,
+    views: Sequence[str],
     own: evidence.Mail,
     shipped: GeneralMail | None,
     seed: int,
 ) -> list[tuple[list[str], evidence.CrossFit]]:
-    """For each table that has views. Any general rows follow the site's."""
+    """For each table of weights that these views have. Any general rows follow the site's."""
+    tables: dict[tuple[int, str], list[str]] = {}
+    for name in views:
+        tables.setdefault((plan.place_of(name), VIEWS[name].taught_by), []).append(name)
     tasks, total = [], 0
-    for at, shared in enumerate(views):
-        if not shared:
-            continue
-        mail = own._replace(hashes=[example.features.hashes[at] for example in examples])
-        if shipped and (view := first_of_table(shared[0])) in shipped.hashes:
-            mail = mail.followed_by(shipped.for_view(view))
+    for (place, taught_by), shared in tables.items():
+        hashes = [one.hashes[place] for one in features]
+        mail = own._replace(hashes=hashes, weights=own.weights * (taught_by != "general"))
+        if shipped:
+            theirs = shipped.for_view(first_of_table(shared[0]), own.weights.sum())
+            mail = mail.followed_by(theirs._replace(weights=theirs.weights * (taught_by != "site")))
         total += sum(len(row[0]) // 4 for row in mail.hashes)
-        tasks.append(delayed(evidence.cross_fit)(shared, mail, len(examples), seed, evidence.BITS))
+        tasks.append(delayed(evidence.cross_fit)(shared, mail, seed))
     fitted = Parallel(n_jobs=-1 if total <= MAX_HASHES_AT_ONCE else 1, backend="threading")(tasks)
-    return list(zip(filter(None, views), fitted, strict=True))
+    return list(zip(tables.values(), fitted, strict=True))

@@ -16,7 +16,7 @@ from baleen_core.message import header
 from baleen_core.model.manifest import Source
 from baleen_core.settings import Settings
 from baleen_trainer.features.examples import DAY, Example
-from baleen_trainer.learning import history
+from baleen_trainer.learning import points
 from baleen_trainer.site.access import Site
 from baleen_trainer.sources.arrival import header_of
 from baleen_trainer.sources.mailboxes import read_own
@@ -51,7 +51,7 @@ def seed_memory(
 
 
 def _senders(found: ladder.Store, examples: Sequence[Example], *, verified: bool) -> None:
-    days = history.days_of(examples)
+    days = points.days_of(examples)
     undated = [day for day, e in zip(days, examples, strict=True) if e.arrival is None]
     for example, day in zip(examples, days, strict=True):
         traits = example.features.traits

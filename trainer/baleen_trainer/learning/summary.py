@@ -4,6 +4,8 @@ import textwrap
 from collections import Counter
 from collections.abc import Sequence
 
+import numpy as np
+
 from baleen_core.columns import group_of
 from baleen_core.model.manifest import SPAM_SCORE, VERDICT_LABELS, Holdout
 from baleen_core.model.rates import Rate
@@ -11,10 +13,12 @@ from baleen_trainer.features.examples import Example
 from baleen_trainer.features.extraction import Plan
 from baleen_trainer.learning.pipeline import Trained
 from baleen_trainer.learning.rows import measured_rows
+from baleen_trainer.learning.scoring import count_verdicts
 from baleen_trainer.learning.thresholds import ham_needed
 from baleen_trainer.site.stage import stage_of
 
 MAX_LISTED = 60
+MAX_SUSPECTS = 20
 WIDTH = 100
 FEW = 10
 
@@ -29,10 +33,16 @@ def summarize(trained: Trained) -> list[str]:
     ]
     held_out = "a random fifth" if manifest.origin == "table" else "the newest fifth"
     lines += [f"Held out ({held_out}, judged before the final fit):"]
-    counts = trained.fit.holdout
+    counts = count_verdicts(trained.judged_labels, trained.judged_scores)
     if manifest.labels == VERDICT_LABELS:
         own = [f"  {line}" for line in rates(counts)]
-        return [*lines, *own, *_general(trained), *_thresholds(trained)]
+        return [
+            *lines,
+            *own,
+            *_over_budget(counts, manifest.max_fp),
+            *_general(trained),
+            *_thresholds(trained),
+        ]
     return [
         *lines,
         f"  Other {ham} called {spam}: {Rate(counts.false_positives, counts.ham)}",
@@ -47,16 +57,29 @@ def rates(counts: Holdout) -> list[str]:
     ]
 
 
-def _general(trained: Trained) -> list[str]:
-    if trained.data.general is None:
+def _over_budget(counts: Holdout, budget: float) -> list[str]:
+    rate = Rate(counts.false_positives, counts.ham)
+    if not rate.value > budget:
         return []
-    flagged = trained.fit.general_scores >= SPAM_SCORE
+    sure = (
+        "by more than chance explains"
+        if rate.interval[0] > budget
+        else "though chance may explain it"
+    )
+    text = f"That is OVER THE BUDGET of {100 * budget:g}%, {sure}. Look at the mail listed below."
+    return textwrap.wrap(text, WIDTH)
+
+
+def _general(trained: Trained) -> list[str]:
+    flagged = trained.general_scores >= SPAM_SCORE
+    if not len(flagged):
+        return []
     lines = [
         "Wanted mail in general (public newsletters, offers, notices and bounces), with each kind "
         "judged as if it were new:",
         f"  False-positive rate: {Rate(int(flagged.sum()), len(flagged))}",
     ]
-    if trained.data.young:
+    if trained.model.manifest.young:
         lines.append(stage_of(trained.model.manifest).text)
     return [part for line in lines for part in textwrap.wrap(line, WIDTH)]
 
@@ -64,7 +87,9 @@ def _general(trained: Trained) -> list[str]:
 def what_ham_lacks(examples: Sequence[Example], plan: Plan) -> list[str]:
     """The kinds of wanted mail of which the site's held-out rate can say nothing."""
     ham = [example for example in examples if not example.spam]
-    columns = dict(zip(plan.measured, measured_rows(ham, plan).T > 0, strict=True))
+    columns = dict(
+        zip(plan.measured, measured_rows([e.features for e in ham], plan).T > 0, strict=True)
+    )
     names = ("list_unsubscribe", "html_share", "in_reply_to", "links")
     if not ham or any(f"structure:{name}" not in columns for name in names):
         return []
@@ -86,8 +111,8 @@ def what_ham_lacks(examples: Sequence[Example], plan: Plan) -> list[str]:
 
 def _mask(trained: Trained) -> list[str]:
     kept = trained.model.manifest.columns
-    searched = Counter(group_of(name) or "table" for name in trained.data.names)
-    lines = [f"The mask keeps {len(kept):,} of {len(trained.data.names):,} columns:"]
+    searched = Counter(group_of(name) or "table" for name in trained.model.manifest.searched)
+    lines = [f"The mask keeps {len(kept):,} of {len(trained.model.manifest.searched):,} columns:"]
     for group, total in searched.items():
         names = [name.split(":", 1)[-1] for name in kept if (group_of(name) or "table") == group]
         listed = ", ".join(names[:MAX_LISTED]) + (", ..." if len(names) > MAX_LISTED else "")
@@ -97,27 +122,27 @@ def _mask(trained: Trained) -> list[str]:
 
 
 def _thresholds(trained: Trained) -> list[str]:
-    manifest, tag = trained.model.manifest, trained.fit.scale
+    manifest = trained.model.manifest
     budget, needed = f"{100 * manifest.max_fp:g}%", ham_needed(manifest.max_fp)
     lines = [f"Spam is a score of 5.0 or more, set for a false-positive budget of {budget}."]
-    if tag.ham < needed and not manifest.young:
+    if manifest.ham < needed and not manifest.young:
         lines += textwrap.wrap(
-            f"That rests on {tag.ham:,} ham, which can only show a rate below "
-            f"{min(3 / tag.ham, 1):.2%}; showing {budget} takes about {needed:,} ham. The "
-            "threshold has a margin for this, so more ham will also catch more spam.",
-            WIDTH,
-        )
-    if manifest.leniency:
-        lines += textwrap.wrap(
-            "Your wanted mail is unlike wanted mail in general. To spare other kinds, a sender "
-            f"with nothing odd about it gets {manifest.leniency:g} points off.",
+            f"Your {manifest.ham:,} ham can only show a rate below {min(3 / manifest.ham, 1):.2%}; "
+            f"showing {budget} takes about {needed:,} ham. More mail will also catch more spam.",
             WIDTH,
         )
     if manifest.reject_score is None:
         lines.append(f"The model won't reject: {manifest.no_reject_reason}.")
     else:
         lines.append(f"It can reject from a score of {manifest.reject_score:.1f}.")
-    if trained.misfiled:
-        lines.append("Filed as ham but scored as spam, so left out of the threshold; check these:")
-        lines += [f"  {source}" for source in trained.misfiled]
+    if suspects := _flagged_ham(trained):
+        lines.append("Filed as ham but scored as spam, the highest first; move any that are spam:")
+        lines += [f"  {source}" for source in suspects]
     return lines
+
+
+def _flagged_ham(trained: Trained) -> list[str]:
+    scores = trained.scores.copy()
+    scores[trained.judged] = np.maximum(scores[trained.judged], trained.judged_scores)
+    rows = np.flatnonzero(~trained.fit.data.labels & (scores >= SPAM_SCORE))
+    return [trained.sources[row] for row in rows[np.argsort(-scores[rows])][:MAX_SUSPECTS]]

@@ -9,10 +9,19 @@ import numpy as np
 from baleen_core.columns.weights import Floats
 from baleen_core.errors import BaleenError
 from baleen_core.model.model import Model
+from baleen_trainer import tuning
 from baleen_trainer.features.gathering import tell
-from baleen_trainer.folds import time_blocks
+from baleen_trainer.folds import HOLDOUT, Flags, time_blocks
 from baleen_trainer.learning.fitting import Dataset
-from baleen_trainer.learning.pipeline import Options, Trained, assemble, check_classes, fit_dataset
+from baleen_trainer.learning.pipeline import (
+    Learned,
+    Options,
+    Trained,
+    assemble,
+    check_classes,
+    refitting,
+    search_and_fit,
+)
 from baleen_trainer.recipes import Recipe
 from baleen_trainer.sources.tables import Table, read_table
 
@@ -41,22 +50,33 @@ def train_on_table(table: Table, options: Options) -> Trained:
     distinct = np.unique(np.column_stack([table.rows, table.labels]), axis=0, return_index=True)[1]
     order = np.random.default_rng(options.seed).permutation(distinct)
     labels = table.labels[order]
-    check_classes(labels, options.labels)
+    check_classes((int((~labels).sum()), int(labels.sum())), options.labels)
+    rows, judged = table.rows[order], time_blocks(labels) == HOLDOUT
+    options = replace(options, origin="table")
+    first = _learn(table.names, rows[~judged], labels[~judged], options)
+    scores = score_table(first.model, Table(table.names, rows[judged], labels[judged]))
+    final = _learn(table.names, rows, labels, refitting(options, first, labels[judged], scores))
+    sources = [f"row {row + 1}" for row in order]
+    return Trained(**vars(final), sources=sources, judged=judged, judged_scores=scores)
+
+
+def _learn(names: list[str], rows: Floats, labels: Flags, options: Options) -> Learned:
+    ones = np.ones(len(labels))
     data = Dataset(
-        names=table.names,
-        rows=table.rows[order],
+        names=names,
+        rows=rows,
         labels=labels,
         blocks=time_blocks(labels),
-        trusted=np.ones_like(labels),
-        corrected=np.zeros_like(labels),
-        presumed=np.zeros_like(labels),
+        doubts=0 * ones,
+        slips=tuning.SLIP * ones,
+        weights=ones,
         from_outside=np.ones_like(labels),
-        arrivals=np.full(len(labels), np.nan),
+        arrivals=np.nan * ones,
     )
-    options = replace(options, origin="table")
-    result = fit_dataset(data, options)
-    sources = [f"row {row + 1}" for row in order]
-    return Trained(assemble(data, result, {}, options), data, result, sources)
+    fit, options = search_and_fit(data.masked(options.mask or names), options)
+    model = assemble(fit, {}, options, fit.odds)
+    scores = model.manifest.scaled(fit.even_odds + fit.odds / fit.slope)
+    return Learned(model, fit, scores, [None] * len(labels))
 
 
 def score_table(model: Model, table: Table) -> Floats:

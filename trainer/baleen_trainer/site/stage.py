@@ -5,8 +5,8 @@ from typing import Literal, NamedTuple
 
 from baleen_core.model.manifest import Manifest, Source
 
-ENOUGH = 10  # messages of each class, for a model to stand alone
-ENOUGH_HAM = 200  # if nobody asked for that model, as when `retrain` builds it
+# With less of either class, a model is still mostly the starter, and is called young.
+ENOUGH_HAM, ENOUGH_SPAM = 50, 10
 TRAIN = "baleen train --mailboxes /var/vmail"
 
 
@@ -40,7 +40,7 @@ def stage_of(manifest: Manifest, awaited: Sequence[Source] = ()) -> Stage:
         return Stage(
             "young",
             f"The model has only {learned} of this site's, so what Baleen knows of mail in general "
-            f"fills the gap. Retraining ends that at {ENOUGH_HAM} ordinary ham and {ENOUGH} spam.",
+            f"fills the gap. That ends at {ENOUGH_HAM} ordinary ham and {ENOUGH_SPAM} spam.",
             advice,
         )
     advice = "keep reporting mistakes"

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 
 from baleen_core.errors import BaleenError
 from baleen_core.message import parse
-from baleen_trainer.features.examples import choose
 from baleen_trainer.features.extraction import Plan
 from baleen_trainer.features.gathering import gather
+from baleen_trainer.learning.labels import choose
 from baleen_trainer.learning.pipeline import Options, train
 from baleen_trainer.measures import missed_at, ranking_error
 from baleen_trainer.recipes import Recipe

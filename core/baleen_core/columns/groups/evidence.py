@@ -11,6 +11,7 @@ from baleen_core.columns.weights import Evidence
 from baleen_core.sender.domains import network_of
 
 PASSAGE = "evidence:passage"
+TEXT = ("evidence:text", "evidence:words", "evidence:general_words", PASSAGE)
 
 TEXT_BYTES = 4_000
 MARKUP_CHARACTERS = 3_000
@@ -91,14 +92,14 @@ GROUP = Group(
         "evidence:names",
         "evidence:markup",
     ),
-    accusing=("evidence:text", "evidence:words"),
-    least={"evidence:text": 0.0, "evidence:words": 0.0},
     # Stored models have these, and new ones get `fields` and `field_words` in their place.
     unsearched=("evidence:headers", "evidence:header_words"),
     views={
         "evidence:text": View(_text, "margin"),
-        "evidence:words": View(_words, "balance"),
-        PASSAGE: View(_words, "balance", Evidence.score_passage),
+        "evidence:words": View(_words, "balance", taught_by="site", ordered=True),
+        # A word that only this site's spam has would lose its force if both shared one count.
+        "evidence:general_words": View(_words, "balance", taught_by="general", ordered=True),
+        PASSAGE: View(_words, "balance", Evidence.score_passage, taught_by="site", ordered=True),
         "evidence:headers": View(_headers, "margin"),
         "evidence:header_words": View(_header_words, "balance"),
         "evidence:fields": View(_fields, "margin"),

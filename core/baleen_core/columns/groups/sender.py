@@ -2,7 +2,7 @@
 
 Spam copies the words of wanted mail, and signs itself. What it can't copy is one name throughout:
 in From, on the signature, on the server and in the links. Each fact here has a reason to point one
-way on any site. So the two sums of them are of use before a site's mail can weigh them one by one.
+way on any site. Stored models weigh two sums of them, and new ones each fact by itself.
 """
 
 import re
@@ -50,7 +50,7 @@ def _label(owner: str) -> str:
     return owner.partition(".")[0].replace("-", "")
 
 
-def _brand(a: Analysis) -> str:
+def brand_of(a: Analysis) -> str:
     """From's domain. But where a mailer puts its own there, the signer that From's name spells."""
     identity = a.identity
     if not identity.signers or identity.author in identity.signers:
@@ -72,14 +72,14 @@ def _name_fits_nothing(a: Analysis) -> bool:
 
 
 def _named_in_text(a: Analysis) -> bool:
-    label, text = _label(_brand(a)).encode(), a.folded[0]
+    label, text = _label(brand_of(a)).encode(), a.folded[0]
     text = text[:TEXT_CHARACTERS] + text[-TEXT_CHARACTERS:]
     return len(label) > 2 and label in text.translate(None, b" -'.&\n")
 
 
 def is_under_own_name(a: Analysis) -> bool:
     """Whether From's name and the text both name From's domain, as a copy by another can't."""
-    return _own_domain(a) and _name_fits(a, _label(_brand(a))) and _named_in_text(a)
+    return _own_domain(a) and _name_fits(a, _label(brand_of(a))) and _named_in_text(a)
 
 
 def _name_shows_another(a: Analysis) -> bool:
@@ -117,7 +117,7 @@ def _styled(a: Analysis) -> bool:
 
 def _nameless_client(a: Analysis) -> bool:
     name = a.identity.border.client_name
-    return bool(a.identity.border.client) and (
+    return bool(a.identity.border.client and not a.identity.border.name_unstated) and (
         not name or bool(_NUMBERED.search(name) and not a.identity.signers)
     )
 
@@ -133,8 +133,8 @@ _AGREEING: dict[str, Fact] = {
     "second_signer": lambda a: (
         a.identity.author in a.identity.signers and len(a.identity.signers) > 1
     ),
-    "link_agrees": lambda a: _answerable(a) and _brand(a) in a.link_owners,
-    "name_agrees": lambda a: _answerable(a) and _name_fits(a, _label(_brand(a))),
+    "link_agrees": lambda a: _answerable(a) and brand_of(a) in a.link_owners,
+    "name_agrees": lambda a: _answerable(a) and _name_fits(a, _label(brand_of(a))),
     "named_in_text": lambda a: _answerable(a) and _named_in_text(a),
     "one_click": lambda a: (
         b"list-unsubscribe-post" in a.message.headers and a.identity.author in a.identity.signers
@@ -144,7 +144,7 @@ _AGREEING: dict[str, Fact] = {
 _ODD: dict[str, Fact] = {
     "others_signed": lambda a: (
         bool(a.identity.signers)
-        and {_brand(a), a.identity.list_owner}.isdisjoint(a.identity.signers)
+        and {brand_of(a), a.identity.list_owner}.isdisjoint(a.identity.signers)
     ),
     "tenant": lambda a: a.identity.domain.endswith(providers.TENANTS),
     "unusual_ending": _unusual_ending,
@@ -252,8 +252,7 @@ GROUP = Group(
     name="sender",
     place=40,
     columns=_COLUMNS,
-    strong=SUMS,
-    least=_named({"agreement": -0.4, "oddity": 0.4}),
+    unsearched=SUMS,
     undiluted=_COLUMNS,
     accusing=[*_named(_ODD), "sender:oddity"],
     excusing=[*_named(_AGREEING), "sender:agreement", "sender:list_backed"],

@@ -41,10 +41,9 @@ class BoundedLinear:
         return {"low": self.low, "high": self.high, "weights": self.weights, "bias": self.bias}
 
     def decide(self, rows: Floats) -> Floats:
-        return np.array([self.decide_row(row) for row in rows.tolist()])
-
-    def decide_row(self, row: list[float]) -> float:
-        return self.weigh(row)[0]
+        sums = rows.clip(self.low, self.high) @ self.weights.T + self.bias
+        floor = sums[:, 1:].min(axis=1) if len(self.bias) > 1 else -np.inf
+        return np.asarray(np.maximum(sums[:, 0], floor))
 
     def weigh(self, row: list[float]) -> tuple[float, list[float], list[float]]:
         """The decision, the clipped row, and the weights of the sum that decided.

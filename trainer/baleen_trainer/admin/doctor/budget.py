@@ -14,7 +14,7 @@ from baleen_trainer.site.access import Site, has_ledger
 
 MEND = (
     "see in `baleen status` which model erred; then run `baleen retrain` or "
-    "`baleen models rollback`, or raise `spam_score`"
+    "`baleen models rollback`, or lower `max_fp`"
 )
 
 
@@ -25,7 +25,7 @@ def check(settings: Settings) -> Iterator[Finding]:
     if os.geteuid() not in (0, settings.state_dir.stat().st_uid):
         yield skipped("only root and the daemon's user can read the ledger")
         return
-    manifest = Model.load(model_path(settings)).manifest
+    manifest = Model.load(model_path(settings)).for_budget(settings.max_fp).manifest
     with contextlib.closing(Site(settings.state_dir, settings.ledger)) as site:
         site.catch_up()
         window = site.window()

@@ -1,0 +1,63 @@
+"""What the world knows of the domains in a message, by the table in `sender.world`.
+
+Being unknown is not being spam: most small businesses are in no list. So no column says that the
+author is unknown, and a link to the sender's own domain is never held against it.
+"""
+
+from baleen_core.columns.analysis import Analysis
+from baleen_core.columns.group import Column, Group
+from baleen_core.columns.groups.sender import brand_of
+from baleen_core.sender.domains import owner_of
+from baleen_core.sender.world import Known, is_established, known_as
+
+
+def _others_links(a: Analysis) -> list[Known]:
+    """What each linked host is known as, but for those of whoever stands behind the message."""
+    own = {a.identity.author, *a.identity.backed}
+    return [known_as(host) for host in a.link_hosts if owner_of(host) not in own]
+
+
+def _links_to(kind: Known) -> Column:
+    return lambda a: any(known & kind for known in _others_links(a))
+
+
+def _links_all_unknown(a: Analysis) -> bool:
+    others = _others_links(a)
+    return 0 < len(others) == len(a.link_hosts) and not any(k & Known.VISITED for k in others)
+
+
+def _known_author(a: Analysis) -> bool:
+    """A mailer may put its own domain in From, and sign with the name of its customer."""
+    brand = brand_of(a)
+    return a.identity.is_established or (brand in a.identity.signers and is_established(brand))
+
+
+def _known_unproven(a: Analysis) -> bool:
+    identity = a.identity
+    honest = identity.is_credible or identity.is_excused or identity.is_from_inside
+    return not (honest or identity.client == identity.author) and is_established(identity.domain)
+
+
+_EXCUSING: dict[str, Column] = {
+    "world:known_author": _known_author,
+    "world:known_list": lambda a: (
+        a.identity.list_owner != a.identity.author and is_established(a.identity.list_owner)
+    ),
+}
+_ACCUSING: dict[str, Column] = {
+    "world:known_unproven": _known_unproven,
+    "world:abused_ending": lambda a: Known.ABUSED_ENDING in known_as(a.identity.domain),
+    "world:links_all_unknown": _links_all_unknown,
+    "world:link_to_hosting": _links_to(Known.FREE_HOSTING),
+    "world:link_shortened": _links_to(Known.SHORTENER),
+}
+_COLUMNS = _EXCUSING | _ACCUSING | {"world:free_provider": lambda a: a.identity.is_free_mailbox}
+
+GROUP = Group(
+    name="world",
+    place=45,
+    columns=_COLUMNS,
+    undiluted=_COLUMNS,
+    accusing=_ACCUSING,
+    excusing=_EXCUSING,
+)

@@ -1,0 +1,54 @@
+"""The scores that the daemon would give to examples, whose mail has been read already."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from baleen_core.columns import VIEWS
+from baleen_core.columns.weights import Floats
+from baleen_core.model.manifest import SPAM_SCORE, Holdout
+from baleen_core.model.model import Model
+from baleen_core.model.score import BY_MODEL, worse_of
+from baleen_core.sender.facts import Recollection
+from baleen_trainer.features.examples import Example
+from baleen_trainer.features.extraction import Features, Plan
+from baleen_trainer.folds import Flags
+from baleen_trainer.learning.rows import columns_of
+
+
+def score_examples(model: Model, examples: Sequence[Example], plan: Plan) -> Floats:
+    """What `model.score` gives for the messages, without memory."""
+    features = [example.features for example in examples]
+    scores = _score_features(model, features, plan)
+    enclosed = {row: one.enclosed for row, one in enumerate(features) if one.enclosed}
+    theirs = _score_features(model, list(enclosed.values()), plan)
+    for row, score in zip(enclosed, theirs, strict=True):
+        scores[row] = sum(worse_of({BY_MODEL: scores[row]}, {BY_MODEL: score}).values())
+    return scores
+
+
+def with_memory(model: Model, scores: Floats, held: Sequence[Recollection | None]) -> Floats:
+    """The scores as they are served, where memory holds this for each message."""
+    pairs = zip(scores.tolist(), held, strict=True)
+    return np.array([model.with_memory({BY_MODEL: score}, one).total for score, one in pairs])
+
+
+def _score_features(model: Model, features: Sequence[Features], plan: Plan) -> Floats:
+    findings = [name for name in model.priors if name in plan.columns]
+    measured = [name for name in model.manifest.columns if name not in VIEWS]
+    values = columns_of(features, plan, [*measured, *findings])
+    for name, evidence in model.evidence.items():
+        worst, place = VIEWS[name].worst, plan.place_of(name)
+        values[name] = np.array([worst(evidence, one.hashes[place]) for one in features])
+    scores = model.scores(np.column_stack([values[name] for name in model.manifest.columns]))
+    return scores + sum(model.priors[name] * values[name] for name in findings)
+
+
+def count_verdicts(labels: Flags, scores: Floats, required: float = SPAM_SCORE) -> Holdout:
+    flagged = scores >= required
+    return Holdout(
+        ham=int((~labels).sum()),
+        false_positives=int((flagged & ~labels).sum()),
+        spam=int(labels.sum()),
+        caught=int((flagged & labels).sum()),
+    )
