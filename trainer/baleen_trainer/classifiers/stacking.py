@@ -21,7 +21,7 @@ from baleen_core.model.classifiers.bounded import BoundedLinear
 from baleen_trainer.classifiers.binary import BinaryClassifier, Labels
 from baleen_trainer.folds import Flags
 
-PENALTY = 3.0
+PENALTY = 3.0  # It divides the rows' weights: scikit-learn's own setting changes its name in 1.10.
 OTHER_COLUMNS = 0.25  # their scale beside the evidence's
 ORDINARY = 0.99  # the quantile at which they are cut off
 _UNBOUNDED = 1e6
@@ -57,8 +57,8 @@ def class_weights(labels: Flags) -> Floats:
 
 
 def regress(rows: Floats, labels: Flags) -> Any:
-    regression = LogisticRegression(C=1 / PENALTY, solver="newton-cholesky")
-    return regression.fit(rows, labels, sample_weight=class_weights(labels))
+    regression = LogisticRegression(solver="newton-cholesky")
+    return regression.fit(rows, labels, sample_weight=class_weights(labels) / PENALTY)
 
 
 def _coefficients(rows: Floats, labels: Flags, signs: Floats) -> Floats:
