@@ -4,6 +4,7 @@ Each part is a file in memory that every child maps. A model therefore takes its
 many workers there are, and nothing done to the file on disk can disturb a scan.
 """
 
+import ctypes
 import mmap
 import os
 from dataclasses import dataclass
@@ -14,6 +15,8 @@ import msgspec
 
 from baleen_core.model.model import Model
 from baleen_core.settings import Settings
+
+MFD_CLOEXEC = 1
 
 
 class Status(msgspec.Struct, frozen=True):
@@ -48,7 +51,11 @@ def status_file(status: Status) -> int:
 
 def memory_file(data: bytes) -> int:
     """The descriptor of a nameless file in memory that holds `data`."""
-    with os.fdopen(os.memfd_create("baleen"), "wb") as file:
+    # Pythons that were built for an old C library, such as conda-forge's, have no os.memfd_create.
+    descriptor = ctypes.CDLL(None, use_errno=True).memfd_create(b"baleen", MFD_CLOEXEC)
+    if descriptor < 0:
+        raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
+    with os.fdopen(descriptor, "wb") as file:
         file.write(data)
         return os.dup(file.fileno())
 
