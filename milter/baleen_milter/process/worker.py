@@ -1,7 +1,8 @@
 """A child that serves milter connections.
 
-libmilter runs in threads of its own. The main thread takes each new configuration from the
-supervisor and, when told to finish, stops accepting and waits for the messages in flight.
+libmilter runs in threads of its own. The main thread collects garbage, takes each new
+configuration from the supervisor and, when told to finish, stops accepting and waits for the
+messages in flight.
 """
 
 import logging
@@ -14,7 +15,7 @@ from baleen_core.settings import Dns
 from baleen_core.store.ledger.queue import VerdictQueue
 from baleen_milter.process.children import Link
 from baleen_milter.process.configuration import Configuration
-from baleen_milter.protocol import libmilter
+from baleen_milter.protocol import libmilter, threads
 from baleen_milter.protocol.session import Session
 from baleen_milter.scan.counters import Counters
 from baleen_milter.scan.lookups.verifier import Verifier
@@ -50,7 +51,13 @@ class Worker:
     def run(self, link: Link) -> None:
         shared = self._shared
         engine = libmilter.Engine(lambda: Session(self._counters, lambda: self._scanner))
-        for files in link.deliveries(engine.is_sound):
+        threads.prepare()
+
+        def tend() -> bool:
+            threads.collect_garbage()
+            return engine.is_sound()
+
+        for files in link.deliveries(tend):
             configuration = Configuration.from_files(files)
             self._scanner = Scanner(
                 configuration.status.settings,

@@ -19,7 +19,7 @@ from typing import Any
 
 import milter
 from baleen_core.errors import BaleenError
-from baleen_milter.protocol import nudging
+from baleen_milter.protocol import nudging, threads
 from baleen_milter.protocol.context import Context
 from baleen_milter.protocol.session import Session
 
@@ -130,6 +130,7 @@ class Engine:
         return self._thread.is_alive() or not self.started
 
     def _negotiate(self, context: Context, options: list[int]) -> int:
+        threads.disown_state()
         session = self._current.session = self._new_session()
         context.setpriv(session)
         self.sessions.add(session)

@@ -11,7 +11,7 @@ from baleen_core.message.verdict_fields import TAG
 from baleen_core.sender.domains import domain_of
 from baleen_core.store.ledger.queue import TEST_QUEUE_ID
 from baleen_milter import log
-from baleen_milter.protocol import headers, results, subject
+from baleen_milter.protocol import headers, results, subject, threads
 from baleen_milter.protocol.context import Context, macro
 from baleen_milter.scan.counters import Counters
 from baleen_milter.scan.envelope import Envelope, mailbox
@@ -73,15 +73,8 @@ class Session:
 
     def end(self, context: Context) -> bool:
         """Return whether the message is accepted."""
-        queue_id = macro(context, "i")
-        try:
-            return self._judge(context, self._inbound or self._begin(), queue_id)
-        except Exception as error:  # noqa: BLE001 - no fault of ours may cost a message.
-            self.counters.count("errors", "scan")
-            self._log(queue_id, f"verdict=none action=accept error={log.locate(error)}")
-            return True
-        finally:
-            self.abort()
+        # `context` holds in any thread, as long as libmilter's waits for this callback to return.
+        return threads.call(lambda: self._end(context))
 
     def abort(self) -> None:
         self.in_flight = False
@@ -99,8 +92,21 @@ class Session:
         envelope = Envelope(
             self._client, sender, [], set(), authenticated, self._helo, self._client_name
         )
-        self._inbound = Inbound(envelope, self._current_scanner().inquire(envelope))
+        # After a reload, whoever holds the old scanner last frees its model's arrays.
+        inquiry = threads.call(lambda: self._current_scanner().inquire(envelope))
+        self._inbound = Inbound(envelope, inquiry)
         return self._inbound
+
+    def _end(self, context: Context) -> bool:
+        queue_id = macro(context, "i")
+        try:
+            return self._judge(context, self._inbound or self._begin(), queue_id)
+        except Exception as error:  # noqa: BLE001 - no fault of ours may cost a message.
+            self.counters.count("errors", "scan")
+            self._log(queue_id, f"verdict=none action=accept error={log.locate(error)}")
+            return True
+        finally:
+            self.abort()
 
     def _judge(self, context: Context, inbound: Inbound, queue_id: str) -> bool:
         scanner, self.awaited = self._current_scanner(), inbound.inquiry

@@ -72,7 +72,7 @@ def _errands() -> "SimpleQueue[Callable[[], None]]":
     """The way to the one thread that may call c-ares.
 
     c-ares calls back at once if it has the answer or can't send. In a thread of libmilter's, cffi
-    would then take up the Python state of a connection that has ended, and the worker would crash.
+    would then hang the worker, as `protocol.threads` explains.
     """
     errands: SimpleQueue[Callable[[], None]] = SimpleQueue()
 

@@ -1,0 +1,95 @@
+"""What some Pythons demand of the daemon, checked on whichever one runs the tests."""
+
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
+from rigs.daemon import Daemon
+from tests.milter.dial import FORGED, HAM
+
+RUN = """
+import runpy, sys
+runpy.run_path(sys.argv.pop(1), run_name="__main__")
+"""
+# It logs which state PyGILState_Ensure would find at each step.
+STATES = """
+import ctypes, gc, os, threading
+from baleen_milter.protocol.session import Session
+from baleen_milter.scan.scanner import Scanner
+
+noted, current = ctypes.pythonapi.PyGILState_GetThisThreadState, ctypes.pythonapi.PyThreadState_Get
+noted.restype = current.restype = ctypes.c_void_p
+
+def report(step):
+    state = {None: "none", current(): "own"}.get(noted(), "another's")
+    foreign = isinstance(threading.current_thread(), threading._DummyThread)
+    os.write(2, f"step {step} {'libmilter' if foreign else 'python'} {state}\\n".encode())
+
+def watch(owner, name):
+    method = getattr(owner, name)
+    def watched(*arguments):
+        report(name)
+        for _ in range(1000):
+            cycle = []
+            cycle.append(cycle)
+        return method(*arguments)
+    setattr(owner, name, watched)
+
+def start(self, *arguments, start=Session.__init__):
+    if not gc.callbacks:
+        gc.callbacks.append(lambda *_: report("collect"))
+    start(self, *arguments)
+
+Session.__init__ = start
+watch(Session, "body")
+watch(Scanner, "inquire")
+watch(Scanner, "scan")
+"""
+NO_MORE_THREADS = """
+import threading
+from baleen_milter.protocol.libmilter import Engine
+
+def refuse(_):
+    raise RuntimeError("can't start new thread")
+
+def start(self, *arguments, start=Engine.start):
+    start(self, *arguments)
+    threading.Thread.start = refuse
+
+Engine.start = start
+"""
+
+
+def daemon_after(script, model):
+    return Daemon(model, "workers = 1", prefix=[sys.executable, "-c", script + RUN])
+
+
+def scan_many(daemon):
+    def scan(_):
+        with daemon.client() as client:
+            return client.scan(FORGED + HAM).header("X-Spam")
+
+    with ThreadPoolExecutor(8) as pool:
+        assert list(pool.map(scan, range(100))) == ["No"] * 100
+
+
+def test_it_starts_without_memfd_create(dial):
+    with daemon_after("import os; vars(os).pop('memfd_create', None)", dial) as daemon:
+        scan_many(daemon)
+
+
+def test_libmilters_threads_neither_hold_a_model_nor_collect_nor_keep_a_state(dial):
+    with daemon_after(STATES, dial) as daemon:
+        scan_many(daemon)
+        daemon.wait_for(lambda: "step collect" in daemon.log(), "it collected garbage")
+        steps = {line for line in daemon.log().splitlines() if line.startswith("step ")}
+    assert steps == {
+        "step inquire python own",
+        "step body libmilter none",
+        "step scan python own",
+        "step collect python own",
+    }
+
+
+def test_messages_take_turns_when_no_thread_can_be_started(dial):
+    with daemon_after(NO_MORE_THREADS, dial) as daemon:
+        scan_many(daemon)
