@@ -3,12 +3,16 @@
 An entry is three keyed digests of four bytes (of its domain, its address and its whole key), two
 counts and a day. The file doubles until it has its full size, and then entries make room. Whoever
 writes holds the lock of `site.memory`. A file that is damaged, or has another key, is no table.
+
+The map is read-only. On a full copy-on-write file system, a write to it would raise SIGBUS, where
+a write to the file raises OSError.
 """
 
 import mmap
 import os
 import struct
 import time
+import weakref
 from collections.abc import Callable, Iterator
 from functools import lru_cache, partial
 from hashlib import blake2s
@@ -75,8 +79,10 @@ class Table:
 
     def _open(self) -> None:
         with self._path.open("r+b") as file:
-            self._map = mmap.mmap(file.fileno(), 0)
-            self._inode = os.fstat(file.fileno()).st_ino
+            self._map = mmap.mmap(file.fileno(), 0, prot=mmap.PROT_READ)
+            self._descriptor = os.dup(file.fileno())
+        weakref.finalize(self._map, os.close, self._descriptor)
+        self._inode = os.fstat(self._descriptor).st_ino
         self._map.madvise(mmap.MADV_WILLNEED)
         self._buckets, rest = divmod(len(self._map) - BUCKET_BYTES, BUCKET_BYTES)
         if rest or self._buckets < 1:
@@ -98,7 +104,7 @@ class Table:
 
     @turn.setter
     def turn(self, turn: int) -> None:
-        _TURN.pack_into(self._map, BUCKET_BYTES - _TURN.size, turn)
+        os.pwrite(self._descriptor, _TURN.pack(turn), BUCKET_BYTES - _TURN.size)
 
     def _digest(self, data: bytes) -> bytes:
         state = self._keyed()
@@ -143,9 +149,10 @@ class Table:
         used = -(-len(bucket.rstrip(b"\0")) // ENTRY_BYTES) * ENTRY_BYTES
         at = bucket.find(stored)
         if entry == NOTHING:
-            if at >= 0:
-                self._write(start + at, bucket[used - ENTRY_BYTES : used])
-                self._write(start + used - ENTRY_BYTES, _EMPTY)
+            if at >= 0:  # In one write, so that a failure leaves no entry there twice.
+                last = used - ENTRY_BYTES
+                rest = bucket[last:used] + bucket[at + ENTRY_BYTES : last] if at < last else b""
+                os.pwrite(self._descriptor, rest + _EMPTY, start + at)
             return
         if at < 0 and used == BUCKET_BYTES and self._buckets < _most_buckets(self.heading.settings):
             self.rewrite(self.heading.settings, grow=True)
@@ -153,10 +160,7 @@ class Table:
             return
         if at < 0:
             at = used if used < BUCKET_BYTES else ENTRY_BYTES * _least_needed(bucket)
-        self._write(start + at, stored + VALUE.pack(*entry))
-
-    def _write(self, at: int, entry: bytes) -> None:
-        self._map[at : at + ENTRY_BYTES] = entry
+        os.pwrite(self._descriptor, stored + VALUE.pack(*entry), start + at)
 
     def rows(self) -> Iterator[Rows]:
         """Every entry, some at a time."""
@@ -170,12 +174,12 @@ class Table:
         heading = msgspec.structs.replace(self.heading, settings=settings)
         partial_path = self._path.with_suffix(".partial")
         try:
-            with open(partial_path, "w+b", opener=partial(os.open, mode=0o600)) as file:
-                # All its room at once, since a full disk would kill whoever writes to a map.
+            with open(partial_path, "wb", opener=partial(os.open, mode=0o600)) as file:
+                # All its room first, so that a full disk costs no work.
                 os.posix_fallocate(file.fileno(), 0, BUCKET_BYTES * (1 + buckets))
                 file.write(_packed(heading, self.turn))
+                file.write(_spread(self.rows(), buckets).data)
                 file.flush()
-                _spread(self.rows(), np.memmap(file, ROW, "r+", BUCKET_BYTES, (buckets, SLOTS)))
                 os.fsync(file.fileno())
             partial_path.replace(self._path)
         finally:
@@ -201,13 +205,14 @@ def _least_needed(bucket: bytes) -> int:
     return int(np.argmin(rows["day"] + USE_DAYS * uses + LASTING_DAYS * (rows["whole"] & 1)))
 
 
-def _spread(lots: Iterator[Rows], buckets: Rows) -> None:
-    """Put each entry in the next free slot of its bucket, if there is one."""
-    used = np.zeros(len(buckets), np.int64)
+def _spread(lots: Iterator[Rows], count: int) -> Rows:
+    """`count` buckets, with each entry in the next free slot of its own, if there is one."""
+    buckets, used = np.zeros((count, SLOTS), ROW), np.zeros(count, np.int64)
     for rows in lots:
         rows = rows[np.argsort(rows["whole"])]
-        bucket = rows["whole"].astype(np.int64) * len(buckets) >> 32
+        bucket = rows["whole"].astype(np.int64) * count >> 32
         slot = used[bucket] + np.arange(len(rows)) - np.searchsorted(bucket, bucket)
         fits = slot < SLOTS
         buckets[bucket[fits], slot[fits]] = rows[fits]
         np.add.at(used, bucket, 1)
+    return buckets
