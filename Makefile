@@ -31,5 +31,15 @@ deb:
 deb-check: $(BIN)/baleen deb
 	$(BIN)/pytest --verbose tests/install/check_package.py
 
+# The checkout on another Python, from conda-forge, for BALEEN_VENVS: make build/python3.13
+build/python%: pyproject.toml core/baleen_core/columns/hashing.pyx
+	@command -v micromamba >/dev/null || { echo "$@ needs micromamba on the PATH" >&2; exit 1; }
+	rm -rf $@
+	micromamba create --quiet --yes --prefix $(CURDIR)/$@ --override-channels -c conda-forge \
+		python=$* pip
+	CPPFLAGS=-std=gnu17 $@/bin/pip install --quiet --root-user-action=ignore --editable . || \
+		{ rm -rf $@; exit 1; }
+	touch $@
+
 $(BIN)/baleen:
 	scripts/setup
