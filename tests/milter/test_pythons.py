@@ -41,8 +41,28 @@ def start(self, *arguments, start=Session.__init__):
 
 Session.__init__ = start
 watch(Session, "body")
-watch(Scanner, "inquire")
 watch(Scanner, "scan")
+"""
+# The first MAIL uses its scanner until a reload has made the next one.
+SLOW_MAIL = """
+import os, threading, time
+from baleen_milter.scan.scanner import Scanner
+
+made = threading.Semaphore(0)
+
+def make(self, *arguments, make=Scanner.__init__):
+    make(self, *arguments)
+    made.release()
+
+def inquire(self, envelope):
+    os.write(2, b"inquiring\\n")
+    made.acquire(), made.acquire()
+    time.sleep(0.2)
+
+def free(self):
+    os.write(2, f"freed in {type(threading.current_thread()).__name__}\\n".encode())
+
+Scanner.__init__, Scanner.inquire, Scanner.__del__ = make, inquire, free
 """
 NO_MORE_THREADS = """
 import threading
@@ -77,17 +97,25 @@ def test_it_starts_without_memfd_create(dial):
         scan_many(daemon)
 
 
-def test_libmilters_threads_neither_hold_a_model_nor_collect_nor_keep_a_state(dial):
+def test_libmilters_threads_neither_judge_nor_collect_nor_keep_a_state(dial):
     with daemon_after(STATES, dial) as daemon:
         scan_many(daemon)
         daemon.wait_for(lambda: "step collect" in daemon.log(), "it collected garbage")
         steps = {line for line in daemon.log().splitlines() if line.startswith("step ")}
     assert steps == {
-        "step inquire python own",
         "step body libmilter none",
         "step scan python own",
         "step collect python own",
     }
+
+
+def test_a_reload_leaves_no_model_for_libmilters_threads_to_free(dial):
+    with daemon_after(SLOW_MAIL, dial) as daemon, daemon.client() as client:
+        with ThreadPoolExecutor() as pool:
+            pool.submit(client.begin, HAM)
+            daemon.wait_for(lambda: "inquiring" in daemon.log(), "it had MAIL")
+            daemon.reload()
+        assert "freed in _MainThread" in daemon.log()
 
 
 def test_messages_take_turns_when_no_thread_can_be_started(dial):

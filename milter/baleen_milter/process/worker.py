@@ -58,21 +58,25 @@ class Worker:
             return engine.is_sound()
 
         for files in link.deliveries(tend):
-            configuration = Configuration.from_files(files)
-            self._scanner = Scanner(
-                configuration.status.settings,
-                configuration.model,
-                configuration.kind_model,
-                self._counters,
-                shared.ledger,
-                self._verifier_for(configuration.status.settings.dns),
-                shared.notes,
-            )
+            self._take(Configuration.from_files(files))
             if not engine.started:
                 engine.start(self._listener, shared.descriptor)
         if engine.started:
             libmilter.stop_accepting(shared.descriptor)
             _drain(engine, self._scanner.settings.drain_seconds)
+
+    def _take(self, configuration: Configuration) -> None:
+        scanner = Scanner(
+            configuration.status.settings,
+            configuration.model,
+            configuration.kind_model,
+            self._counters,
+            self._shared.ledger,
+            self._verifier_for(configuration.status.settings.dns),
+            self._shared.notes,
+        )
+        with threads.SCANNER_LOCK:
+            self._scanner = scanner
 
     def _verifier_for(self, dns: Dns) -> Verifier | None:
         """The same one across reloads, so that a new model doesn't empty the cache."""

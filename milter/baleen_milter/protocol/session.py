@@ -92,8 +92,8 @@ class Session:
         envelope = Envelope(
             self._client, sender, [], set(), authenticated, self._helo, self._client_name
         )
-        # After a reload, whoever holds the old scanner last frees its model's arrays.
-        inquiry = threads.call(lambda: self._current_scanner().inquire(envelope))
+        with threads.SCANNER_LOCK:
+            inquiry = self._current_scanner().inquire(envelope)
         self._inbound = Inbound(envelope, inquiry)
         return self._inbound
 

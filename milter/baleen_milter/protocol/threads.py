@@ -3,7 +3,7 @@
 pymilter gives each connection a Python thread state, and libmilter moves a connection from thread
 to thread. `PyGILState_Ensure` then finds no state or another connection's, and the worker hangs or
 aborts. cffi calls it for each callback, and Python 3.12 and 3.13 whenever NumPy makes or frees an
-array. So whatever may hold a model runs in a thread that Python started, as does the collector.
+array. So messages are judged, and garbage is collected, in threads that Python started.
 """
 
 import ctypes
@@ -15,6 +15,9 @@ from typing import Any, TypeVar
 
 Result = TypeVar("Result")
 
+# Held to replace the scanner, and by a thread of libmilter's while it uses one. That thread is
+# then never the last to hold a model, which would leave it to free the arrays.
+SCANNER_LOCK = threading.Lock()
 POSIX_THREAD_KEYS = 128
 
 _c = ctypes.PyDLL(None)
