@@ -8,6 +8,8 @@ import subprocess
 
 import pytest
 
+from baleen_core.settings.storage import LedgerSettings
+from baleen_core.store.ledger.database import Database, LedgerError
 from rigs import Unavailable
 from rigs.daemon import Daemon
 from tests import samples
@@ -68,3 +70,14 @@ def test_no_process_dies_and_no_verdict_is_lost(btrfs, site_model):
         daemon.stop()
         assert children.items() <= daemon.children().items(), daemon.log()
         assert in_ledger() == 80
+
+
+def test_sqlite_is_kept_off_a_full_disk(btrfs):
+    database = Database(btrfs, LedgerSettings())
+    with database.writing():
+        pass
+    with full(btrfs), pytest.raises(LedgerError, match="the disk is full"), database.reading():
+        pass
+    with database.reading():
+        pass
+    database.close()

@@ -7,6 +7,7 @@ a statement's values.
 import contextlib
 import hashlib
 import os
+import shutil
 import socket
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -24,6 +25,7 @@ from baleen_core.store.ledger import schema
 
 FILE_NAME = "ledger.sqlite"
 KEY_BYTES = 32
+LEAST_FREE_BYTES = 1024**2
 WAIT_SECONDS = 5
 _SCHEMA_LOCK = 0xBA1EE2  # any number that other users of the PostgreSQL database don't lock
 _POSTGRESQL_DEFAULTS = {
@@ -126,6 +128,8 @@ class Database:
 
     @contextlib.contextmanager
     def _connection(self) -> Iterator[sql.Connection]:
+        if not self.shared:
+            self._require_room()
         try:
             if not self.shared:
                 self._notice_new_file()
@@ -141,6 +145,15 @@ class Database:
         if not self.shared:
             # SQLite waits for a lock here, but fails at once if a reader turns writer later.
             connection.exec_driver_sql("BEGIN IMMEDIATE")
+
+    def _require_room(self) -> None:
+        """Keep SQLite off a full disk, without closing it.
+
+        It writes to a map even to read or to close, and on a copy-on-write disk that raises SIGBUS.
+        """
+        with contextlib.suppress(OSError):  # Connecting names the fault.
+            if shutil.disk_usage(self.state_dir).free < LEAST_FREE_BYTES:
+                raise LedgerError(f"cannot use the ledger {self._path}: the disk is full")
 
     def _notice_new_file(self) -> None:
         """Reconnect if the file was replaced, and make a private one if it is missing.
