@@ -30,7 +30,6 @@ PARTS = {
     "modern": modern.measure,
     "replay": learning.measure_replay,
     "from-nothing": learning.measure_from_nothing,
-    "change": learning.measure_change,
     "scoring": scoring.measure,
     "milters": milters.measure,
     "signed": signed.measure,

@@ -10,7 +10,7 @@ from bench.peers import figures
 from bench.peers.figures import percent, table
 from bench.peers.run import Run, labels, paths
 
-GROUPS = ("spambase", "keywords", "structure", "sender", "evidence")
+GROUPS = ("spambase", "keywords", "structure", "sender", "world", "evidence")
 REPEATS = 3
 
 

@@ -1,4 +1,4 @@
-"""Filters that learn from users' reports: along a stream, from nothing, and when the ham changes.
+"""Filters that learn from users' reports: along a stream, and from nothing.
 
 Every mistake is reported. The peers learn each report at once, and Baleen's memory does. Baleen's
 model learns only where a retraining is named.
@@ -14,13 +14,11 @@ import numpy as np
 
 from baleen_core.model.manifest import SPAM_SCORE
 from baleen_core.model.model import STARTER, Model
-from baleen_trainer.features.examples import DAY, Example, choose, sort_out
+from baleen_trainer.features.examples import DAY, Example
 from baleen_trainer.features.extraction import Plan
 from baleen_trainer.features.gathering import gather
-from baleen_trainer.learning import retraining
-from baleen_trainer.learning.pipeline import Options, train
-from baleen_trainer.learning.promotion import judge
 from baleen_trainer.learning.replay import Site, Users
+from baleen_trainer.learning.scoring import score_examples
 from baleen_trainer.measures import ranking_error
 from baleen_trainer.recipes.catalogue import DEFAULT
 from baleen_trainer.sources.mail import Mail
@@ -34,7 +32,6 @@ LEARNERS = {"bogofilter": "bogofilter", "rspamd": "rspamd-bulk"}
 REPORTS = (0, 10, 50, 200)
 JUDGED = 600  # messages, on which a filter is measured after so many reports
 DAILY_MAIL = 40
-CHANGES = (("lists", "spamassassin"), ("enron1", "spamassassin"), ("enron4", "enron5"))
 
 
 def mistakes(spam: Labels, flagged: Labels) -> str:
@@ -93,25 +90,25 @@ class Server:
 
     def deliver(self, example: Example) -> bool:
         self._now += DAY / DAILY_MAIL
-        alone = float(retraining.score_examples(self.model, [example], PLAN)[0])
+        alone = float(score_examples(self.model, [example], PLAN)[0])
         score, reported = self._site.deliver(replace(example, arrival=self._now), alone, self.model)
         self.reports += reported
         return score >= SPAM_SCORE
 
     def flags(self, examples: Sequence[Example]) -> Labels:
-        alone = retraining.score_examples(self.model, examples, PLAN)
+        alone = score_examples(self.model, examples, PLAN)
         pairs = zip(examples, alone, strict=True)
-        scores = [self._site.peek(replace(e, arrival=self._now), s, self.model) for e, s in pairs]
+        scores = [
+            self._site.peek(replace(e, arrival=self._now), s, self.model).total for e, s in pairs
+        ]
         return np.array(scores) >= SPAM_SCORE
 
     def retrain(self) -> None:
         self._site.take_reports(int(self._now // DAY))
-        filed = self._site.filed if self._mailboxes else []
-        examples, unsure = sort_out(filed, self._site.reports, self._now)
-        options = retraining.options_for(self.model.manifest, unsure, search=True)
-        if examples:
-            decision = judge(self.model, train(examples, PLAN, options), examples, unsure, PLAN)
-            self.model = decision.model or self.model
+        filed = self._site.filed
+        self._site.filed = filed if self._mailboxes else []
+        self.model = self._site.retrain(self.model, PLAN, self._now)[0]
+        self._site.filed = filed
 
 
 def read(samples: Sequence[Sample], plan: Plan = PLAN) -> list[Example]:
@@ -154,25 +151,3 @@ def measure_from_nothing(run: Run) -> Iterator[str]:
         rows += [[stream, *row] for row in zip(REPORTS, *columns, strict=True)]
     title = "Spam caught % / wanted mail flagged %, after so many reports (or all that there were)"
     yield table(title, ["Stream", "Reports", "baleen", "baleen, no mailboxes", *peers], rows)
-
-
-def measure_change(run: Run) -> Iterator[str]:
-    """Every third message is another stream's ham. `retrain --search` follows each quarter."""
-    rows = []
-    for home, other in CHANGES:
-        progress(f"delivering the ham of {other} to a site of {home}")
-        learned = choose(read(evenly(run.stream(home).train, 3000)), [], math.inf)
-        own = read(evenly(run.stream(home).test, 2400))
-        foreign = read(evenly([s for s in run.stream(other).test if not s.spam], len(own) // 2))
-        mail = [e for n, new in enumerate(foreign) for e in (*own[2 * n : 2 * n + 2], new)]
-        server = Server(train(learned, PLAN, Options(DEFAULT)).model, learned)
-        spam = np.array([example.spam for example in mail])
-        row = [f"{home}, and ham of {other}", f"{(~spam).sum() // 4} / {spam.sum() // 4}"]
-        frozen = retraining.score_examples(server.model, mail, PLAN) >= SPAM_SCORE
-        row.append(percent(frozen[~spam].mean(), 2))
-        for part in np.array_split(np.arange(len(mail)), 4):
-            row.append(mistakes(spam[part], np.array([server.deliver(mail[n]) for n in part])))
-            server.retrain()
-        rows.append(row)
-    heads = ["Site", "Ham / spam in a quarter", "Flagged % if frozen", "First", "Second", "Third"]
-    yield table("False positives, each rescued / spams missed", [*heads, "Fourth"], rows)

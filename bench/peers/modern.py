@@ -7,11 +7,12 @@ import numpy as np
 
 from baleen_core.model.manifest import SPAM_SCORE
 from baleen_core.model.model import Model
-from baleen_trainer.features.examples import Example, choose
+from baleen_trainer.features.examples import Example
 from baleen_trainer.features.extraction import Plan
 from baleen_trainer.features.gathering import gather, tell_skipped
+from baleen_trainer.learning.labels import choose
 from baleen_trainer.learning.pipeline import Options, train
-from baleen_trainer.learning.retraining import score_examples
+from baleen_trainer.learning.scoring import score_examples
 from baleen_trainer.measures import ranking_error
 from baleen_trainer.recipes.catalogue import DEFAULT, compose
 from baleen_trainer.sources.mail import read_path

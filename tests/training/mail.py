@@ -3,12 +3,14 @@
 import itertools
 import math
 
-from baleen_trainer.features.examples import choose
 from baleen_trainer.features.extraction import Plan
 from baleen_trainer.features.gathering import gather
+from baleen_trainer.learning.labels import choose
 from baleen_trainer.learning.pipeline import Options, train
 from baleen_trainer.recipes.catalogue import DEFAULT
 from baleen_trainer.sources.mail import Mail
+
+PLAN = Plan.of_groups(DEFAULT.groups, keywords=0)
 
 
 def mail(messages, spam, times=None):

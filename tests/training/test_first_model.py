@@ -9,7 +9,8 @@ from baleen_core.columns.analysis import Analysis
 from baleen_core.message import parse
 from baleen_core.model.manifest import SPAM_SCORE
 from baleen_core.model.model import STARTER, Model
-from baleen_trainer.learning import general, leniency
+from baleen_core.sender import world
+from baleen_trainer.learning import general
 from baleen_trainer.sources.index import list_index
 from baleen_trainer.sources.mail import read_path
 from tests import samples
@@ -54,7 +55,7 @@ def store(folder, messages):
 
 
 def test_the_shipped_files_are_small_and_hold_only_sets_of_slots():
-    assert general.PATH.stat().st_size + STARTER.stat().st_size <= 10_000_000
+    assert sum(path.stat().st_size for path in (general.PATH, STARTER, world.TABLE)) <= 15_000_000
     rows = [np.frombuffer(row, np.uint32) for row in general.load().hashes["evidence:words"]]
     assert all((row[1:] > row[:-1]).all() and not (row & 0xFFF).any() for row in rows)
 
@@ -108,22 +109,40 @@ def test_spam_reports_alone_cost_neither_the_starters_catch_nor_wanted_mail(
     assert flagged(site.model(), ham[::5]) <= flagged(starter, ham[::5]) + 2
 
 
-@pytest.mark.parametrize(
-    ("spam", "general", "most", "points"),
-    [
-        (12.0, 3.0, 1.5, 0.0),
-        (12.0, 5.48, 1.5, 0.5),
-        (12.0, 9.0, 1.5, 1.5),
-        (12.0, 9.0, 0.7, 0.7),
-        (5.32, 9.0, 1.5, 0.3),
-        (4.0, 9.0, 1.5, 0.0),
-    ],
-)
-def test_leniency_is_what_general_mail_needs_and_the_catch_affords(spam, general, most, points):
-    def a_tenth_at(score, rest):
-        return np.array([score] * 10 + [rest] * 90), np.ones(100)
+@pytest.mark.parametrize(("ham", "spam"), [(6, 6), (300, 9), (80, 80), (1, 0), (0, 1)])
+def test_any_amount_of_mail_gives_a_model_that_spares_unfamiliar_wanted_mail(
+    site, tmp_path, ham, spam
+):
+    assert site("train", *samples.write_sources(tmp_path, ham, spam)).status == 0
+    assert flagged(site.model(), (samples.message(*note) for note in UNFAMILIAR)) == 0
+    assert flagged(site.model(), map(samples.ham, NEW)) == 0
 
-    assert leniency.choose(a_tenth_at(spam, 20.0), a_tenth_at(general, 0.0), most) == points
+
+def test_a_small_foreign_business_that_is_in_no_list_gets_its_receipts_through():
+    fields = (
+        "Received: from out.mailer.example (out.mailer.example [203.0.113.9]) by mx\n"
+        "Content-Type: text/plain; charset=utf-8\n"
+    )
+    link = " https://zahlung.kleiner-dienst.example/r/114"
+    receipts = [
+        samples.message(
+            subject, text + link, sender="Huber <info@hofladen-huber.shop>", headers=fields
+        )
+        for subject, text in UNFAMILIAR
+    ]
+    assert flagged(Model.load(STARTER), receipts) == 0
+
+
+def test_a_hijacked_known_domain_buys_only_a_few_points():
+    starter, signed = Model.load(STARTER), "DKIM-Signature: v=1; d={}; s=a\n"
+    pitch = " ".join(samples.PITCH)
+    scores = [
+        starter.score(
+            parse(samples.message("Hello", pitch, sender=f"a@{d}", headers=signed.format(d)))
+        )
+        for d in ("unknown-bakery.org", "wikipedia.org")
+    ]
+    assert 1 < scores[0] - scores[1] <= 2.5
 
 
 @pytest.mark.parametrize("step", [6, 1], ids=["small", "large"])

@@ -2,25 +2,15 @@
 
 import json
 import mailbox
-import math
 import shutil
-from dataclasses import replace
 
 import pytest
 
 from baleen_core.message import parse
-from baleen_core.model.manifest import SPAM_SCORE, Lineage
+from baleen_core.model.manifest import SPAM_SCORE
 from baleen_core.model.model import Model
-from baleen_trainer.features.examples import sort_out
-from baleen_trainer.features.extraction import Plan
-from baleen_trainer.features.gathering import gather
-from baleen_trainer.learning.pipeline import Options, train
-from baleen_trainer.learning.promotion import Comparison, Count, decide
-from baleen_trainer.learning.retraining import with_verdict
-from baleen_trainer.recipes.catalogue import DEFAULT
 from baleen_trainer.sources.index import list_index
 from tests import samples
-from tests.training.mail import mail
 
 NEW = range(5000, 5100)
 CRYPTO = ["wallet", "token", "airdrop", "staking", "ledger", "seed", "mint", "swap"]
@@ -42,12 +32,12 @@ def flagged(model, messages):
     return sum(model.score(parse(raw)) >= SPAM_SCORE for raw in messages)
 
 
-def report(site, label, messages, path):
+def report(site, label, messages, path, *more):
     box = mailbox.mbox(path)
     for raw in messages:
         box.add(raw)
     box.close()
-    assert site("report", label, path).status == 0
+    assert site("report", label, path, *more).status == 0
 
 
 def test_reported_misses_are_learned_with_the_same_mask(site, tmp_path):
@@ -86,10 +76,11 @@ def test_features_are_cached_without_text_and_expire_with_their_source(site, tmp
     assert " 0 from cache" in site("retrain").err
 
 
+@pytest.mark.parametrize("reporter", ["root", "ann"])
 @pytest.mark.parametrize("label", ["--ham", "--spam"])
-def test_a_thousand_false_reports_from_one_user(site, tmp_path, label):
+def test_a_thousand_false_reports_from_one_user(site, tmp_path, label, reporter):
     lie = samples.spam if label == "--ham" else samples.ham
-    report(site, label, map(lie, range(1000, 2000)), tmp_path / "lies")
+    report(site, label, map(lie, range(1000, 2000)), tmp_path / "lies", "--reporter", reporter)
     assert site("retrain").status == 0
     assert flagged(site.model(), map(samples.ham, NEW)) == 0
     assert flagged(site.model(), map(samples.spam, NEW)) >= 85
@@ -130,46 +121,41 @@ def test_a_pinned_model_stays(site, tmp_path):
     assert site.model().manifest.ham == 300
 
 
-def comparison(ham=(1, 1), rescued=(0, 0), live=(500, 500), sorted_spam=(800, 800), careless=0):
-    def count(title, spam, pair):
-        return Count(title, spam, 1000, *pair)
-
-    return Comparison(
-        *(count("ham", False, ham), count("ham", False, (ham[0], 0))),
-        *(count("rescued", False, rescued), count("reported", True, (0, 40))),
-        *(count("live", True, live), count("sorted", True, sorted_spam)),
-        arrived=1000,
-        careless=careless,
+def test_a_search_may_keep_a_keyword_that_the_old_mask_lacked(baleen, tmp_path):
+    state = ["--state-dir", tmp_path / "state"]
+    sources = samples.write_sources(tmp_path, 60, 60)
+    baleen("train", *sources, "--groups", "keywords", "--optimizer", "none", *state)
+    games = (
+        samples.written(["game", *samples.PITCH], n, domain="a.example") for n in range(60, 120)
     )
+    samples.write_folder(tmp_path / "spam", games)
+    assert "Promoted" in baleen("retrain", "--search", *state).out
+    assert "keyword:game" in Model.load(tmp_path / "state/current.model").manifest.columns
 
 
-@pytest.mark.parametrize(
-    ("counts", "promoted"),
-    [
-        ({}, True),
-        ({"ham": (1, 4), "live": (500, 900)}, False),
-        ({"live": (500, 480)}, False),
-        ({"sorted_spam": (800, 700)}, False),
-        ({"rescued": (20, 0), "live": (500, 400)}, True),
-        ({"rescued": (20, 0), "live": (500, 400), "careless": 19}, False),
-        ({"rescued": (20, 0), "sorted_spam": (800, 100)}, False),
-    ],
-)
-def test_false_positives_count_first_and_reports_alone_decide_nothing(counts, promoted):
-    assert isinstance(decide(comparison(**counts), Lineage(0, 0.8), 0.002), Lineage) == promoted
+def test_the_mask_is_chosen_again_once_the_mail_has_doubled(baleen, tmp_path):
+    state = ["--state-dir", tmp_path / "state"]
+    baleen("train", *samples.write_sources(tmp_path, 60, 30), *state)
+    searched = []
+    for start in (100, 200):
+        samples.write_folder(tmp_path / "ham", map(samples.ham, range(start, start + 100)))
+        searched.append("Searching" in baleen("retrain", *state).err)
+    assert searched == [False, True]
 
 
-def test_small_losses_do_not_add_up():
-    lineage, promotions = Lineage(0, 0.8), 0
-    while isinstance(lineage := decide(comparison(live=(500, 498)), lineage, 0.002), Lineage):
-        promotions += 1
-        assert promotions < 3
-    assert lineage == "it catches less spam"
+def test_train_learns_the_stored_reports_too(site, tmp_path):
+    campaign = [samples.written(CRYPTO, n, domain="example.com") for n in range(400, 520)]
+    report(site, "--spam", campaign[:20], tmp_path / "missed")
+    said = site("train", "--ham", tmp_path / "ham", "--spam", tmp_path / "spam")
+    assert "500 messages and 20 reports" in said.err
+    assert flagged(site.model(), campaign[20:]) >= 90
+    assert "nothing new to learn" in site("retrain").out
 
 
-def test_the_outcome_says_what_is_better_and_what_is_worse():
-    said = str(comparison(live=(500, 498)))
-    assert "Better: reported, 40 of 1,000 (was 0). Worse: live, 498 of 1,000 (was 500)." in said
+def test_spam_that_reaches_an_inbox_unscanned_is_not_taken_for_wanted_mail(site, tmp_path):
+    samples.write_folder(tmp_path / "ham", map(samples.spam, range(1000, 1300)))
+    site("retrain")
+    assert site.model().manifest.ham <= 330 and flagged(site.model(), map(samples.spam, NEW)) >= 85
 
 
 @pytest.mark.parametrize("unreported", ["missed", "any"])
@@ -190,7 +176,7 @@ def test_a_small_site_with_careless_users_keeps_its_catch(baleen, corpora, tmp_p
         folder = samples.write_folder(tmp_path / str(user), missed[user:45:5])
         baleen("report", "--spam", "--whole", "--reporter", f"user{user}", folder, *state)
     samples.write_folder(inbox, missed[45:65] if unreported == "missed" else spam[230:250])
-    assert "Worse: " in baleen("retrain", *state).out
+    assert "Compared fairly" in baleen("retrain", *state).out
     after = Model.load(tmp_path / "state/current.model")
     assert flagged(after, spam[250:]) >= flagged(before, spam[250:]) - 2
     assert flagged(after, ham) <= flagged(before, ham) + 1
@@ -216,16 +202,3 @@ def test_replay_learns_a_new_campaign_only_from_reports(baleen, tmp_path):
     assert with_reports < 0.6 * frozen
     assert misses("--reported", 0)[0] >= frozen
     assert "<svg" in (tmp_path / "replay.html").read_text()
-
-
-@pytest.mark.parametrize(("unreported", "watched"), [(80, False), (5, True)])
-def test_a_small_site_keeps_its_reserve_unless_most_misses_are_reported(unreported, watched):
-    plan = Plan.of_groups(DEFAULT.groups, keywords=0)
-    filed = mail(map(samples.ham, range(60)), False) + mail(map(samples.spam, range(60)), True)
-    missed = mail(map(samples.spam, range(100, 120 + unreported)), False)
-    passed = [with_verdict(example, 4.5) for example in gather(missed, plan)]
-    reports = [
-        replace(example, spam=True, reporter="ann", for_everyone=True) for example in passed[:20]
-    ]
-    examples, unsure = sort_out([*gather(filed, plan), *passed], reports, math.inf)
-    assert train(examples, plan, Options(DEFAULT, unsure=unsure)).data.watched == watched

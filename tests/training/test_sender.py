@@ -12,6 +12,7 @@ from baleen_core.sender.domains import owner_of
 from baleen_core.sender.facts import Check, Facts
 from baleen_trainer.features.gathering import gather
 from baleen_trainer.learning import retraining
+from baleen_trainer.learning.scoring import score_examples
 from baleen_trainer.sources.mail import Mail
 from tests import samples
 from tests.training.mail import mail, trained_on
@@ -43,10 +44,10 @@ def facts_of(raw, facts=None):
 def test_an_honest_shop_and_its_imitator():
     assert facts_of(OFFER) == {
         *("author_signed", "return_path_agrees", "client_agrees", "link_agrees", "name_agrees"),
-        *("named_in_text", "agreement"),
+        *("named_in_text"),
     }
     imitation = OFFER.replace(b"offers@mail.shop.co.uk", b"x@k7q2z.onmicrosoft.com")
-    assert facts_of(imitation) == {*("others_signed", "tenant", "name_fits_nothing", "oddity")}
+    assert facts_of(imitation) == {*("others_signed", "tenant", "name_fits_nothing")}
 
 
 def test_a_receipt_may_have_its_replies_go_to_a_free_mailbox():
@@ -91,11 +92,10 @@ def test_a_list_that_is_common_at_the_site_is_weighed_by_its_mail():
 
     mails = messages(samples.ham, False) + messages(samples.spam, True)
     model = trained_on(mails).model
-    assert "sender:client_listed" in model.manifest.columns
-    assert "sender:link_listed" in model.priors
+    assert model.priors["sender:client_listed"] < 3.5 < model.priors["sender:link_listed"]
     odd = [Mail("", samples.ham(900), False, facts=Facts(**CLIENT, listings=("client", "link")))]
     plan = retraining.plan_for(model.manifest, search=False)
-    (score,) = retraining.score_examples(model, gather(odd, plan), plan)
+    (score,) = score_examples(model, gather(odd, plan), plan)
     assert score == pytest.approx(model.score(parse(odd[0].raw), odd[0].facts))
 
 
@@ -105,3 +105,16 @@ def test_forged_list_and_reply_fields_earn_nothing():
     for number in range(900, 920):
         plain, forged = (samples.spam(number, headers=h) for h in ("", FORGED_FIELDS))
         assert model.score(parse(forged)) >= model.score(parse(plain)) - 1e-9
+
+
+@pytest.mark.parametrize(
+    ("received", "nameless"),
+    [
+        ("from a.example (unknown [203.0.113.4]) by mx (Postfix)", True),
+        ("from [203.0.113.4] (helo=a.example) by mx with esmtp (Exim 4.96)", True),
+        ("from a.example ([203.0.113.4]) by mx with esmtp (Exim 4.96)", False),
+        ("from a.example (203.0.113.4) by mx.outlook.example with Microsoft SMTP Server", False),
+    ],
+)
+def test_a_store_that_never_names_the_client_does_not_make_it_nameless(received, nameless):
+    assert ("nameless_client" in facts_of(f"Received: {received}\n\n".encode())) == nameless

@@ -10,9 +10,9 @@ import pytest
 from baleen_core.message import parse
 from baleen_core.model.manifest import SPAM_SCORE, Source
 from baleen_core.model.model import Model
-from baleen_trainer.features.examples import choose
 from baleen_trainer.features.extraction import Plan
 from baleen_trainer.features.gathering import gather
+from baleen_trainer.learning.labels import choose
 from baleen_trainer.learning.pipeline import Options, train
 from baleen_trainer.recipes.catalogue import DEFAULT
 from tests import samples
@@ -74,10 +74,10 @@ def test_the_holdout_has_no_part_in_what_it_judges():
 
     usual = run(samples.spam)
     odd = run(lambda n: samples.written(["zebra", "quartz", "meeting"], n, domain="example.com"))
-    assert usual.data.names == odd.data.names
+    assert usual.model.manifest.searched == odd.model.manifest.searched
     assert usual.model.manifest.columns == odd.model.manifest.columns
-    assert usual.fit.judged_scores[:40] == pytest.approx(odd.fit.judged_scores[:40], abs=1e-5)
-    assert odd.fit.holdout.caught < 20 < usual.fit.holdout.caught
+    assert usual.judged_scores[:40] == pytest.approx(odd.judged_scores[:40], abs=1e-5)
+    assert odd.model.manifest.holdout.caught < 20 < usual.model.manifest.holdout.caught
 
 
 def test_misfiled_spam_is_listed_and_does_not_set_the_threshold(baleen, tmp_path):
@@ -103,7 +103,7 @@ def test_a_keyword_is_shared_by_several_senders():
     private = [samples.message("Hello", f"zanzibar {n}", number=n) for n in range(60)]
     ham = private + [samples.ham(n) for n in range(60)]
     trained = trained_on(mail(ham, False) + mail(map(samples.spam, range(60)), True))
-    assert "keyword:lottery" in trained.data.names
+    assert "keyword:lottery" in trained.model.manifest.searched
     assert b"zanzibar" not in trained.model.to_bytes()
 
 
