@@ -147,24 +147,30 @@ def test_the_digest_survives_transport(text, cut, padding):
     assert text_digest(b"y" + body) != text_digest(body) or set(body) == {ord("y")}
 
 
-def move_out_of_junk(scene, raw, folder):
+def by_the_command(scene, raw, folder):
+    scene.report(raw, "ham", "bob", "--moved-to", folder)
+
+
+def by_the_hook(scene, raw, folder):
     """Leave the file that Dovecot's hook leaves."""
     path = scene.state_dir / "spool/01798000000000000000-secret.move"
     path.write_bytes(f"--ham\n--reporter=bob\n--moved-to={folder}\n\n".encode() + raw)
     path.chmod(0o440)
 
 
+@pytest.mark.parametrize("move_out_of_junk", [by_the_command, by_the_hook])
 @pytest.mark.parametrize(
     "folder",
     ["Trash", "INBOX.Trash", "Deleted Items", "Gel&APY-schte Elemente", "Junk/Old", "INBOX.Junk.x"],
 )
-def test_a_move_to_trash_or_within_junk_is_no_report(scene, folder):
+def test_a_move_to_trash_or_within_junk_is_no_report(scene, folder, move_out_of_junk):
     move_out_of_junk(scene, letter("pills"), folder)
     assert scene.learned() == []
 
 
+@pytest.mark.parametrize("move_out_of_junk", [by_the_command, by_the_hook])
 @pytest.mark.parametrize("folder", ["INBOX", "Archive/2026", "INBOX.Family"])
-def test_a_move_to_any_other_folder_is_a_rescue(scene, folder):
+def test_a_move_to_any_other_folder_is_a_rescue(scene, folder, move_out_of_junk):
     move_out_of_junk(scene, letter("lunch"), folder)
     assert [mail.spam for mail in scene.learned()] == [False]
 

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from baleen_core.errors import BaleenError
 from baleen_core.store.directory import prepare
-from baleen_core.store.spool import MAX_REPORT_BYTES, MAX_REPORTER, Spool
+from baleen_core.store.spool import MAX_REPORT_BYTES, MAX_REPORTER, Spool, is_for_wanted_mail
 from baleen_core.terminal import printable
 from baleen_trainer.site.options import add_site_arguments, site_settings
 from baleen_trainer.sources.mail import Mail, Skip, print_skipped, read_stream
@@ -32,6 +32,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--reporter", default="", metavar="NAME", help="who says so (default: your account)"
     )
+    parser.add_argument(
+        "--moved-to",
+        metavar="FOLDER",
+        help="with --ham, report nothing if FOLDER is for trash, junk, drafts or sent mail",
+    )
     wrapping = parser.add_mutually_exclusive_group()
     wrapping.add_argument(
         "--whole", action="store_true", help="report each message itself, never its attachments"
@@ -45,6 +50,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     if len(args.reporter) > MAX_REPORTER:
         raise BaleenError(f"--reporter is longer than {MAX_REPORTER} characters")
+    if args.ham and args.moved_to and not is_for_wanted_mail(args.moved_to):
+        if not args.paths:
+            sys.stdin.buffer.read()  # Dovecot takes unread input for a failure.
+        print(f"Nothing reported: a move to {printable(args.moved_to)} is no rescue.")
+        return 0
     # The settings may hold a database password, and so be closed to the mail user.
     state_dir = args.state_dir or site_settings(args).state_dir
     skipped = []
