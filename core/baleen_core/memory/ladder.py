@@ -46,7 +46,7 @@ NOTHING = Entry()
 
 
 class Store(Protocol):
-    """An entry that is unknown, or has expired, is NOTHING."""
+    """Memory's entries by key. One that is unknown, or has expired, is NOTHING."""
 
     def __getitem__(self, key: Key, /) -> Entry: ...
     def __setitem__(self, key: Key, entry: Entry, /) -> None: ...
@@ -103,7 +103,10 @@ def _threads(traits: Traits, recipient: bytes) -> list[Key]:
 
 
 def note_scanned(store: Store, traits: Traits, score: float, day: int) -> None:
-    """`score` is the model's alone, so that memory never feeds on itself. A day counts once."""
+    """Count a message in the history of its address, domain and network, once a day.
+
+    `score` is the model's alone, so that memory never feeds on itself.
+    """
     if PASSED_BELOW <= score < CLEAR_SPAM:
         return
     passed = score < PASSED_BELOW
@@ -116,7 +119,7 @@ def note_scanned(store: Store, traits: Traits, score: float, day: int) -> None:
 
 
 def note_users(store: Store, users: Sequence[bytes], day: int) -> None:
-    """Mail came for these user names. Once there are two, there is nothing more to learn."""
+    """Count the user names that mail comes for, until there are two."""
     count, messages, _ = before = store[_USERS]
     if count > 1:
         return
@@ -134,7 +137,7 @@ def has_one_user(store: Store) -> bool:
 def note_sent(
     store: Store, author: Person, message_id: bytes, recipients: Sequence[Person], day: int
 ) -> None:
-    """A user wrote to these people. Never call it for a bounce or an automatic reply."""
+    """Note whom a user wrote to. Never call it for a bounce or an automatic reply."""
     for owner, address in recipients[:MAX_RECIPIENTS]:
         store[owner, address, b"written to"] = Entry(1, 0, day)
         if message_id:
@@ -154,7 +157,7 @@ class Report(NamedTuple):
 
 
 def note_report(store: Store, traits: Traits, report: Report, day: int) -> None:
-    """A reporter's last report stands, and counts once."""
+    """Note a report of a sender and a text. A reporter's last one stands, and counts once."""
     label = Entry(int(not (report.spam or report.withdrawn)), int(report.spam), day)
     aliases = [one for one in report.aliases if not _anothers_rescue(store, traits, report, one)]
     for _, recipient in [*report.recipients, *aliases][:MAX_RECIPIENTS]:
@@ -231,14 +234,14 @@ def recall(store: Store, traits: Traits, recipients: Sequence[Person], day: int)
 
 
 def _is_doubtful(store: Store, traits: Traits, history: Entry) -> bool:
-    """Its domain disowns it, or it comes unproven from a new place though it used to be proven."""
+    """Whether the sender is refuted, or comes unproven from a new place though once proven."""
     if traits.origin == PROVEN or history.good:
         return False
     return traits.refuted or bool(store[traits.owner, traits.address, b"seen " + PROVEN].good)
 
 
 def _before(entry: Entry, day: int) -> Entry:
-    """Mail that passed today earns nothing yet, so a burst of harmless mail buys no trust."""
+    """A history without today's good mail, so that a burst of harmless mail buys no trust."""
     return Entry(entry.good - 1, entry.bad, day) if entry.good and entry.day == day else entry
 
 
@@ -251,8 +254,9 @@ def _ruling(
     asked: int,
     known: bool,
 ) -> Ruling:
-    """A message has one verdict. One recipient's rescue passes it, and junking takes them all.
+    """What users' reports and replies decide for a message, whatever its score.
 
+    A message has one verdict, so one recipient's rescue passes it, and junking takes them all.
     `asked` is the day on which a user sent this sender what the message answers, or else 0.
     """
     sender = _last_report(store, traits, b"reports")
@@ -265,7 +269,7 @@ def _ruling(
         return "rescued"
 
     def objects(address: bytes, label: Entry) -> bool:
-        """Writing to a sender overrules an earlier report of it."""
+        """Whether this recipient reported the sender or the text, and hasn't written since."""
         if label.bad:
             return label.day > asked or any(store[key].bad for key in _threads(traits, address))
         return sum(store[b"", band, b"for " + address].bad for band in copied) >= NEAR_COPY

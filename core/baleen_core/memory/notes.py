@@ -43,7 +43,10 @@ Note = Scanned | Sent
 
 
 def sent(fields: header.Fields, recipients: Sequence[str]) -> Sent | None:
-    """Nothing for a bounce, an automatic reply, or mail that a list or a rule only passes on."""
+    """The note for a message that a user sent.
+
+    There is none for a bounce, an automatic reply, or mail that a list or a rule only passes on.
+    """
     for name, value in fields:
         if name in _AUTOMATIC_FIELDS or value.lower().startswith(_AUTOMATIC_VALUES.get(name, ())):
             return None

@@ -26,7 +26,10 @@ _decoder, _encoder = msgspec.json.Decoder(Note), msgspec.json.Encoder()
 
 
 class NoteQueue:
-    """Make it before forking. A note is one line, short enough for the kernel to write whole."""
+    """A pipe from the workers to memory's writer. Make it before forking.
+
+    A note is one line, short enough for the kernel to write whole.
+    """
 
     def __init__(self) -> None:
         self._reader, self._writer = os.pipe2(os.O_NONBLOCK | os.O_CLOEXEC)
@@ -47,7 +50,7 @@ class NoteQueue:
 
 
 class Recall:
-    """Any thread may use it."""
+    """Reads what memory holds about a message. Any thread may use it."""
 
     def __init__(self, state_dir: Path) -> None:
         self._state_dir = state_dir

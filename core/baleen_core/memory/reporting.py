@@ -13,7 +13,10 @@ _DELIVERY_FIELDS = (b"x-original-to", b"delivered-to")
 def understand(
     raw: bytes, facts: Facts | None, reporter: str, *, spam: bool, for_everyone: bool
 ) -> tuple[Traits, ladder.Report]:
-    """`facts` are those of the message's verdict, if the ledger has it."""
+    """The traits of a reported message, and the report as memory notes it.
+
+    `facts` are those of the message's verdict, if the ledger has it.
+    """
     message = parse(raw)
     # Unless we verified it, a signature may be forged. That must never count against its domain.
     traits = traits_of(Analysis(message, facts), stored=facts is None and not spam)
@@ -28,7 +31,7 @@ def understand(
 
 
 def _delivered_to(message: Message) -> list[str]:
-    """Only what stands above the first Received: the sender may have written the rest."""
+    """The addresses that delivery wrote above the first Received. The rest may be forged."""
     found = []
     for name, value in message.fields:
         if name == b"received":

@@ -28,7 +28,7 @@ SLOTS = 32
 KEY_BYTES, ENTRY_BYTES = 12, 16
 BUCKET_BYTES = SLOTS * ENTRY_BYTES  # The heading is as long as one.
 FIRST_BUCKETS, BUCKETS_AT_ONCE = 256, 2048
-# What keeps an entry from making room, in days: being a user's word, and each use.
+# What keeps an entry from making room, in days: being a user's report, and each use.
 LASTING_DAYS, USE_DAYS, MOST_USES = 400, 30, 6
 
 VALUE = struct.Struct("<BBH")
@@ -56,7 +56,7 @@ def today() -> int:
 
 class Table:
     def __init__(self, state_dir: Path) -> None:
-        """Raises OSError or ValueError if there is no table."""
+        """Map the table. Raises OSError or ValueError if there is none."""
         self._path = state_dir / NAME
         secret = (state_dir / KEY_NAME).read_bytes()
         self._keyed = blake2s(key=secret, digest_size=4).copy
@@ -85,7 +85,7 @@ class Table:
         self._days = self.heading.settings.days
 
     def is_current(self) -> bool:
-        """A table that grew, or lost entries, is a new file."""
+        """Whether this is still the table's file. One that grew, or lost entries, is a new file."""
         try:
             return self._path.stat().st_ino == self._inode
         except OSError:
@@ -109,7 +109,7 @@ class Table:
         return self.part(key[0]) + self.part(key[1]) + self._whole(key).to_bytes(4, "little")
 
     def _whole(self, key: Key) -> int:
-        """Its lowest bit says whether the entry is a lasting one."""
+        """The digest of a whole key. Its lowest bit says whether the entry is a lasting one."""
         state = self._keyed()
         state.update(b"".join(key))
         return int.from_bytes(state.digest(), "little") & ~1 | (not key[2].startswith(PASSING))
@@ -118,7 +118,7 @@ class Table:
         return BUCKET_BYTES * (1 + (int.from_bytes(stored[8:], "little") * self._buckets >> 32))
 
     def __getitem__(self, key: Key) -> Entry:
-        """Most keys are unknown, which the last of their three digests shows by itself."""
+        """Look a key up. Most are unknown, which the last of their digests shows by itself."""
         whole = self._whole(key)
         start, last = (
             BUCKET_BYTES * (1 + (whole * self._buckets >> 32)),
@@ -137,7 +137,7 @@ class Table:
         self.put(self.stored_key(key), entry)
 
     def put(self, stored: bytes, entry: Entry) -> None:
-        """NOTHING removes the entry. A bucket fills from its start, and has no gaps."""
+        """Store an entry, or remove it if it is NOTHING. A bucket has no gaps."""
         start = self._bucket(stored)
         bucket = self._map[start : start + BUCKET_BYTES]
         used = -(-len(bucket.rstrip(b"\0")) // ENTRY_BYTES) * ENTRY_BYTES

@@ -75,7 +75,10 @@ def own_id(headers: Mapping[bytes, bytes]) -> bytes:
 
 
 def traits_of(analysis: Analysis, *, stored: bool = False) -> Traits:
-    """A `stored` message, which the daemon never verified, is proven by the signature it shows."""
+    """What memory knows this message by.
+
+    A `stored` message, which the daemon never verified, is proven by the signature it shows.
+    """
     identity, headers = analysis.identity, analysis.message.headers
     network = _network(identity.border.client)
     proven = identity.is_credible if stored else identity.proof == "proven"
@@ -103,7 +106,10 @@ def traits_of(analysis: Analysis, *, stored: bool = False) -> Traits:
 
 
 def _bands_of(analysis: Analysis) -> tuple[bytes, ...]:
-    """None for bounces and invitations, whose text is mostly a program's and the same for all."""
+    """The bands of the text's sketch, some of which near copies share.
+
+    Bounces and invitations have none, as their text is mostly a program's and the same for all.
+    """
     words = analysis.word_hashes[0]
     templated = analysis.identity.is_bounce or any(
         part.media_type in _TEMPLATED for part in analysis.message.parts

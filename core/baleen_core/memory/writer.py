@@ -65,11 +65,11 @@ class Memory:
                 note.apply(store, day)
 
     def note_reports(self, connection: sql.Connection, labels: Sequence[Label]) -> None:
-        """Call it last in the transaction that stores them."""
+        """Note these reports in memory. Call it last in the transaction that stores them."""
         with self._held() as table:
             if not table.heading.settings.enabled:
                 return
-        for_all = self.speakers_for_all({label.reporter for label in labels})
+        site_wide = self.site_wide_reporters({label.reporter for label in labels})
         meanings = []
         for label in labels:
             fields, body = header.split(label.raw)
@@ -81,7 +81,7 @@ class Memory:
                     facts,
                     label.reporter,
                     spam=label.spam and not label.withdrawn,
-                    for_everyone=label.reporter in for_all,
+                    for_everyone=label.reporter in site_wide,
                 )
                 meanings.append((traits, report._replace(withdrawn=label.withdrawn)))
             except Exception:  # One message must not hold up every report behind it.
@@ -90,7 +90,7 @@ class Memory:
             for traits, report in meanings:
                 ladder.note_report(store, traits, report, today())
 
-    def speakers_for_all(self, reporters: set[str]) -> set[str]:
+    def site_wide_reporters(self, reporters: set[str]) -> set[str]:
         """Those whose one report holds for everyone: the administrator, or the only user."""
         with self._held() as table:
             one_user = table.heading.settings.one_user
@@ -178,7 +178,10 @@ class Memory:
             connection.execute(upsert, rows)
 
     def _take_turn(self, connection: sql.Connection) -> int:
-        """Other hosts wait here until this transaction ends, so turns are committed in order."""
+        """Take the fleet's next turn.
+
+        Other hosts wait here until this transaction ends, so turns are committed in order.
+        """
         about = schema.about
         insert = self._database.insert(about).values(name="memory_turn", value="1")
         following = sql.cast(sql.cast(about.c.value, sql.BigInteger) + 1, sql.Text)

@@ -99,7 +99,7 @@ class Counters:
 
 
 class SharedCounters:
-    """Make it, and take each process's counters, before forking."""
+    """The counters of all processes. Make it, and take each one's share, before forking."""
 
     def __init__(self, processes: int) -> None:
         memory = mmap.mmap(-1, processes * len(KEYS) * struct.calcsize("d"))
@@ -110,7 +110,7 @@ class SharedCounters:
         return Counters(self._cells[number * len(KEYS) : (number + 1) * len(KEYS)], self._states)
 
     def is_up(self, place: int) -> float | None:
-        """1 or 0, as `Counters.set_up` last had it."""
+        """Whether the resolver or a list works: 1 or 0, or None if it is untested."""
         return self._states[place] - 1 if self._states[place] else None
 
     def totals(self) -> dict[Key, float]:

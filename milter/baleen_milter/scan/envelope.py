@@ -5,7 +5,10 @@ from dataclasses import dataclass, field
 
 @dataclass(slots=True)
 class Envelope:
-    """Addresses are as `mailbox` gives them. `client` is "" when it has no IP address."""
+    """What SMTP told of a message.
+
+    Addresses are as `mailbox` gives them. `client` is "" when it has no IP address.
+    """
 
     client: str = ""
     sender: str = ""

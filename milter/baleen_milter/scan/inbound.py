@@ -18,7 +18,9 @@ _SET_ASIDE = verdict_fields.ALL | {RESULTS}
 
 
 class Inbound:
-    """`verdict_fields` counts by lower-case name. `results` start the first Authentication-Results.
+    """A message as it arrives, field by field and chunk by chunk.
+
+    `verdict_fields` counts by lower-case name. `results` start the first Authentication-Results.
 
     The text is kept in one buffer with LF line ends, which spares a large message two copies.
     """
@@ -36,7 +38,7 @@ class Inbound:
         self._after_cr = False
 
     def add_field(self, name: str, value: bytes) -> None:
-        """`value` is all that follows the colon."""
+        """Add a header field. `value` is all that follows the colon."""
         if self.inquiry:
             self.inquiry.add_field(name, value)
         if (key := name.lower()) in _SET_ASIDE:

@@ -23,7 +23,7 @@ _TARGET = re.compile(
 
 
 class Links:
-    """They are read only if something asks."""
+    """A message's links, read only if something asks."""
 
     def __init__(self, message: Message) -> None:
         self._message = message
@@ -34,7 +34,10 @@ class Links:
 
 
 def _hosts(message: Message) -> list[str]:
-    """Each once, in order. Plain hosts are read here, since the parser takes ten times as long."""
+    """The links' hosts, each once, in order.
+
+    Plain hosts are read here, since the parser takes ten times as long.
+    """
     hosts: dict[str, None] = {}
     odd: dict[str, str] = {}
     for link in dict.fromkeys(_links(message)):

@@ -26,8 +26,9 @@ _FETCHED = re.compile(rb"\swith\s+(?:pop|imap)", re.IGNORECASE)
 
 
 class Origin(NamedTuple):
-    """`outside`: the client of `facts` is a stranger's mail server, for SPF and lists to judge.
+    """Where a message came from.
 
+    `outside`: the client of `facts` is a stranger's mail server, for SPF and lists to judge.
     `certain`: it is known to be the one that the sender used, so that a failure means something.
     """
 

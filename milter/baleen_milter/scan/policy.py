@@ -58,7 +58,7 @@ class RejectSupport(NamedTuple):
 
 
 class Decision(NamedTuple):
-    """`spared` says why mail due to be withheld is tagged instead."""
+    """What happens to a message. `spared` says why mail due to be withheld is tagged instead."""
 
     action: str
     judged: Score
@@ -253,7 +253,7 @@ class Policy:
             return math.inf
         if rule.reject_score is not None:
             return rule.reject_score
-        if reason != BY_MODEL:  # The administrator's own word needs no evidence from a model.
+        if reason != BY_MODEL:  # A list or a rule needs no evidence from a model.
             return rule.spam_score
         return math.inf if self._support.score is None else self._support.score
 

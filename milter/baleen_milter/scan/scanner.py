@@ -97,7 +97,10 @@ def _decider(scan: Scan) -> str:
 
 
 class Scanner:
-    """It never changes, so any number of threads may use it. A reload makes a new one."""
+    """Judges messages under one set of settings.
+
+    It never changes, so any number of threads may use it. A reload makes a new one.
+    """
 
     def __init__(
         self,

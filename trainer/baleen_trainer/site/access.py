@@ -69,7 +69,7 @@ class Site:
     def reported_mail(self) -> list[ReportedMail]:
         """Return each reported or audited message once, oldest first. Ham wins over spam."""
         with self._access() as database:
-            return reports.reported_mail(database, self._memory.speakers_for_all)
+            return reports.reported_mail(database, self._memory.site_wide_reporters)
 
     def recorded_facts(self, claims: Sequence[tuple[str, bytes]]) -> list[Facts | None]:
         """Return the facts that the daemon recorded for each id and body, where it has them."""

@@ -13,7 +13,10 @@ _LINES_AT_ONCE = 32768
 
 
 class BodyHash:
-    """Name each algorithm with `want`, before the first `update`. `finish` ends the body."""
+    """Hashes a body for DKIM as it arrives.
+
+    Name each algorithm with `want`, before the first `update`. `finish` ends the body.
+    """
 
     def __init__(self, *, relaxed: bool) -> None:
         self.length = 0

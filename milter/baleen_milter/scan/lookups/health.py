@@ -37,7 +37,7 @@ class Probe:
         self._outcome: Outcome = Future()
 
     def outcome(self) -> Outcome:
-        """That of the current test, which this starts if one is due."""
+        """The outcome of the current test, which this starts if one is due."""
         if time.monotonic() >= self._due:
             outcome = self._outcome = Future()
             self._due = time.monotonic() + RETRY_SECONDS
@@ -66,12 +66,12 @@ class Probe:
 
 
 def honesty(resolver: Resolver, publish: Callable[[], None]) -> Probe:
-    """It fails for a resolver that invents addresses."""
+    """A probe that fails for a resolver that invents addresses."""
     return Probe(resolver, [(NOWHERE, "A")], lambda found: _is(found[0], empty=True), publish)
 
 
 def knows_root(resolver: Resolver) -> Probe:
-    """It fails for a resolver that denies everything, but also for one with only private zones."""
+    """A probe that fails for a resolver that denies everything, or has only private zones."""
     return Probe(resolver, [(".", "NS")], lambda found: _is(found[0], empty=False), lambda: None)
 
 

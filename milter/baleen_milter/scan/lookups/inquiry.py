@@ -38,7 +38,10 @@ CACHED_TRIES = 2
 
 
 class Inquiry:
-    """`is_ours` tells the site's own domains, once the recipients are known."""
+    """The lookups for one message.
+
+    `is_ours` tells the site's own domains, once the recipients are known.
+    """
 
     def __init__(self, verifier: Verifier, is_ours: Callable[[str], bool]) -> None:
         self._verifier = verifier
@@ -168,7 +171,7 @@ class Inquiry:
         return result
 
     def _try_spf(self, check: Callable[[Lookup], None], tries: int) -> None:
-        """Each lookup depends on the one before, so a chain of them needs a thread to wait in.
+        """Run an SPF check from the cache, or else in a thread, as each lookup waits for the last.
 
         Most often only the domain's own record is missing, and a second try spares the thread.
         """
@@ -209,7 +212,7 @@ class Inquiry:
 
 
 def _domains(values: list[bytes]) -> list[str]:
-    """Those of the From addresses. Where a field has none, a reader takes the one it shows."""
+    """The domains of the From addresses. Where a field has none, a reader takes what it shows."""
     found: list[str] = []
     for value in values:
         unfolded = b" ".join(value.split())

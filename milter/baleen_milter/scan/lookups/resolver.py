@@ -95,7 +95,7 @@ def _is_valid(name: str) -> bool:
 
 
 class Resolver:
-    """Any thread may ask. At worst, two that race ask the same question twice."""
+    """A caching DNS client for any thread. At worst, two that race ask one question twice."""
 
     def __init__(self, settings: Dns, counters: Counters) -> None:
         self.denials = 0  # How many answers in a row were "no such record".

@@ -21,7 +21,7 @@ Lookup = Callable[[str, str], Records | None]
 
 
 def domain_checked(sender: str, helo: str) -> str:
-    """A bounce has no sender, so its HELO stands in."""
+    """The domain that SPF is checked for. A bounce has no sender, so its HELO stands in."""
     return domain_of(sender or helo)
 
 
@@ -42,10 +42,13 @@ class _Query(spf.query):  # type: ignore[misc]
         self._hosts: set[str] = set()
 
     def get_explanation(self, spec: str) -> None:
-        """Nobody is shown it, so it isn't worth a lookup."""
+        """Skip the `exp=` text. Nobody is shown it, so it isn't worth a lookup."""
 
     def validate_mechanism(self, mech: str) -> Any:
-        """Large providers' addresses are most of the work, and the same for every message."""
+        """Parse a mechanism, with a cache for networks.
+
+        Large providers' addresses are most of the work, and the same for every message.
+        """
         is_address = mech.startswith(("ip4:", "ip6:"))
         return _address_term(mech) if is_address else super().validate_mechanism(mech)
 
@@ -91,6 +94,6 @@ def _address_term(term: str) -> Any:
 
 @lru_cache(maxsize=4096)
 def _network(address: str, bits: int) -> tuple[int, int, int]:
-    """Its IP version, its mask and its first address."""
+    """A network's IP version, mask and first address."""
     network = ipaddress.ip_network((address, bits), strict=False)
     return network.version, int(network.netmask), int(network.network_address)

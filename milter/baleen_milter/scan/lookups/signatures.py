@@ -83,7 +83,7 @@ class Signature:
         self.key = resolver.ask(f"{selector}._domainkey.{self.domain}", "TXT")
 
     def check(self, fields: list[Field], records: Records | None) -> Check:
-        """`records` are the answer to `key`. The body's hash must be finished."""
+        """Verify it, once the body's hash is finished. `records` are the answer to `key`."""
         try:
             result = self._result(fields, records) if self.key else "permerror"
         except _MALFORMED:
@@ -145,7 +145,7 @@ def _as_sent(field: Field) -> bytes:
 
 
 def _relaxed(field: Field) -> bytes:
-    """RFC 6376, 3.4.2."""
+    """A field in the relaxed canonical form (RFC 6376, 3.4.2)."""
     unfolded = field[1].replace(b"\r\n", b"\n").replace(b"\n", b"")
     return field[0].lower().rstrip() + b":" + relaxed_spaces(unfolded).strip()
 

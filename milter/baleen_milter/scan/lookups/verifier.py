@@ -12,7 +12,7 @@ SUSPECT_DENIALS = 20  # in a row, from a resolver that denies the root too
 
 
 class Verifier:
-    """Making one starts the tests of the resolver and the lists."""
+    """The resolver and the lists that all inquiries share. Making one starts their tests."""
 
     def __init__(self, settings: Dns, counters: Counters) -> None:
         self.settings = settings

@@ -36,7 +36,7 @@ class Question(NamedTuple):
 
 
 class Zone:
-    """`publish` is told whether the list is in use, each time that is tested."""
+    """One DNS list. `publish` is told whether the list is in use, each time that is tested."""
 
     def __init__(self, spec: DnsList, resolver: Resolver, publish: Callable[[bool], None]) -> None:
         self._spec = spec
@@ -86,7 +86,10 @@ class Zone:
 
 
 def _refuses(address: str) -> bool:
-    """An address outside 127/8 comes from a resolver that lies, or a zone that has expired."""
+    """Whether an answer is a refusal, and no listing.
+
+    An address outside 127/8 comes from a resolver that lies, or a zone that has expired.
+    """
     return address in REFUSALS or address.startswith("127.255.") or not address.startswith("127.")
 
 

@@ -32,7 +32,7 @@ class Rules:
         return reasons
 
     def _blocks_host(self, host: str) -> bool:
-        """A domain covers its subdomains."""
+        """Whether `block.links` names the host, or a domain above it."""
         host = domain_of(host)
         while host and host not in self._links:
             host = host.partition(".")[2]

@@ -99,7 +99,10 @@ class _Contents:
         return from_transfer_encoding(encoded, part.encoding)
 
     def _names_in(self, data: bytes) -> list[str]:
-        """Searching finds them in a damaged zip too, and zipfile is slow on a long directory."""
+        """The names of the files in a zip.
+
+        Searching finds them in a damaged zip too, and zipfile is slow on a long directory.
+        """
         names, room = [], len(data)
         for entry in islice(_ZIP_ENTRY.finditer(data), self._zip_names):
             self._zip_names -= 1

@@ -52,7 +52,7 @@ class ProtectedNames:
 
 
 def _is_from_the_site(identity: Identity) -> bool:
-    """Its help desk and its lists write in people's names, and so does a namesake."""
+    """Whether the site's own help desk, a namesake there or a list wrote in that name."""
     if identity.facts.authenticated or identity.is_excused or identity.is_colleague:
         return True
     return identity.is_ours and identity.proof == "unchecked"
