@@ -11,7 +11,6 @@ import msgspec
 from baleen_core.columns import hashing
 from baleen_core.columns.analysis import Analysis
 from baleen_core.columns.groups.sender import is_under_own_name
-from baleen_core.sender import providers
 from baleen_core.sender.domains import domain_of, network_of, owner_of
 
 PROVEN = b"proven"
@@ -92,7 +91,7 @@ def traits_of(analysis: Analysis, *, stored: bool = False) -> Traits:
         address=address,
         origin=PROVEN if proven else network or _network(analysis.facts.client),
         network=network,
-        own_domain=providers.is_own(identity.domain),
+        own_domain=identity.has_own_domain,
         refuted=identity.proof == "refuted",
         bands=_bands_of(analysis),
         parents=message_ids(headers.get(b"references", b"") + headers.get(b"in-reply-to", b"")),

@@ -64,7 +64,7 @@ class Facts(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
     memory: Recollection | None = None  # None where memory is off or away
     # Those of the setting `local_domains` that the message names. None if that is not set.
     local_domains: tuple[str, ...] | None = None
-    # The site lets whoever carried it write in its name, by its SPF record or its allow list.
+    # Whoever carried it may write in the site's name: SPF, `allow` or `internal_networks` says so.
     authorised: bool = False
 
     @property

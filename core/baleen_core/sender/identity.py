@@ -18,6 +18,7 @@ from baleen_core.sender.facts import UNKNOWN, Facts, at_border
 MAX_SIGNATURES = 5
 MAX_RECIPIENTS = 50
 MAX_LIST_BYTES = 1000
+ROLE_ACCOUNTS = frozenset({"postmaster", "abuse"})  # RFC 5321, 4.5.1, and RFC 2142.
 
 # "unchecked" may be proven for all we know. "unproven" was checked, and nothing passed or failed.
 Proof = Literal["proven", "refuted", "unproven", "unchecked"]
@@ -28,8 +29,9 @@ _CREDIBLE = ("pass", UNKNOWN)
 _LIST_NAMES = (b"list-id", b"list-post", b"mailing-list")
 _LIST_MARKS = (*_LIST_NAMES, b"x-mailman-version")
 # Some lists show their host only here. Bulk mail has these too, where they name its author.
-_LIST_HOSTS = (b"sender", b"errors-to", b"list-unsubscribe")
-_DAEMONS = ("mailer-daemon@", "postmaster@")
+_LIST_HOSTS = (b"errors-to", b"list-unsubscribe")
+# The envelopes that forwarders write: those of SRS, and Gmail's.
+_FORWARDED = re.compile(r"^srs[01][=+-]|\+srs=|\+caf_=")
 
 
 def own_domains(local_domains: Iterable[str] | None, recipients: Iterable[str]) -> set[str]:
@@ -68,11 +70,8 @@ class Identity:
     @lazy
     def proofs(self) -> frozenset[str]:
         """The methods that prove the From address."""
-        message, checks = self._message, self.facts.checks
-        if not checks or not self.only_address or self.breaks_policy:
-            return frozenset()
-        # The verifier and the reader might each take another From, and one may lie past the limit.
-        if "headers" in message.limits or sum(name == b"from" for name, _ in message.fields) > 1:
+        checks = self.facts.checks
+        if not checks or self.breaks_policy or not self._has_one_author():
             return frozenset()
         # DMARC names the author's domain itself. SPF and DKIM may name another of the same owner.
         return frozenset(
@@ -81,6 +80,11 @@ class Identity:
             if result == "pass"
             and (domain == self.domain or (method != "dmarc" and owner_of(domain) == self.author))
         )
+
+    def _has_one_author(self) -> bool:
+        """Whether the verifier and the reader take the same From. One may lie past the limit."""
+        fields = sum(name == b"from" for name, _ in self._message.fields)
+        return bool(self.only_address) and fields == 1 and "headers" not in self._message.limits
 
     @lazy
     def proof(self) -> Proof:
@@ -108,6 +112,19 @@ class Identity:
         """Whether anyone can have an address in the author's domain."""
         return world.is_free_provider(self.domain)
 
+    @property
+    def is_tenant(self) -> bool:
+        """Whether the author's domain is one that a cloud service hands out."""
+        return self.domain.endswith(providers.TENANTS)
+
+    @property
+    def has_own_domain(self) -> bool:
+        """Whether the domain is neither a large provider's nor a tenant's.
+
+        Stored columns and memory's keys go by this, and not by the longer `is_free_mailbox`.
+        """
+        return providers.is_own(self.domain)
+
     @lazy
     def is_established(self) -> bool:
         """Whether the author is a domain that people know. A name counts only when it is proven."""
@@ -130,6 +147,8 @@ class Identity:
             return ""
         hosts = [owner for owner in self._owners_in(_LIST_HOSTS) if owner != self.author]
         named = [*self._owners_in(_LIST_NAMES), *hosts]
+        if self._sender_field != self.address:
+            named += self._owners_in([b"sender"])
         return next((owner for owner in named if self._may_be_list(owner)), "")
 
     def _owners_in(self, fields: Iterable[bytes]) -> list[str]:
@@ -137,29 +156,55 @@ class Identity:
         return [owner_of(host.decode()) for value in values for host in _HOST.findall(value)[:3]]
 
     def _may_be_list(self, owner: str) -> bool:
-        if self.is_from_inside and self.facts.client:
-            return owner == owner_of(self.facts.sender)
-        if owner not in self.backed or owner in providers.MAILBOXES:
+        envelope = domain_of(self.facts.sender)
+        return_path = owner_of(envelope)
+        # SPF can't judge the site's own hosts, so their envelope is believed.
+        believed = self.is_from_inside and self.facts.client
+        backed = {*self.backed, return_path} if believed else self.backed
+        if owner not in backed or owner in providers.MAILBOXES:
             return False
         # A list takes its own bounces. With the author's envelope, the message came straight from
         # the author, whose provider signs and sends whatever its customers write.
-        if self.facts.sender == self.address and self.return_path in self.backed:
+        if self.facts.sender == self.address and return_path in backed:
             return owner == self.author and not self.is_free_mailbox
-        return True
+        if not world.is_free_provider(envelope):
+            return True
+        # The envelope is an alias of the author's, a mailbox that forwards, or the provider's list.
+        if owner != return_path:
+            return owner in self.signers
+        return owner != self.author or not (envelope == owner or self.is_tenant)
+
+    @lazy
+    def _sender_field(self) -> str:
+        return "".join(header.addresses(self._message.headers.get(b"sender", b""))[:1])
 
     @lazy
     def service(self) -> str:
         """The address of whoever is proven to have sent it on the author's behalf, if anyone is."""
         passed = {owner_of(c.domain) for c in self.facts.checks if c.result == "pass"}
-        claimed = header.addresses(self._message.headers.get(b"sender", b""))[:1]
         others = passed - {self.author, ""}
-        return next((a for a in (*claimed, self.facts.sender) if owner_of(a) in others), "")
+        if not others or not self._has_one_author() or _FORWARDED.search(self.facts.sender):
+            return ""
+        # A provider lets its customers write any Sender, but not any envelope.
+        claimed = (
+            "" if world.is_free_provider(domain_of(self._sender_field)) else self._sender_field
+        )
+        return next((a for a in (claimed, self.facts.sender) if owner_of(a) in others), "")
 
     @property
     def is_bounce(self) -> bool:
         """Whether it is a mail server's notice about another message."""
-        content_type = self._message.headers.get(b"content-type", b"").lower()
-        return self.address.startswith(_DAEMONS) or content_type.startswith(b"multipart/report")
+        if self._message.headers.get(b"content-type", b"").lower().startswith(b"multipart/report"):
+            return True
+        # Much phishing is from a postmaster too, but has an envelope sender.
+        user = self.address.partition("@")[0]
+        return user == "mailer-daemon" or (user == "postmaster" and not self.facts.sender)
+
+    @property
+    def is_complaint(self) -> bool:
+        """Whether it is only for those to whom anyone may report spam."""
+        users = {address.partition("@")[0] for address in self.facts.recipients}
+        return bool(users) and users <= ROLE_ACCOUNTS
 
     # Is it the site's own?
 
@@ -182,8 +227,8 @@ class Identity:
 
     @property
     def is_colleague(self) -> bool:
-        """Whether it truly is from the site's own domain."""
-        return self.is_ours and (self.is_from_inside or self.proof == "proven")
+        """Whether it truly is from the site's own domain, and that is no provider's."""
+        return self.is_ours and (self.is_from_inside or (self.is_credible and self.has_own_domain))
 
     @property
     def is_excused(self) -> bool:
@@ -194,7 +239,7 @@ class Identity:
         """
         memory = self.facts.memory
         returning = memory is not None and memory.returning
-        return bool(self.list_owner) or self.facts.authorised or returning
+        return bool(self.list_owner) or (self.facts.authorised and self.is_ours) or returning
 
     def owner_in(self, field: bytes) -> str:
         found = header.addresses(self._message.headers.get(field, b""))

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from baleen_core.message import Message, route
 from baleen_core.sender.domains import owner_of
-from baleen_core.sender.facts import Facts, from_header
+from baleen_core.sender.facts import Facts, at_border, from_header
 from baleen_milter.scan.envelope import Envelope
 from baleen_milter.scan.lists import Networks
 
@@ -82,6 +82,11 @@ class Border:
         changed = "+caf_=" in facts.sender or owner_of(facts.sender) in theirs
         changed = changed or facts.client in self._forwarders
         return Origin(facts, outside, outside and not (fetched or changed))
+
+    def is_relayed_from_inside(self, facts: Facts, message: Message) -> bool:
+        """Whether a private relay passed it on from one of the site's public addresses."""
+        client = at_border(facts, message).client
+        return client != facts.client and client in self._internal
 
     def _inside(self, client: str) -> bool:
         return not route.is_public(client) or client in self._internal

@@ -12,6 +12,7 @@ from baleen_core.message.gtube import GTUBE_SCORE
 from baleen_core.model.score import BY_HISTORY, BY_MODEL, Score
 from baleen_core.sender.domains import domain_of
 from baleen_core.sender.facts import Ruling
+from baleen_core.sender.identity import ROLE_ACCOUNTS
 from baleen_core.sender.world import is_free_provider
 from baleen_core.settings import Action, BuiltInRule, RecipientRule, Settings
 from baleen_milter.scan.envelope import Envelope
@@ -34,7 +35,6 @@ REASONS = (  # Those that overrule the score.
     *sorted(BY_MEMORY),
 )
 
-ROLE_ACCOUNTS = frozenset({"postmaster", "abuse"})  # RFC 5321, 4.5.1, and RFC 2142.
 # Postfix's and Sendmail's names for their SMTP clients. "relay" is for a site's own domains.
 OUTBOUND_MAILERS = frozenset({"smtp", "esmtp", "smtp8", "dsmtp"})
 

@@ -22,7 +22,7 @@ from baleen_core.model.reasons import chief, written
 from baleen_core.model.score import BY_MODEL
 from baleen_core.sender.domains import owner_of
 from baleen_core.sender.facts import Facts
-from baleen_core.sender.identity import Identity, own_domains
+from baleen_core.sender.identity import ROLE_ACCOUNTS, Identity, own_domains
 from baleen_core.settings import Settings
 from baleen_core.store.ledger.digest import DIGESTED_BYTES
 from baleen_core.store.ledger.queue import POLICY, WITH_MEMORY, Grounds, VerdictQueue, new_id
@@ -36,7 +36,6 @@ from baleen_milter.scan.lookups.verifier import Verifier
 from baleen_milter.scan.origin import Border
 from baleen_milter.scan.policy import (
     BY_MEMORY,
-    ROLE_ACCOUNTS,
     Decision,
     Findings,
     Policy,
@@ -236,9 +235,11 @@ class Scanner:
             # The ledger keeps the facts, and a site may have thousands of domains.
             named = map(owner_of, [*message.authors, *(check.domain for check in facts.checks)])
             facts = replace(facts, local_domains=tuple(self._local_domains.intersection(named)))
-        if self.settings.allow.senders and not facts.authorised:
-            service = Identity(message, facts).service
-            facts = replace(facts, authorised=self.policy.allows_service(service))
+        if self._border.is_relayed_from_inside(facts, message) or (
+            self.settings.allow.senders
+            and self.policy.allows_service(Identity(message, facts).service)
+        ):
+            facts = replace(facts, authorised=True)
         return facts
 
     def _findings(self, message: Message, identity: Identity, links: Links) -> Findings:

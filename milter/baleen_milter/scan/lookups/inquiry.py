@@ -162,8 +162,10 @@ class Inquiry:
         """
         if not self._is_ours(self._author):
             return False
-        check = wait(self._start_spf(facts.client, f"@{owner_of(self._author)}", ""), deadline)
-        return check is None or check.result in ("pass", UNKNOWN)
+        domains = {self._author, owner_of(self._author)}
+        started = [self._start_spf(facts.client, f"@{domain}", "") for domain in domains]
+        checks = (wait(future, deadline) for future in started)
+        return any(check is None or check.result in ("pass", UNKNOWN) for check in checks)
 
     def _start_spf(self, client: str, sender: str, helo: str) -> Future[Check]:
         result: Future[Check] = Future()

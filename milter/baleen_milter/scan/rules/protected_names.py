@@ -7,7 +7,6 @@ from baleen_core.message import Message, header
 from baleen_core.message.encodings import unreversed
 from baleen_core.message.folding import fold
 from baleen_core.sender.identity import Identity
-from baleen_core.sender.world import is_established
 from baleen_core.settings import split_person
 from baleen_milter.scan.lists import names_for, spellings
 
@@ -60,15 +59,15 @@ def _is_from_the_site(identity: Identity) -> bool:
 
 def _writes_for_another(identity: Identity, rest: list[str]) -> bool:
     """Whether a service says, by the `rest` of the name, that it only writes for that person."""
-    if identity.is_free_mailbox or identity.proof == "refuted" or not rest:
+    if identity.proof == "refuted" or not rest:
         return False
     if "via" in rest:
-        return True
-    if identity.proof == "unproven":
+        return identity.is_tenant or not identity.is_free_mailbox
+    if identity.is_free_mailbox or not identity.is_credible:
         return False
-    # A service that the world doesn't know must name itself, and write from a program's address.
-    named = any(len(word) > 2 and word in identity.address for word in rest)
-    return is_established(identity.domain) or (named and bool(_PROGRAM.search(identity.address)))
+    # Any two of these. A known domain isn't enough, as its people's accounts get stolen.
+    names_itself = any(len(word) > 2 and word in identity.address for word in rest)
+    return identity.is_established + names_itself + bool(_PROGRAM.search(identity.address)) >= 2
 
 
 def _pieces(shown: str) -> set[str]:
