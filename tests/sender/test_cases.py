@@ -18,6 +18,7 @@ def daemon():
     strict = [
         txt("_dmarc.strict.example", "v=DMARC1; p=reject; aspf=s"),
         txt("mail.strict.example", f"v=spf1 ip4:{STRANGER} -all"),
+        txt("sales.example.test", "v=spf1 ip4:198.51.100.81 -all"),
     ]
     with Unbound(all_records() + strict) as dns, Daemon(None, NAMES, dns=dns.port) as running:
         yield running
@@ -50,6 +51,22 @@ def test_a_relay_that_our_spf_names_may_send_bounces_and_no_other_client_may(pos
     assert not is_spam(delivered(postfix, name))
     assert not is_spam(delivered(postfix, name, helo="out.provider.example"))
     assert reason(delivered(postfix, name, address=STRANGER)) == "forged-domain"
+
+
+def test_a_subdomains_own_spf_may_name_the_relay(postfix):
+    name, relay = "own-domain-bounce-from-own-relay", {"address": "198.51.100.81"}
+    assert not is_spam(delivered(postfix, name, (b"DAEMON@relay.", b"DAEMON@sales."), **relay))
+    assert reason(delivered(postfix, name, **relay)) == "forged-domain"
+
+
+def test_an_internal_host_behind_a_private_relay_may_use_a_protected_name(postfix, daemon):
+    daemon.reload(NAMES + 'internal_networks = ["198.51.100.90"]')
+    for host, expected in (("198.51.100.90", "score"), (STRANGER, "protected-name")):
+        hop = f"Received: from desk ([{host}]) by relay.example.test\n"
+        raw = f"{hop}From: Carol Diaz <desk@example.test>\n\nHello\n".encode()
+        postfix.send(raw, "desk@example.test", address="10.0.0.2")
+        assert reason(postfix.take()) == expected
+    daemon.reload(NAMES)
 
 
 def test_only_a_guest_who_was_sent_the_invitation_may_pass_it_on(postfix):

@@ -50,6 +50,69 @@ def test_list_fields_earn_a_providers_customer_nothing(author, provider, field, 
             assert model.score(listed, known) >= model.score(parse(plain), known) - 1e-9
 
 
+@pytest.mark.parametrize(
+    ("author", "host", "arrival"),
+    [
+        ("grant@gmail.com", "google.com", {"sender": "alias@gmail.com"}),
+        ("grant@lycos.com", "lycos.com", {"sender": "grant+1@lycos.com"}),
+        ("grant@x1.onmicrosoft.com", "onmicrosoft.com", {"sender": "b@x1.onmicrosoft.com"}),
+        ("grant@gmail.com", "gmail.com", {"client": "172.17.0.1"}),
+        ("grant@lycos.com", "lycos.com", {"client": "172.17.0.1"}),
+    ],
+)
+def test_nor_do_they_from_an_alias_or_behind_a_proxy(author, host, arrival):
+    arrival = {"sender": author, "client_name": "out.google.com"} | arrival
+    known = facts(f"dkim {author.partition('@')[2]} pass", **arrival)
+    raw = f"List-Id: <news.{host}>\n".encode() + SCAM % author.encode()
+    assert not Identity(parse(raw), known).list_owner
+
+
+@pytest.mark.parametrize(
+    "fields",
+    [
+        "From: ann@gmail.com\nList-Id: Talk <talk.{}>",
+        "From: Ann via Talk <talk@{0}>\nList-Id: <talk.{0}>",
+        "From: ann@example.org\nMailing-List: contact talk-help@{}; run by ezmlm",
+        "From: Ann <0001-dmarc-request@{0}>\nSender: Talk <TALK@{0}>\nPrecedence: list",
+    ],
+    ids=["Mailman", "rewritten", "ezmlm", "LISTSERV"],
+)
+@pytest.mark.parametrize("host", ["lists.example.net", "lists.riseup.net"])
+def test_real_lists_by_every_route(fields, host):
+    post, bounces = f"{fields.format(host)}\n\nHi\n".encode(), f"talk-owner@{host}"
+    signed, unjudged = f"dkim {host} pass", f"spf {host} none"
+    fetched = f"Received: from {host} ({host} [192.0.2.7]) by mx.example.com\n".encode()
+    routes = {
+        "direct": (b"", facts(f"spf {host} pass", sender=bounces)),
+        "DNS off": (b"", facts(sender=bounces)),
+        "DNS silent": (b"", facts(f"spf {host} temperror", sender=bounces)),
+        "forwarded": (b"", facts(f"spf {host} fail", signed, sender=bounces)),
+        "by Gmail": (b"", facts(signed, sender="bob+caf_=bob=example.test@gmail.com")),
+        "fetched": (fetched, facts(unjudged, client="127.0.0.1", received=1, sender=bounces)),
+        "proxy": (b"", facts(unjudged, client="172.17.0.1", sender=bounces)),
+        "SRS and proxy": (b"", facts(signed, client="172.17.0.1", sender="srs0=a@example.com")),
+    }
+    for route, (hops, known) in routes.items():
+        assert Identity(parse(hops + post), known).list_owner == host.partition(".")[2], route
+
+
+@pytest.mark.parametrize(
+    ("fields", "sender", "service"),
+    [
+        ("Sender: desk@example.net", "bounce-1@example.net", "desk@example.net"),
+        ("Sender: desk@example.com", "eve@example.net", "eve@example.net"),
+        ("Sender: ann@gmail.com", "eve@gmail.com", "eve@gmail.com"),
+        ("Sender: desk@example.net\nFrom: signed@example.net", "desk@example.net", ""),
+        ("Subject: forwarded", "ann+caf_=bob=example.test@gmail.com", ""),
+        ("Sender: desk@example.net", "srs0=ab=cd=example.com=eve@example.net", ""),
+    ],
+)
+def test_a_service_is_whoever_is_proven_to_have_written_it(fields, sender, service):
+    known = facts(f"spf {sender.partition('@')[2]} pass", sender=sender)
+    raw = f"From: carol@example.test\n{fields}\n\n".encode()
+    assert Identity(parse(raw), known).service == service
+
+
 def test_a_list_whose_host_shows_only_in_sender_is_a_list_to_the_columns_too():
     post = b"List-Id: Talk\nSender: talk-bounces@lists.example.net\nFrom: ann@example.test\n\nHi\n"
     checks = ("spf lists.example.net pass", "dmarc example.test fail")

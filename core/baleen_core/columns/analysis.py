@@ -4,15 +4,16 @@ Each piece is done when first asked for.
 """
 
 import re
-from collections.abc import Container
+from collections.abc import Callable, Container
 
 import msgspec
 
 from baleen_core.columns import hashing
 from baleen_core.columns.word_counts import WordCounts
 from baleen_core.lazy import lazy
-from baleen_core.message import Message, header, links, parse, route
+from baleen_core.message import Message, header, links, route
 from baleen_core.message.folding import fold
+from baleen_core.message.limits import MAX_ENCLOSURES
 from baleen_core.message.links import MAX_LINKS
 from baleen_core.sender.domains import owner_of
 from baleen_core.sender.facts import Check, Facts, Recollection, as_stored
@@ -22,7 +23,6 @@ from baleen_core.sender.identity import Identity
 MAX_CHARACTERS = 100_000
 MAX_HOSTS = 50
 FIELD_BYTES = 200
-MAX_ENCLOSED_BYTES = 256 << 10
 
 # Of these fields only the place counts: one is a time, and the others are long and random.
 _PLACE_ONLY = (b"date", b"references", b"thread-index")
@@ -52,31 +52,31 @@ class Analysis:
         """Add what memory holds to the facts. Do it before any column is computed."""
         self.identity.facts = msgspec.structs.replace(self.facts, memory=held)
 
-    @lazy
-    def enclosure(self) -> Message | None:
-        """The first message that is attached to this one."""
-        found = self.message.enclosure
-        return None if found is None else parse(found[:MAX_ENCLOSED_BYTES].tobytes())
-
-    def judged(self) -> tuple["Analysis", "Analysis | None"]:
+    def judged(
+        self, rank: Callable[["Analysis"], float] = lambda one: len(one.text)
+    ) -> tuple["Analysis", "Analysis | None"]:
         """What a model judges as the sender's own, and any enclosure that it judges apart.
 
         Colleagues and correspondents pass spam on, to warn or to ask, so only their own words
-        count. So do a mail server's, when it returns what a user sent. From anyone else, spam gains
-        nothing by being attached, nor by coming as the bounce of a forgery.
+        count. So do a complaint's, and a mail server's when it returns what a user sent. Anyone
+        else answers for the enclosure that `rank` puts highest.
         """
-        if self.message.enclosure is None:
+        if not (enclosures := self.message.enclosures):
             return self, None
         identity, held = self.identity, self.facts.memory or Recollection()
-        trusted = identity.is_colleague or held.written_to or held.own_bounce
+        trusted = held.written_to or held.own_bounce or identity.is_complaint
+        trusted = trusted or identity.is_colleague
+        too_many = len(enclosures) > MAX_ENCLOSURES
         own = self
-        if trusted or identity.is_bounce:
+        if trusted or (identity.is_bounce and not too_many):
             own = Analysis(self.message.without_enclosures(), self.facts)
-        if trusted or not self.enclosure:
+        if trusted or (identity.list_owner and too_many):  # One post doesn't condemn a digest.
             return own, None
         # Nothing of the enclosed header was verified, so its signatures count for nothing.
         unverified = Facts(checks=(Check("dkim", "", "none"),), listings=self.facts.listings)
-        return own, Analysis(self.enclosure, unverified)
+        longest = sorted(enclosures, key=lambda one: -one.text_bytes)[:MAX_ENCLOSURES]
+        apart = [Analysis(enclosure.read(), unverified) for enclosure in longest]
+        return own, max(apart, key=rank) if len(apart) > 1 else apart[0]
 
     @lazy
     def folded(self) -> list[bytes]:

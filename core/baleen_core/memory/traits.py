@@ -85,7 +85,8 @@ def traits_of(analysis: Analysis, *, stored: bool = False) -> Traits:
     shared = "+" in identity.address or _VIA.search(headers.get(b"from", b""))
     owner, address = person(identity.only_address) if identity.only_address else (b"", b"")
     invites = any(part.media_type == b"text/calendar" for part in analysis.message.parts)
-    returned = analysis.enclosure if identity.is_bounce else None
+    enclosures = analysis.message.enclosures if identity.is_bounce else []
+    returned = enclosures[0].header_alone() if enclosures else None
     return Traits(
         owner=owner,
         address=address,

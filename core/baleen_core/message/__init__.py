@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 
 from baleen_core.message import header, markup, mime, text
 from baleen_core.message.encodings import unreversed
-from baleen_core.message.limits import MAX_MESSAGE_BYTES
+from baleen_core.message.limits import MAX_ENCLOSED_HEADER_BYTES, MAX_ENCLOSURES, MAX_MESSAGE_BYTES
 from baleen_core.message.text import text_of
 from baleen_core.message.verdict_fields import TAG
 
@@ -66,14 +66,40 @@ class Message:
         return [sender] if (sender := self.sender) else self.named_senders[:MAX_FROM_FIELDS]
 
     @property
-    def enclosure(self) -> memoryview | None:
-        """The first message that is attached to this one."""
-        return next((part.enclosed for part in self.parts if part.enclosed), None)
+    def enclosures(self) -> list["Enclosure"]:
+        """The messages that are attached to this one or to each other, in order."""
+        found: dict[int, Enclosure] = {}
+        for part in self.parts:
+            if raw := part.enclosed:
+                found.setdefault(id(raw), Enclosure(raw, [])).parts.append(part)
+        return list(found.values())
 
     def without_enclosures(self) -> "Message":
         """What the sender wrote round the messages that are attached."""
         parts = [part for part in self.parts if not part.enclosed]
         return replace(self, parts=parts, **text.read(parts, set())._asdict())
+
+
+@dataclass(slots=True)
+class Enclosure:
+    """An attached message, with the parts that are its own."""
+
+    raw: memoryview
+    parts: list[mime.Part]
+
+    @property
+    def text_bytes(self) -> int:
+        return sum(len(part.body) for part in self.parts if part.is_text and part.shown)
+
+    def header_alone(self) -> Message:
+        start = self.raw[:MAX_ENCLOSED_HEADER_BYTES].tobytes()
+        return parse(start[: header.read(start, 0, len(start))[1]])
+
+    def read(self) -> Message:
+        """The message as if it had come by itself."""
+        parts = [replace(part, enclosed=None) for part in self.parts]
+        content = text.read(parts, set(), MAX_ENCLOSURES)
+        return replace(self.header_alone(), parts=parts, **content._asdict())
 
 
 def parse(raw: bytes) -> Message:

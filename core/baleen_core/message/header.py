@@ -36,8 +36,13 @@ def normalize(raw: bytes) -> tuple[bytes, int]:
     """The message with LF line ends, and where it starts after any mbox `From ` line."""
     if b"\r" in raw:
         raw = raw.replace(b"\r\n" if b"\n" in raw else b"\r", b"\n")
-    separator = _MBOX_SEPARATOR.match(raw)
-    return raw, separator.end() if separator else 0
+    return raw, after_separator(raw, 0, len(raw))
+
+
+def after_separator(data: bytes, start: int, end: int) -> int:
+    """Where a message starts, after any mbox `From ` line."""
+    separator = _MBOX_SEPARATOR.match(data, start, end)
+    return separator.end() if separator else start
 
 
 def read(data: bytes, start: int, end: int) -> tuple[Fields, int, bool]:

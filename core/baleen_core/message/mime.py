@@ -42,7 +42,7 @@ class Part:
     file_name: str = ""
     joins_lines: bool = False  # RFC 3676: a space at the end of a line goes, with the break
     shown: bool = True  # False where a mail client shows a richer alternative in its place
-    enclosed: memoryview | None = None  # the attached message that it is in, if any
+    enclosed: memoryview | None = None  # the innermost attached message that it is in, if any
 
     @property
     def is_markup(self) -> bool:
@@ -117,11 +117,12 @@ class _Walk:
             self.encoded_bytes_left -= len(encoded)
             if not self.encoded_bytes_left:
                 self.limits.add("text")
-            data, start = header.normalize(from_transfer_encoding(encoded, encoding))
-            body = start, len(data)
+            data, _ = header.normalize(from_transfer_encoding(encoded, encoding))
+            body = 0, len(data)
+        body = header.after_separator(data, *body), body[1]
         parts, whole = self._child(data, body, depth, PLAIN), _view(data, body)
         for part in parts:
-            part.enclosed = whole
+            part.enclosed = part.enclosed or whole
         return parts
 
     def _child(self, data: bytes, span: Span, depth: int, default: bytes) -> list[Part]:

@@ -48,11 +48,12 @@ def text_of(part: Part, max_bytes: int) -> str:
     return text.replace(" \r\n", "").replace(" \n", "") if part.joins_lines else text
 
 
-def read(all_parts: list[Part], limits: set[str]) -> Content:
+def read(all_parts: list[Part], limits: set[str], shares: int = 1) -> Content:
+    """The parts' content, within one of so many equal `shares` of the limits."""
     parts = [part for part in all_parts if part.is_text and part.shown]
-    max_bytes = share_of_each(parts, limits)
+    max_bytes = share_of_each(parts, limits, MAX_TEXT_BYTES // shares)
     texts, sources, pages = [], [], []
-    tags_left = MAX_TAGS
+    tags_left = MAX_TAGS // shares
     for part in parts:
         text = text_of(part, max_bytes)
         if part.is_markup:
@@ -73,15 +74,15 @@ def read(all_parts: list[Part], limits: set[str]) -> Content:
     return Content(text, readings, "\n".join(sources), pages)
 
 
-def share_of_each(parts: list[Part], limits: set[str]) -> int:
+def share_of_each(parts: list[Part], limits: set[str], total: int = MAX_TEXT_BYTES) -> int:
     """How much of each part may be read. What small parts don't need goes to the large ones."""
-    left, sizes = MAX_TEXT_BYTES, [len(part.body) for part in parts]
+    left, sizes = total, [len(part.body) for part in parts]
     for done, size in enumerate(sorted(sizes)):
         if size * (len(sizes) - done) > left:
             limits.add("text")
             return left // (len(sizes) - done)
         left -= size
-    return MAX_TEXT_BYTES
+    return total
 
 
 def _is_footer(part: Part, text: str) -> bool:

@@ -40,7 +40,7 @@ class Explanation:
 
 def explain(model: Model, message: Message, facts: Facts | None) -> Explanation:
     whole = Analysis(message, facts)
-    own, enclosed = whole.judged()
+    own, enclosed = whole.judged(lambda one: model.judge(one).alone)
     analysis = enclosed if enclosed and "enclosed" in model.judge(whole).terms else own
     row, names = np.array(model.row(analysis), dtype=np.float64), model.manifest.columns
     score = model.scores(row[np.newaxis])[0]
