@@ -209,7 +209,8 @@ class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         _about(
             "The domains that the site receives mail for, with their subdomains. If empty, a "
             "recipient is elsewhere when the mail server routes it to its SMTP client, and a "
-            "message's recipients stand for the site's own domains."
+            "message's recipients stand for the site's own domains. Proven mail from any of them "
+            "is a colleague's, and unproven mail from outside looks forged."
         ),
     ] = ()
     forwarders: Annotated[
@@ -236,7 +237,10 @@ class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     dns: Annotated[Dns, _about("Verifying senders, and DNS lists.")] = field(default_factory=Dns)
     allow: Annotated[
         Listing,
-        _about("Mail that is never spam. A sender must pass SPF or DKIM for its own domain."),
+        _about(
+            "Mail that is never spam. A sender must pass SPF or DKIM for its own domain. A service "
+            "in `senders` may also put your own domain in From, and that mail is scored as usual."
+        ),
     ] = field(default_factory=Listing)
     block: Annotated[
         Blocking, _about("Mail that is always spam. A sender entry matches From or the envelope.")
