@@ -197,3 +197,12 @@ def test_a_higher_score_is_never_treated_more_leniently(one, other, users):
     assert ACTIONS.index(low.action) <= ACTIONS.index(high.action)
     assert (low.action == "accept") != low.spam
     assert low.spam <= high.spam
+
+
+@pytest.mark.parametrize(
+    ("service", "allowed"),
+    [("desk@example.net", True), ("ann@gmail.com", True), ("eve@gmail.com", False), ("", False)],
+)
+def test_a_free_providers_domain_allows_no_service(service, allowed):
+    allow = {"senders": ["example.net", "gmail.com", "ann@gmail.com"]}
+    assert policy(allow=allow).allows_service(service) == allowed

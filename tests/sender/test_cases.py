@@ -51,6 +51,7 @@ def test_a_relay_that_our_spf_names_may_send_bounces_and_no_other_client_may(pos
     assert not is_spam(delivered(postfix, name))
     assert not is_spam(delivered(postfix, name, helo="out.provider.example"))
     assert reason(delivered(postfix, name, address=STRANGER)) == "forged-domain"
+    assert reason(delivered(postfix, name, sender="customer@example.org")) == "forged-domain"
 
 
 def test_a_subdomains_own_spf_may_name_the_relay(postfix):

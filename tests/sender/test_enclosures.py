@@ -6,6 +6,7 @@ from baleen_core.columns.analysis import Analysis
 from baleen_core.memory.traits import traits_of
 from baleen_core.message import parse
 from baleen_core.model.model import STARTER, Model
+from baleen_core.model.score import add_up, worse_of
 from tests import samples
 from tests.sender.test_identity import facts
 from tests.sender.zones import case
@@ -66,6 +67,12 @@ def test_a_long_decoy_does_not_cover_for_spam(starter):
 def test_a_false_bounce_hides_no_enclosure_among_many():
     own, _ = Analysis(parse(carrying(*[LONG_NOTE] * 4, SPAM, fields=DAEMON)), proven()).judged()
     assert "guaranteed cash" in own.text
+
+
+def test_an_enclosure_must_be_plainly_spam():
+    own = {"wording": 1.0}
+    assert add_up(worse_of(own, {"wording": 6.5})).total < 5
+    assert add_up(worse_of(own, {"wording": 7.5})).total >= 5
 
 
 def test_a_customer_may_attach_several_wanted_messages(starter):
