@@ -11,7 +11,6 @@ import msgspec
 from baleen_core.columns import hashing
 from baleen_core.columns.analysis import Analysis
 from baleen_core.columns.groups.sender import is_under_own_name
-from baleen_core.sender import providers
 from baleen_core.sender.domains import domain_of, network_of, owner_of
 
 PROVEN = b"proven"
@@ -75,7 +74,10 @@ def own_id(headers: Mapping[bytes, bytes]) -> bytes:
 
 
 def traits_of(analysis: Analysis, *, stored: bool = False) -> Traits:
-    """A `stored` message, which the daemon never verified, is proven by the signature it shows."""
+    """What memory knows this message by.
+
+    A `stored` message, which the daemon never verified, is proven by the signature it shows.
+    """
     identity, headers = analysis.identity, analysis.message.headers
     network = _network(identity.border.client)
     proven = identity.is_credible if stored else identity.proof == "proven"
@@ -83,13 +85,14 @@ def traits_of(analysis: Analysis, *, stored: bool = False) -> Traits:
     shared = "+" in identity.address or _VIA.search(headers.get(b"from", b""))
     owner, address = person(identity.only_address) if identity.only_address else (b"", b"")
     invites = any(part.media_type == b"text/calendar" for part in analysis.message.parts)
-    returned = analysis.enclosure if identity.is_bounce else None
+    enclosures = analysis.message.enclosures if identity.is_bounce else []
+    returned = enclosures[0].header_alone() if enclosures else None
     return Traits(
         owner=owner,
         address=address,
         origin=PROVEN if proven else network or _network(analysis.facts.client),
         network=network,
-        own_domain=providers.is_own(identity.domain),
+        own_domain=identity.has_own_domain,
         refuted=identity.proof == "refuted",
         bands=_bands_of(analysis),
         parents=message_ids(headers.get(b"references", b"") + headers.get(b"in-reply-to", b"")),
@@ -103,7 +106,10 @@ def traits_of(analysis: Analysis, *, stored: bool = False) -> Traits:
 
 
 def _bands_of(analysis: Analysis) -> tuple[bytes, ...]:
-    """None for bounces and invitations, whose text is mostly a program's and the same for all."""
+    """The bands of the text's sketch, some of which near copies share.
+
+    Bounces and invitations have none, as their text is mostly a program's and the same for all.
+    """
     words = analysis.word_hashes[0]
     templated = analysis.identity.is_bounce or any(
         part.media_type in _TEMPLATED for part in analysis.message.parts
