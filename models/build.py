@@ -31,7 +31,7 @@ from baleen_trainer.recipes.catalogue import DEFAULT
 from models.sources import read_sources
 
 PLAN = Plan.of_groups(DEFAULT.groups, keywords=0)
-STARTER_BITS = 18  # two tables of 1 MB
+STARTER_BITS = 19  # two tables of 2 MB
 MOST = {"spamassassin": 500, "notices": 400, "newsletters": 300, "bounces": 150, "scams": 100}
 # Only these came with the header and the markup of mail today. The rest would teach that having
 # none, or having that of 2002, gives the label away.
@@ -40,13 +40,14 @@ FOR_ALL = ("evidence:text", "evidence:words", "evidence:names")
 TABLES = {"evidence:text": "evidence:text", "evidence:general_words": "evidence:words"}
 # Each has a reason to point one way on any site. What today's spam has as often as wanted mail
 # does, such as a signature or one-click unsubscribing, is left for a site's own mail to weigh.
+# So is what honest mail has that this public mail lacks, such as an acronym for a domain.
 FACTS = """world:known_author world:known_list sender:client_agrees sender:name_agrees
-sender:named_in_text sender:others_signed sender:tenant sender:unusual_ending sender:made_up_domain
+sender:named_in_text sender:others_signed sender:tenant sender:unusual_ending
 sender:made_up_user sender:name_fits_nothing sender:name_shows_another sender:replies_go_elsewhere
 sender:replies_go_to_a_mailbox sender:styled_letters sender:no_recipient sender:nameless_client
 sender:links_all_foreign sender:free_hosting sender:link_to_a_number world:known_unproven
 world:abused_ending world:links_all_unknown world:link_to_hosting world:link_shortened""".split()
-HABITS = ["structure:odd_date", "structure:subject_capitals", "structure:mixed_scripts"]
+HABITS = ["structure:odd_date", "structure:subject_capitals"]
 # Until the mail says otherwise, each is worth a point.
 PRIOR = {name: 1.0 if name in (*ACCUSING, *HABITS) else -1.0 for name in (*FACTS, *HABITS)}
 # A source weighs this many times the root of its size, since its messages are much alike.

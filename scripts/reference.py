@@ -21,6 +21,7 @@ COMMENT_WIDTH = 98
 # What the sample file shows for the settings whose default is unset or empty.
 EXAMPLES: dict[str, object] = {
     "action": "tag",
+    "max_fp": 0.001,
     "reject_score": 15.0,
     "subject_tag": "[SPAM]",
     "model": "/var/lib/baleen/current.model",

@@ -28,7 +28,7 @@ def refuse_pickles(event, details):
     assert event != "pickle.find_class", details
 sys.addaudithook(refuse_pickles)
 from baleen_core.message import parse
-from baleen_core.model import Model
+from baleen_core.model.model import Model
 model = Model.load(sys.argv[1])
 paths = sorted(pathlib.Path(sys.argv[2]).iterdir())
 print(json.dumps([model.score(parse(path.read_bytes())) for path in paths]))

@@ -59,7 +59,6 @@ def test_spam_is_found_wherever_it_is_enclosed(starter, fields, enclosed):
     assert starter.score(parse(carrying(*enclosed, fields=fields)), proven()) >= 5
 
 
-@pytest.mark.xfail(strict=True, reason="Model.judge gives Analysis.judged no rank")
 def test_a_long_decoy_does_not_cover_for_spam(starter):
     assert starter.score(parse(carrying(LONG_NOTE, SPAM, fields=DAEMON)), proven()) >= 5
 

@@ -118,16 +118,15 @@ def test_any_amount_of_mail_gives_a_model_that_spares_unfamiliar_wanted_mail(
     assert flagged(site.model(), map(samples.ham, NEW)) == 0
 
 
-def test_a_small_foreign_business_that_is_in_no_list_gets_its_receipts_through():
+@pytest.mark.parametrize(("ending", "signed"), [("at", False), ("shop", True)])
+def test_a_small_foreign_business_that_is_in_no_list_gets_its_receipts_through(ending, signed):
+    domain, link = f"hofladen-huber.{ending}", " https://zahlung.kleiner-dienst.example/r/114"
     fields = (
         "Received: from out.mailer.example (out.mailer.example [203.0.113.9]) by mx\n"
         "Content-Type: text/plain; charset=utf-8\n"
-    )
-    link = " https://zahlung.kleiner-dienst.example/r/114"
+    ) + f"DKIM-Signature: v=1; d={domain}; s=a\n" * signed
     receipts = [
-        samples.message(
-            subject, text + link, sender="Huber <info@hofladen-huber.shop>", headers=fields
-        )
+        samples.message(subject, text + link, sender=f"Huber <info@{domain}>", headers=fields)
         for subject, text in UNFAMILIAR
     ]
     assert flagged(Model.load(STARTER), receipts) == 0

@@ -69,7 +69,7 @@ def test_scoring_needs_no_scikit_learn(site_model):
     program = f"""
 import sys
 from baleen_core.message import parse
-from baleen_core.model import Model
+from baleen_core.model.model import Model
 Model.load({str(site_model)!r}).score(parse(b"hello"))
 print([name for name in ("sklearn", "scipy", "joblib") if name in sys.modules])"""
     assert subprocess.check_output([sys.executable, "-c", program], text=True) == "[]\n"

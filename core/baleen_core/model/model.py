@@ -174,7 +174,7 @@ class Model:
         self, analysis: Analysis, required: float = SPAM_SCORE, overruling: Terms = NO_TERMS
     ) -> Score:
         """The score with its terms. The other arguments are those of `add_up`."""
-        own, enclosed = analysis.judged()
+        own, enclosed = analysis.judged(lambda one: sum(self._terms(one).values()))
         terms = self._terms(own)
         if enclosed:
             terms = worse_of(terms, self._terms(enclosed))

@@ -75,7 +75,7 @@ def _evidence_words(model: Model, analysis: Analysis, columns: list[Column]) -> 
     typical = dict(zip(model.manifest.columns, model.typical, strict=True))
     words: dict[bytes, float] = {}
     for column in columns:
-        if hashes_of := {"evidence:words": hashing.words, "evidence:text": _grams}.get(column.name):
+        if hashes_of := _HASHES_OF_A_WORD.get(column.name):
             evidence = model.evidence[column.name]
             slope = column.effect / (float(column.value - typical[column.name]) or 1.0)
             readings = zip(VIEWS[column.name].hashes(analysis), analysis.folded, strict=True)
@@ -88,6 +88,13 @@ def _evidence_words(model: Model, analysis: Analysis, columns: list[Column]) -> 
 
 def _grams(text: bytes) -> bytes:
     return hashing.grams(b" " + text.translate(hashing.DIGITS_FOLDED) + b" ")
+
+
+_HASHES_OF_A_WORD = {
+    "evidence:text": _grams,
+    "evidence:words": hashing.words,
+    "evidence:general_words": hashing.words,
+}
 
 
 def _per_weight(evidence: Evidence, hashes: bytes) -> float:

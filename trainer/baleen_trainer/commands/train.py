@@ -11,7 +11,7 @@ from pathlib import Path
 from baleen_core.columns import GROUPS
 from baleen_core.errors import BaleenError
 from baleen_core.model.manifest import VERDICT_LABELS, Source
-from baleen_core.model.model import STARTER, Model
+from baleen_core.model.model import Model
 from baleen_core.settings import Settings
 from baleen_core.store.directory import prepare
 from baleen_core.store.models import ModelStore
@@ -97,7 +97,7 @@ def run(args: argparse.Namespace) -> int:
     options.recipe.classifier(args.seed)  # A missing extra is named before the mail is read.
     plan = Plan.of_groups(options.recipe.groups, options.recipe.keywords)
     goes_live = not args.out or args.out.absolute() == store.current_path.absolute()
-    current = (store.current() or Model.load(STARTER)) if goes_live else None
+    current = store.current() if goes_live else None
     examples: list[Example] = []
     with workers(args.scheduler):
         if args.table:

@@ -42,6 +42,11 @@ class Example:
         """Whether its label is only Baleen's own verdict, on which nobody has spoken."""
         return self.features.verdict is not None and not self.corrected and self.reporter is None
 
+    @property
+    def sorted_spam(self) -> bool:
+        """Whether a person filed it as spam, with no verdict to follow or to correct."""
+        return self.spam and self.features.verdict is None and self.reporter is None
+
 
 def in_order(examples: Iterable[Example]) -> list[Example]:
     """Mail with no time, as from an index, stays in the order given, before the rest."""

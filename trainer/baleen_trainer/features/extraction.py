@@ -123,10 +123,11 @@ def extract(mails: list[Mail], plan: Plan) -> list[Features]:
         message = parse(mail.raw)
         whole = Analysis(message, mail.facts)
         (own, enclosed), border = whole.judged(), whole.identity.border
+        listed = message.headers.get(b"list-id", b"") if whole.identity.list_owner else b""
         features = Features(
             identity=_identity(message),
             traits=(traits := traits_of(whole, stored=mail.facts is None)),
-            feed=digest(message.headers.get(b"list-id", b"")) or traits.owner * traits.own_domain,
+            feed=digest(listed) or traits.owner * traits.own_domain,
             from_outside=bool(border.client) and not border.authenticated,
             verdict=own_verdict(message),
             observed=value_of(OBSERVED_STATUS, message.fields) is not None,

@@ -59,6 +59,10 @@ class Fit:
     wanted: Floats  # for each row, the chance that it is wanted mail
     general_odds: Floats
 
+    def decisions(self, odds: Floats) -> Floats:
+        """What the classifier gives for these odds."""
+        return self.even_odds + odds / self.slope
+
 
 def search(
     data: Dataset, recipe: Recipe, seed: int, tell: Callable[[str], None]

@@ -97,6 +97,12 @@ def for_site(examples: Iterable[Example], left_out: Sequence[str] = ()) -> Gener
     return mail.only(~np.isin(mail.sources, left_out) & ~np.isin(mail.originals, copies))
 
 
+def has(examples: Sequence[Example]) -> Flags:
+    """For each example, whether the general mail has it too, so that the starter has learned it."""
+    originals = np.array([example.features.original for example in examples], np.uint64)
+    return np.isin(originals, load().originals) & (originals > 0)
+
+
 @cache
 def _starter_weights() -> dict[str, float]:
     starter = Model.load(STARTER)

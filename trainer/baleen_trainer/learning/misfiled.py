@@ -37,6 +37,8 @@ Item = TypeVar("Item")
 
 def refuse_junk_as_ham(examples: Sequence[Example], plan: Plan, reader: SourceReader) -> None:
     """Raise BaleenError with the names of the ham folders that hold spam, and the mend."""
+    # False reports must not get a good folder accused.
+    examples = [example for example in examples if example.reporter is None]
     folders: defaultdict[str, list[Example]] = defaultdict(list)
     for example in examples:
         if not example.spam:

@@ -33,7 +33,7 @@ from baleen_trainer.features.vocabulary import choose_keywords
 from baleen_trainer.folds import BLOCKS, HOLDOUT, Flags, time_blocks
 from baleen_trainer.learning import fitting, general, points, thresholds
 from baleen_trainer.learning.fitting import Dataset, Fit
-from baleen_trainer.learning.rows import columns_of, dataset
+from baleen_trainer.learning.rows import dataset
 from baleen_trainer.learning.scoring import count_verdicts, score_examples, with_memory
 from baleen_trainer.recipes import Recipe
 from baleen_trainer.site.stage import ENOUGH_HAM, ENOUGH_SPAM
@@ -74,8 +74,7 @@ class Learned:
     @property
     def general_scores(self) -> Floats:
         """Of the shipped wanted mail, each kind being judged as if it were new."""
-        manifest = self.model.manifest
-        return manifest.scaled(self.fit.even_odds + self.fit.general_odds / manifest.slope)
+        return self.model.manifest.scaled(self.fit.decisions(self.fit.general_odds))
 
 
 @dataclass(frozen=True)
@@ -87,6 +86,11 @@ class Trained(Learned):
     @property
     def judged_sources(self) -> list[str]:
         return list(compress(self.sources, self.judged))
+
+    @property
+    def echoes(self) -> int:
+        """How much of the held-out spam has only Baleen's own verdict for a label."""
+        return int(np.count_nonzero(self.fit.data.doubts[self.judged & self.fit.data.labels]))
 
     @property
     def judged_labels(self) -> Flags:
@@ -133,52 +137,38 @@ def refitting(options: Options, first: Learned, labels: Flags, scores: Floats) -
 
 
 def learn(examples: Sequence[Example], plan: Plan, options: Options) -> Learned:
+    """Fit a model to these examples, and set its thresholds last, on the score that is served."""
     _check(examples, plan, options, HOLDOUT)
-    filters = options.labels == VERDICT_LABELS
-    names = list(options.mask or options.offered or plan.columns)
-    if (
-        "keywords" in options.recipe.groups
-        and plan.keywords
-        and not options.mask
-        and _smaller_class(examples)
-    ):
-        names += [
-            name for name in choose_keywords(examples, options.recipe.keywords) if name not in names
-        ]
-    shipped = None
+    names, shipped = _columns(examples, plan, options), None
     if any(name in VIEWS for name in names):
         options.tell("Learning the evidence")
-        shipped = general.for_site(examples, options.left_out) if filters else None
-    names = [name for name in names if name not in PRIORS]
+        if options.labels == VERDICT_LABELS:
+            shipped = general.for_site(examples, options.left_out)
     data, tables = dataset(examples, plan, names, shipped, options.seed)
     fit, options = search_and_fit(data, options)
+    live = points.weigh_live(examples, plan, fit, options.max_fp, options.recipe.groups)
 
-    live = [name for name in plan.measured if name in PRIORS and filters]
-    columns = columns_of([example.features for example in examples], plan, live)
-    alone = fit.odds + sum(PRIORS[name] * columns[name] for name in live)
-    held: Sequence[Recollection | None] = [None] * len(examples)
-    remembered = {}
-    if filters:
-        scores = alone - thresholds.fixed_odds(options.max_fp) + SPAM_SCORE
-        held = recalled = points.recollections(examples, scores)
-        remembered = points.memory_columns(recalled)
-    taught = points.learn_points(
-        columns | remembered if "memory" in options.recipe.groups else columns, fit
+    # Memory may be off or away, so the budget must hold without it too.
+    odds = np.maximum(live.alone, live.served)
+    draft = assemble(
+        fit, tables, options, odds, id="draft", points=live.points, young=_is_young(examples)
     )
-    weights = PRIORS | taught
-    alone = fit.odds + sum(weights[name] * column for name, column in columns.items())
-    served = alone + sum(weights[name] * column for name, column in remembered.items())
+    scores = with_memory(draft, draft.manifest.scaled(fit.decisions(live.alone)), live.held)
+    sorted_spam = np.array([example.sorted_spam for example in examples], dtype=bool)
+    catch = float(np.sum(scores[sorted_spam] >= SPAM_SCORE) / max(sorted_spam.sum(), 1))
+    since = draft.manifest.lineage.since if draft.manifest.lineage else draft.manifest.newest
+    manifest = msgspec.structs.replace(draft.manifest, id="", lineage=Lineage(since, catch))
+    model = Model(manifest, draft.classifier, draft.evidence, draft.typical)
+    return Learned(model, fit, scores, live.held)
 
-    sorted_spam = np.array([e.spam and not e.features.verdict for e in examples], dtype=bool)
-    model = assemble(
-        fit, tables, options, np.maximum(alone, served), points=taught, young=_is_young(examples)
-    )
-    scores = with_memory(model, model.manifest.scaled(fit.even_odds + alone / fit.slope), held)
-    catch = np.sum(scores[sorted_spam] >= SPAM_SCORE) / max(sorted_spam.sum(), 1)
-    since = options.recorded.get("lineage", Lineage(model.manifest.newest, 0)).since
-    manifest = msgspec.structs.replace(model.manifest, id="", lineage=Lineage(since, float(catch)))
-    model = Model(manifest, model.classifier, model.evidence, model.typical)
-    return Learned(model, fit, scores, held)
+
+def _columns(examples: Sequence[Example], plan: Plan, options: Options) -> list[str]:
+    """The mask, or else all that it may be chosen from. What has a prior is weighed apart."""
+    names = list(options.mask or options.offered or plan.columns)
+    counts_words = plan.keywords and "keywords" in options.recipe.groups
+    if counts_words and not options.mask and all(_sizes(examples)):
+        names += choose_keywords(examples, options.recipe.keywords)
+    return [name for name in dict.fromkeys(names) if name not in PRIORS]
 
 
 def search_and_fit(data: Dataset, options: Options) -> tuple[Fit, Options]:
@@ -199,10 +189,6 @@ def _is_young(examples: Sequence[Example]) -> bool:
     """Rescued mail is not a site's ordinary ham."""
     ordinary = sum(not (example.spam or example.corrected) for example in examples)
     return ordinary < ENOUGH_HAM or _sizes(examples)[1] < ENOUGH_SPAM
-
-
-def _smaller_class(examples: Sequence[Example]) -> int:
-    return min(_sizes(examples))
 
 
 def _sizes(examples: Sequence[Example]) -> tuple[int, int]:

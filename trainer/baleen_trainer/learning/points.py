@@ -6,18 +6,23 @@ before it is noted, so none knows its own future.
 """
 
 from collections.abc import Iterable, Mapping, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
-from baleen_core.columns import PRIORS
+from baleen_core.columns import PRIORS, group_of
 from baleen_core.columns.groups import memory
 from baleen_core.columns.weights import Floats
 from baleen_core.memory import ladder
+from baleen_core.model.manifest import SPAM_SCORE
 from baleen_core.sender.facts import Recollection
 from baleen_trainer import tuning
 from baleen_trainer.classifiers.stacking import Prior, balanced, regress
 from baleen_trainer.features.examples import DAY, Example
+from baleen_trainer.features.extraction import Plan
 from baleen_trainer.learning.fitting import Fit
+from baleen_trainer.learning.rows import columns_of
+from baleen_trainer.learning.thresholds import fixed_odds
 
 DAILY_MAIL = 40  # for mail that has an order but no times
 
@@ -45,12 +50,34 @@ def recollections(examples: Sequence[Example], scores: Floats) -> list[Recollect
     return held
 
 
-def memory_columns(held: Sequence[Recollection]) -> dict[str, Floats]:
-    rows = np.array(list(map(memory.values, held)), dtype=np.float64)
-    return dict(zip(memory.COLUMNS, rows.reshape(-1, len(memory.COLUMNS)).T, strict=True))
+class Live(NamedTuple):
+    points: dict[str, float]  # those that were learned. Any others keep their priors.
+    held: list[Recollection]
+    alone: Floats  # the odds of each example, with the DNS findings
+    served: Floats  # and with memory too
 
 
-def learn_points(columns: Mapping[str, Floats], fit: Fit) -> dict[str, float]:
+def weigh_live(
+    examples: Sequence[Example], plan: Plan, fit: Fit, budget: float, groups: Sequence[str]
+) -> Live:
+    """Learn the points of the columns that are in these groups."""
+    findings = [name for name in plan.measured if name in PRIORS]
+    found = columns_of([example.features for example in examples], plan, findings)
+
+    def added(columns: Mapping[str, Floats], points: Mapping[str, float]) -> Floats | float:
+        return sum(points[name] * column for name, column in columns.items())
+
+    held = recollections(
+        examples, fit.odds + added(found, PRIORS) - fixed_odds(budget) + SPAM_SCORE
+    )
+    rows = np.reshape(list(map(memory.values, held)), (-1, len(memory.COLUMNS))).astype(float)
+    remembered = dict(zip(memory.COLUMNS, rows.T, strict=True))
+    points = _regress({n: c for n, c in (found | remembered).items() if group_of(n) in groups}, fit)
+    alone = fit.odds + added(found, PRIORS | points)
+    return Live(points, held, alone, alone + added(remembered, PRIORS | points))
+
+
+def _regress(columns: Mapping[str, Floats], fit: Fit) -> dict[str, float]:
     """Each stays near its prior, and on its side of 0."""
     if not columns:
         return {}

@@ -16,10 +16,11 @@ import numpy as np
 from baleen_core.columns.weights import Floats
 from baleen_core.model.manifest import SPAM_SCORE
 from baleen_core.model.model import Model
+from baleen_core.model.rates import Rate
 from baleen_trainer import tuning
 from baleen_trainer.features.examples import Example
 from baleen_trainer.features.extraction import Plan
-from baleen_trainer.learning import thresholds
+from baleen_trainer.learning import general, thresholds
 from baleen_trainer.learning.pipeline import Learned
 from baleen_trainer.learning.scoring import score_examples, with_memory
 from baleen_trainer.site.stage import stage_of
@@ -62,7 +63,19 @@ def judge(current: Model, new: Learned, examples: Sequence[Example], plan: Plan)
         found = f"{manifest.ham:,} ham and {manifest.spam:,} spam"
         return Decision(f"it has learned only {found}, too few to replace a trained model", "")
     comparison = compare(current, new, examples, plan)
+    if manifest.sources != current.manifest.sources and (caught := _own_test(current, new)):
+        return Decision(caught, str(comparison))
     return Decision(objection(comparison, manifest.max_fp), str(comparison))
+
+
+def _own_test(current: Model, new: Learned) -> str:
+    """Other sources may lack the spam that the current model catches, so no pairing would tell."""
+    lineage, spam = current.manifest.lineage, new.scores[new.fit.data.labels]
+    rise = new.model.manifest.rise_for(current.manifest.max_fp)
+    now = Rate(int((spam - rise >= SPAM_SCORE).sum()), len(spam))
+    if lineage and now.interval[1] < (1 - tuning.LOSS_FOR_THE_BUDGET) * lineage.catch:
+        return f"it catches {now.value:.0%} of its spam, where the last caught {lineage.catch:.0%}"
+    return ""
 
 
 def objection(comparison: Comparison, budget: float) -> str:
@@ -84,7 +97,7 @@ def compare(current: Model, new: Learned, examples: Sequence[Example], plan: Pla
     manifest, labels = current.manifest, new.fit.data.labels
     before = np.array([_score_given(example) for example in examples])
     since = manifest.newest or -math.inf
-    unseen = (new.fit.data.arrivals > since) | (manifest.origin != "site")
+    unseen = new.fit.data.arrivals > since if manifest.origin == "site" else ~general.has(examples)
     alone = score_examples(current, list(compress(examples, unseen)), plan)
     before[unseen] = with_memory(current, alone, list(compress(new.held, unseen)))
     fair = ~np.isnan(before)
@@ -94,6 +107,9 @@ def compare(current: Model, new: Learned, examples: Sequence[Example], plan: Pla
     slipped = thresholds.chance_of_slip(odds, labels, new.fit.data.slips)
     wrong = np.where([example.presumed for example in examples], slipped, 0.0)
     spam = np.where(labels, 1 - wrong, wrong)
+    # Inboxes hold some spam. But the new model alone never excuses a rescue, or mail that passed.
+    unjudged = np.array([not (e.spam or e.features.verdict) for e in examples], dtype=bool)
+    spam[unjudged] = 1 - new.fit.wanted[unjudged]
 
     def count(chances: Floats, after: Floats) -> Count:
         was, now = before[fair] >= SPAM_SCORE, after[fair] >= SPAM_SCORE
@@ -103,7 +119,7 @@ def compare(current: Model, new: Learned, examples: Sequence[Example], plan: Pla
     after = new.scores - new.model.manifest.rise_for(manifest.max_fp)
     caught = count(spam, after)
     # The spam that people sorted before, it has learned. It caught this share when it hadn't.
-    sorted_spam = labels & ~fair & np.array([e.features.verdict is None for e in examples])
+    sorted_spam = ~fair & np.array([e.sorted_spam for e in examples], dtype=bool)
     total, now = int(sorted_spam.sum()), int((after[sorted_spam] >= SPAM_SCORE).sum())
     was = total * (manifest.lineage.catch if manifest.lineage else 0.0)
     caught = Count(*np.add(caught, (total, was, now, abs(now - was))).tolist())

@@ -36,6 +36,8 @@ def summarize(trained: Trained) -> list[str]:
     counts = count_verdicts(trained.judged_labels, trained.judged_scores)
     if manifest.labels == VERDICT_LABELS:
         own = [f"  {line}" for line in rates(counts)]
+        if trained.echoes:
+            own.append(f"  Baleen itself filed {trained.echoes:,} of that spam, which flatters it.")
         return [
             *lines,
             *own,

@@ -75,7 +75,7 @@ def _learn(names: list[str], rows: Floats, labels: Flags, options: Options) -> L
     )
     fit, options = search_and_fit(data.masked(options.mask or names), options)
     model = assemble(fit, {}, options, fit.odds)
-    scores = model.manifest.scaled(fit.even_odds + fit.odds / fit.slope)
+    scores = model.manifest.scaled(fit.decisions(fit.odds))
     return Learned(model, fit, scores, [None] * len(labels))
 
 

@@ -32,10 +32,6 @@ _STYLED = re.compile(
 )
 
 
-def _own_domain(a: Analysis) -> bool:
-    return providers.is_own(a.identity.domain)
-
-
 def _backed(a: Analysis) -> bool:
     identity = a.identity
     return bool(identity.signers or identity.client == identity.author or a.identity.proofs)
@@ -43,7 +39,7 @@ def _backed(a: Analysis) -> bool:
 
 def _answerable(a: Analysis) -> bool:
     """A forger's names agree too, so they count only if somebody stands behind the message."""
-    return _backed(a) and _own_domain(a)
+    return _backed(a) and a.identity.has_own_domain
 
 
 def _label(owner: str) -> str:
@@ -79,7 +75,7 @@ def _named_in_text(a: Analysis) -> bool:
 
 def is_under_own_name(a: Analysis) -> bool:
     """Whether From's name and the text both name From's domain, as a copy by another can't."""
-    return _own_domain(a) and _name_fits(a, _label(brand_of(a))) and _named_in_text(a)
+    return a.identity.has_own_domain and _name_fits(a, _label(brand_of(a))) and _named_in_text(a)
 
 
 def _name_shows_another(a: Analysis) -> bool:
@@ -94,7 +90,7 @@ def _replies_go_to_a_mailbox(a: Analysis) -> bool:
     from_a_service = (
         a.identity.client == a.identity.author and a.identity.author in a.identity.signers
     )
-    if a.link_hosts and from_a_service and _own_domain(a):
+    if a.link_hosts and from_a_service and a.identity.has_own_domain:
         return False
     return a.identity.address.encode(errors="replace") not in a.message.headers[b"reply-to"].lower()
 
@@ -146,7 +142,7 @@ _ODD: dict[str, Fact] = {
         bool(a.identity.signers)
         and {brand_of(a), a.identity.list_owner}.isdisjoint(a.identity.signers)
     ),
-    "tenant": lambda a: a.identity.domain.endswith(providers.TENANTS),
+    "tenant": lambda a: a.identity.is_tenant,
     "unusual_ending": _unusual_ending,
     "made_up_domain": lambda a: bool(
         _MADE_UP.search(a.identity.author) or _UNSPEAKABLE.search(a.identity.domain)
@@ -192,7 +188,7 @@ def _forged(a: Analysis) -> bool:
     identity = a.identity
     if identity.proof in ("proven", "unchecked") or identity.is_from_inside or identity.is_excused:
         return False
-    return identity.breaks_policy or (identity.is_ours and _own_domain(a))
+    return identity.breaks_policy or (identity.is_ours and identity.has_own_domain)
 
 
 def _spf_failed(a: Analysis) -> bool:
