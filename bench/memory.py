@@ -17,7 +17,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from baleen_core.columns.analysis import Analysis
-from baleen_core.memory import ladder
+from baleen_core.memory import history, reports
 from baleen_core.memory.table import NAME, today
 from baleen_core.memory.traits import BANDS, PROVEN, Traits, digest, person, traits_of
 from baleen_core.message import parse
@@ -57,7 +57,7 @@ def fill(state_dir: Path, senders: int, mail: list[Path]) -> None:
     """Half of the mail to come is from known senders, and some of each kind has been reported."""
     client = Facts(client=OUTSIDE_ADDRESS)
     known = [traits_of(Analysis(parse(path.read_bytes()), client)) for path in mail[::2]]
-    report, day = ladder.Report(True, digest("user"), [person(RECIPIENT)]), today()
+    report, day = reports.Report(True, digest("user"), [person(RECIPIENT)]), today()
     with (
         contextlib.closing(Site(state_dir, LedgerSettings())) as site,
         site.remembering(MemorySettings()) as store,
@@ -65,9 +65,9 @@ def fill(state_dir: Path, senders: int, mail: list[Path]) -> None:
         for lot, days in ((strangers(senders), 1), (known, KNOWN_DAYS)):
             for number, traits in enumerate(lot):
                 for age in range(days, 0, -1):
-                    ladder.note_scanned(store, traits, 0.0, day - age)
+                    history.note_scanned(store, traits, 0.0, day - age)
                 if number % REPORTED_ONE_IN == 0:
-                    ladder.note_report(store, traits, report, day)
+                    reports.note_report(store, traits, report, time.time())
 
 
 def measure_cost(senders: int, messages: int) -> None:

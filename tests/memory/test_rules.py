@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from baleen_core.columns.analysis import Analysis
 from baleen_core.columns.groups.memory import COLUMNS, values
-from baleen_core.memory import ladder, notes
+from baleen_core.memory import entries, history, ladder, notes, reports
 from baleen_core.memory.reporting import understand
 from baleen_core.memory.traits import digest, person, traits_of
 from baleen_core.message import header, parse
@@ -39,25 +39,44 @@ def mail(sender="sales@shop.example", text=None, client=HERE, proven=False, fiel
 
 class Site:
     def __init__(self):
-        self.store = ladder.Scratch()
+        self.store = entries.Scratch()
+        self.now = DAY * entries.DAY_SECONDS
 
     def scan(self, message, score=0.0, day=DAY):
-        ladder.note_scanned(self.store, self.traits(message), score, day)
+        users = [person(address)[1] for address in message[1].recipients]
+        history.note_scanned(self.store, self.traits(message), score, day, users)
 
-    def report(self, message, reporter, spam=True, for_everyone=False):
-        meaning = understand(*message, reporter, spam=spam, for_everyone=for_everyone)
-        ladder.note_report(self.store, *meaning, DAY)
+    def report(self, message, reporter, spam=True, role=None):
+        role = role or ("administrator" if reporter == "root" else "user")
+        meaning = understand(*message, reporter, spam=spam, role=role)
+        reports.note_report(self.store, meaning.traits, meaning.report, self.tick())
+
+    def tick(self, days=0):
+        self.now += 1 + days * entries.DAY_SECONDS
+        return self.now
+
+    @property
+    def day(self):
+        return self.now // entries.DAY_SECONDS
+
+    def keep(self, message):
+        """Let such mail have passed on each of the last few days."""
+        for day in range(self.day - 5, self.day):
+            self.scan(message, day=day)
 
     def write(self, fields, recipients):
-        if note := notes.sent(header.split(fields.encode())[0], recipients):
-            note.apply(self.store, DAY)
+        if note := notes.sent(header.split(fields.encode())[0], recipients, self.tick()):
+            note.apply(self.store, self.day)
 
     def recall(self, message):
         people = list(map(person, message[1].recipients))
-        return ladder.recall(self.store, self.traits(message), people, DAY)
+        return ladder.recall(self.store, self.traits(message), people, self.day)
 
     def ruling(self, **message):
         return self.recall(mail(**message)).ruling
+
+    def evidence(self, **message):
+        return self.recall(mail(**message)).report_points
 
     def points(self, **message):
         found = values(self.recall(mail(**message)))
@@ -110,7 +129,7 @@ def test_a_campaign_takes_a_second_user_or_the_administrator(site):
     site.report(mail("x@second.example", text, to=[BOB]), BOB)
     assert site.ruling(**copy, to=[CAT]) == "campaign"
     assert site.ruling(sender="x@third.example", text=prose(2), to=[CAT]) == ""
-    site.report(mail(text=prose(3)), "root", for_everyone=True)
+    site.report(mail(text=prose(3)), "root")
     assert site.ruling(text="anything", to=[CAT]) == "campaign"
 
 
@@ -190,7 +209,7 @@ def test_a_copy_does_not_count_against_an_established_domain(site):
     ("user", "fields"), [("MAILER-DAEMON", ""), ("ann", "Content-Type: text/calendar\n")]
 )
 def test_bounces_and_invitations_are_no_copies_of_each_other(site, user, fields):
-    site.report(mail(f"{user}@one.example", prose(1), fields=fields), "root", for_everyone=True)
+    site.report(mail(f"{user}@one.example", prose(1), fields=fields), "root")
     assert site.ruling(sender=f"{user}@two.example", text=prose(1), fields=fields) == ""
 
 
@@ -227,7 +246,7 @@ def test_a_reply_passes_after_a_report_until_its_own_thread_is_reported(site):
 
 
 def test_an_unchecked_forgery_starts_no_campaign_against_the_proven_sender(site):
-    site.report(mail(), "root", for_everyone=True)
+    site.report(mail(), "root")
     assert [site.ruling(text="new", proven=p, to=[BOB]) for p in (False, True)] == ["campaign", ""]
 
 
@@ -269,9 +288,9 @@ def test_automatic_mail_makes_nobody_a_correspondent(site, field):
 
 def test_a_site_has_one_user_only_after_enough_mail_and_until_a_second(site):
     found = []
-    for user in ["ann"] * ladder.ONE_USER_MESSAGES + ["bob", "ann"]:
-        ladder.note_users(site.store, [digest(user)], DAY)
-        found.append(ladder.has_one_user(site.store))
+    for user in ["ann"] * history.ONE_USER_MESSAGES + ["bob", "ann"]:
+        history.note_users(site.store, [digest(user)], DAY)
+        found.append(history.has_one_user(site.store))
     assert found[-4:] == [False, True, False, False]
 
 

@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from baleen_core.memory.ladder import NOTHING, Entry
+from baleen_core.memory.entries import NOTHING, Entry
 from baleen_core.memory.table import KEY_NAME, NAME, Table, today
 from baleen_core.memory.traits import digest
 from baleen_core.settings.storage import MemorySettings

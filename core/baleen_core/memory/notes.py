@@ -1,16 +1,19 @@
 """What a worker tells memory of the mail that it sees. The digests are not yet keyed."""
 
+import re
 from collections.abc import Sequence
 
 import msgspec
 
-from baleen_core.memory import ladder
-from baleen_core.memory.traits import Traits, own_id, person
+from baleen_core.memory import history
+from baleen_core.memory.entries import MAX_RECIPIENTS, Store
+from baleen_core.memory.traits import Person, Traits, own_id, person
 from baleen_core.message import header
 
 _AUTOMATIC_FIELDS = frozenset(
     b"""x-autoreply x-autorespond x-autoresponder x-auto-reply x-loop x-failed-recipients
-    x-sieve-redirected-from x-ms-exchange-inbox-rules-loop delivered-to list-id""".split()
+    x-sieve-redirected-from x-ms-exchange-inbox-rules-loop delivered-to list-id
+    x-auto-response-suppress""".split()
 )
 _AUTOMATIC_VALUES = {
     b"auto-submitted": (b"auto",),
@@ -18,34 +21,44 @@ _AUTOMATIC_VALUES = {
     b"content-type": (b"multipart/report",),
     b"return-path": (b"<>",),
 }
+_AUTOMATIC_SUBJECT = re.compile(
+    r"auto(?:matic reply|-?reply|):|out of (?:the )?office", re.IGNORECASE
+)
+_LEAVING_SUBJECT = re.compile(
+    r"(?:re: ?)?(?:please )?(?:unsub|(?:remove|leave|stop|opt.?out)(?: me\b|\W*$))", re.IGNORECASE
+)
+_LEAVING_ADDRESS = re.compile(r"unsub|opt-?out|(?:^|[-+])(?:leave|remove|request)[-+@]")
 
 
 class Scanned(msgspec.Struct, frozen=True, array_like=True, tag=0, gc=False):
     traits: Traits
     score: float
-    users: Sequence[bytes]
+    users: Sequence[bytes]  # their names
+    recipients: Sequence[bytes]  # their addresses, if it came through a list
 
-    def apply(self, store: ladder.Store, day: int) -> None:
-        ladder.note_scanned(store, self.traits, self.score, day)
-        ladder.note_users(store, self.users, day)
+    def apply(self, store: Store, day: int) -> None:
+        history.note_scanned(store, self.traits, self.score, day, self.recipients)
+        history.note_users(store, self.users, day)
 
 
 class Sent(msgspec.Struct, frozen=True, array_like=True, tag=1, gc=False):
-    author: ladder.Person
+    author: Person
     message_id: bytes
-    recipients: Sequence[ladder.Person]
+    recipients: Sequence[Person]
+    time: float
 
-    def apply(self, store: ladder.Store, day: int) -> None:
-        ladder.note_sent(store, self.author, self.message_id, self.recipients, day)
+    def apply(self, store: Store, day: int) -> None:
+        history.note_sent(store, self.author, self.message_id, self.recipients, self.time)
 
 
 Note = Scanned | Sent
 
 
-def sent(fields: header.Fields, recipients: Sequence[str]) -> Sent | None:
+def sent(fields: header.Fields, recipients: Sequence[str], time: float) -> Sent | None:
     """The note for a message that a user sent.
 
-    There is none for a bounce, an automatic reply, or mail that a list or a rule only passes on.
+    There is none for a bounce, an automatic reply, a request to unsubscribe, or mail that a list or
+    a rule only passes on.
     """
     for name, value in fields:
         if name in _AUTOMATIC_FIELDS or value.lower().startswith(_AUTOMATIC_VALUES.get(name, ())):
@@ -54,7 +67,11 @@ def sent(fields: header.Fields, recipients: Sequence[str]) -> Sent | None:
     authors = header.addresses(first.get(b"from", b""))
     if any(author.startswith("mailer-daemon@") for author in authors):
         return None
+    subject = header.decode(first.get(b"subject", b"")).strip()
+    if _AUTOMATIC_SUBJECT.match(subject) or _LEAVING_SUBJECT.match(subject):
+        return None
     # Spam is often forged as from its own recipient, and people do write to themselves.
     others = [address for address in recipients if "@" in address and address not in authors]
-    people = list(map(person, others[: ladder.MAX_RECIPIENTS]))
-    return Sent(person(authors[0] if authors else ""), own_id(first), people)
+    others = [a for a in others if not _LEAVING_ADDRESS.search(a.lower(), 0, a.rindex("@") + 1)]
+    people = list(map(person, others[:MAX_RECIPIENTS]))
+    return Sent(person(authors[0] if authors else ""), own_id(first), people, time)

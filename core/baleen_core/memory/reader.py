@@ -14,6 +14,7 @@ from pathlib import Path
 import msgspec
 
 from baleen_core.memory import ladder
+from baleen_core.memory.entries import MAX_RECIPIENTS
 from baleen_core.memory.notes import Note
 from baleen_core.memory.table import Table, today
 from baleen_core.memory.traits import Traits, person
@@ -60,7 +61,7 @@ class Recall:
     def recall(self, traits: Traits, recipients: Sequence[str]) -> Recollection | None:
         if (table := self._current()) is None:
             return None
-        people = list(map(person, recipients[: ladder.MAX_RECIPIENTS + 1]))
+        people = list(map(person, recipients[: MAX_RECIPIENTS + 1]))
         return ladder.recall(table, traits, people, today())
 
     def _current(self) -> Table | None:

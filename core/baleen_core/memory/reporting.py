@@ -1,7 +1,12 @@
 """What a report means to memory: which sender and text it is about, and for whom it holds."""
 
+from typing import Literal
+
+import msgspec
+
 from baleen_core.columns.analysis import Analysis
-from baleen_core.memory import ladder
+from baleen_core.memory.entries import MAX_RECIPIENTS
+from baleen_core.memory.reports import Report
 from baleen_core.memory.traits import Traits, digest, person, traits_of
 from baleen_core.message import Message, header, parse
 from baleen_core.sender.domains import domain_of
@@ -9,25 +14,49 @@ from baleen_core.sender.facts import Facts
 
 _DELIVERY_FIELDS = (b"x-original-to", b"delivered-to")
 
+Role = Literal["user", "only user", "administrator"]
+
+
+class Meaning(msgspec.Struct, frozen=True):
+    """A report as memory notes it, and the names behind its digests. The ledger stores this."""
+
+    traits: Traits
+    report: Report
+    sender: str
+    reporter: str
+    users: list[str]  # the addresses for which it was made
+
 
 def understand(
-    raw: bytes, facts: Facts | None, reporter: str, *, spam: bool, for_everyone: bool
-) -> tuple[Traits, ladder.Report]:
-    """The traits of a reported message, and the report as memory notes it.
-
-    `facts` are those of the message's verdict, if the ledger has it.
-    """
+    raw: bytes, facts: Facts | None, reporter: str, *, spam: bool, role: Role = "user"
+) -> Meaning:
+    """`facts` are those of the message's verdict, if the ledger has it."""
     message = parse(raw)
     # Unless we verified it, a signature may be forged. That must never count against its domain.
-    traits = traits_of(Analysis(message, facts), stored=facts is None and not spam)
+    analysis = Analysis(message, facts)
+    traits = traits_of(analysis, stored=facts is None and not spam)
     recipients = list(facts.recipients) if facts else _delivered_to(message)[:1]
-    if for_everyone:
-        return traits, ladder.Report(spam, digest(reporter), list(map(person, recipients)), True)
-    domains = [] if "@" in reporter else dict.fromkeys(map(domain_of, recipients))
-    own = [person(f"{reporter}@{domain}") for domain in domains] or [person(reporter)]
-    direct = any(person(address) in own for address in recipients)
-    aliases = [] if direct else _aliases(recipients, message, spam=spam)
-    return traits, ladder.Report(spam, digest(reporter), own, aliases=list(map(person, aliases)))
+    own: list[str] = []
+    aliases: list[str] = []
+    if role == "only user":
+        own = recipients
+    elif role == "administrator":
+        aliases = recipients
+    else:
+        domains = [] if "@" in reporter else dict.fromkeys(map(domain_of, recipients))
+        own = [f"{reporter}@{domain}" for domain in domains] or [reporter]
+        if set(map(person, own)).isdisjoint(map(person, recipients)):
+            aliases = _aliases(recipients, message, spam=spam)
+    report = Report(
+        spam,
+        digest(reporter),
+        list(map(person, own)),
+        for_everyone=role != "user",
+        aliases=list(map(person, aliases)),
+        administrator=role == "administrator",
+    )
+    users = [*own, *aliases][:MAX_RECIPIENTS]
+    return Meaning(traits, report, analysis.identity.only_address, reporter, users)
 
 
 def _delivered_to(message: Message) -> list[str]:

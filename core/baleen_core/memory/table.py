@@ -24,7 +24,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from baleen_core.files import write_atomically
-from baleen_core.memory.ladder import NOTHING, PASSING, Entry, Key
+from baleen_core.memory.entries import NOTHING, PASSING, Entry, Key
 from baleen_core.settings.storage import MemorySettings
 
 NAME, KEY_NAME = "memory", "memory.key"

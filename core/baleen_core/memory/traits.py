@@ -11,7 +11,12 @@ import msgspec
 from baleen_core.columns import hashing
 from baleen_core.columns.analysis import Analysis
 from baleen_core.columns.groups.sender import is_under_own_name
+from baleen_core.message import header
+from baleen_core.sender import world
 from baleen_core.sender.domains import domain_of, network_of, owner_of
+from baleen_core.sender.identity import MAX_LIST_BYTES, Identity
+
+Person = tuple[bytes, bytes]  # as `person` gives
 
 PROVEN = b"proven"
 BANDS, BAND_BYTES = 8, 20  # A band is five places of the text's sketch.
@@ -20,11 +25,19 @@ MAX_PARENTS = 3
 
 _MESSAGE_ID = re.compile(rb"<([^<>\s]{1,300})>")
 _VIA = re.compile(rb"[ _(]via[ _]", re.IGNORECASE)
+_MAILTO = re.compile(rb"mailto:([^\s<>?,]{1,300})", re.IGNORECASE)
+_LIST_ID = re.compile(rb"<([^<>]{1,300})>")
+_PROGRAM = re.compile(
+    r"(?:no|do[-_.]?not)[-_.]?reply|notif|(?:service|receipt|invoice|payment|billing)s?$"
+)
 _TEMPLATED = (b"text/calendar", b"message/delivery-status", b"message/disposition-notification")
+_CONVERSATION = (b"list-post", b"in-reply-to", b"references")
 _bands = struct.Struct(f"{BAND_BYTES}s" * BANDS).unpack
 
 
 class Traits(msgspec.Struct, frozen=True, array_like=True, gc=False):
+    """The ledger stores these in order, so a new field goes last."""
+
     owner: bytes  # the From address's registered domain
     address: bytes  # empty unless From has exactly one
     origin: bytes  # PROVEN, or else the client's network, so that a forger is somebody else
@@ -35,12 +48,23 @@ class Traits(msgspec.Struct, frozen=True, array_like=True, gc=False):
     parents: tuple[bytes, ...]  # the Message-IDs that it answers
     customer: bytes = b""  # its name, where a service or a list writes for many from one address
     checked: bool = True  # False if it may be proven for all we know
-    original: bool = False  # it is proven, and its name and its text both name its domain
+    original: bool = False  # it may be proven, and its name and its text both name its domain
     message_id: bytes = b""
     # The registered domain and the address of a proven guest who passes an invitation on.
-    guest: tuple[bytes, bytes] | None = None
+    guest: Person | None = None
     # The same of the author of the message that a bounce returns, and that message's id.
     returned: tuple[bytes, bytes, bytes] | None = None
+    undecided: bool = False  # Only a failure of DNS may have left it unproven.
+    company: bool = False  # Not just anyone can have an address in its domain.
+    service: bool = False  # It has standing in the world.
+    newsletter: bool = False  # It offers to unsubscribe, and is no part of a conversation.
+    stream: bytes = b""  # which of its sender's kinds of mail it is: by name, list and the above
+    mailing_list: Person | None = None  # that it truly came through
+    list_address: bool = False  # Mail to its From address is a post, or unsubscribes.
+
+
+def as_proven(traits: Traits) -> Traits:
+    return msgspec.structs.replace(traits, origin=PROVEN, checked=True, undecided=False)
 
 
 def digest(name: str | bytes) -> bytes:
@@ -54,7 +78,7 @@ def user_of(address: str) -> str:
 
 
 @lru_cache(maxsize=1024)
-def person(address: str) -> tuple[bytes, bytes]:
+def person(address: str) -> Person:
     """The digests of an address's registered domain, and of the address itself."""
     return digest(owner_of(address)), digest(f"{user_of(address)}@{domain_of(address)}")
 
@@ -87,6 +111,12 @@ def traits_of(analysis: Analysis, *, stored: bool = False) -> Traits:
     invites = any(part.media_type == b"text/calendar" for part in analysis.message.parts)
     enclosures = analysis.message.enclosures if identity.is_bounce else []
     returned = enclosures[0].header_alone() if enclosures else None
+    undecided = identity.proof == "unchecked" and bool(analysis.facts.checks)
+    credible = identity.is_credible or undecided
+    list_address = _is_list_address(identity, headers)
+    service = credible and not (shared or list_address) and _is_service(identity)
+    newsletter = b"list-unsubscribe" in headers and headers.keys().isdisjoint(_CONVERSATION)
+    kind = b"%d %b %b" % (newsletter, _list_id(headers), analysis.display_name.strip('" ').encode())
     return Traits(
         owner=owner,
         address=address,
@@ -98,11 +128,57 @@ def traits_of(analysis: Analysis, *, stored: bool = False) -> Traits:
         parents=message_ids(headers.get(b"references", b"") + headers.get(b"in-reply-to", b"")),
         customer=digest(analysis.display_name.strip('" ')) if shared else b"",
         checked=identity.proof != "unchecked",
-        original=proven and is_under_own_name(analysis),
+        original=credible and is_under_own_name(analysis),
         message_id=own_id(headers),
         guest=person(identity.service) if invites and identity.service else None,
         returned=(*person(returned.sender), own_id(returned.headers)) if returned else None,
+        undecided=undecided,
+        company=not identity.is_free_mailbox,
+        service=service,
+        newsletter=newsletter,
+        stream=digest(kind),
+        mailing_list=_list_of(identity, headers, service=service),
+        list_address=list_address,
     )
+
+
+def _is_service(identity: Identity) -> bool:
+    """Whether people know its domain, or it is a program at a domain that bans forgery."""
+    if world.is_established(identity.domain):
+        return True
+    guarded = identity.facts.enforced or identity.proof == "unchecked"
+    return (
+        guarded and not identity.is_free_mailbox and bool(_PROGRAM.match(user_of(identity.address)))
+    )
+
+
+def _mailto(headers: Mapping[bytes, bytes], field: bytes) -> list[str]:
+    found = _MAILTO.findall(headers.get(field, b"")[:MAX_LIST_BYTES])
+    return [address for one in found for address in header.addresses(one)]
+
+
+def _list_id(headers: Mapping[bytes, bytes]) -> bytes:
+    value = headers.get(b"list-id", b"")[:MAX_LIST_BYTES].lower()
+    return found[1] if (found := _LIST_ID.search(value)) else value
+
+
+def _is_list_address(identity: Identity, headers: Mapping[bytes, bytes]) -> bool:
+    named = [*_mailto(headers, b"list-post"), *_mailto(headers, b"list-unsubscribe")]
+    if named and person(identity.address) in map(person, named):
+        return True
+    # A list that doesn't say where to post still shows that it has rewritten From.
+    return bool(identity.list_owner == identity.author and _VIA.search(headers.get(b"from", b"")))
+
+
+def _list_of(identity: Identity, headers: Mapping[bytes, bytes], *, service: bool) -> Person | None:
+    """The list's own address, or else its id. A service's notices are no list."""
+    owner = identity.list_owner
+    if not owner or (service and owner == identity.author):
+        return None
+    for address in _mailto(headers, b"list-post"):
+        if owner_of(address) == owner:
+            return person(address)
+    return (digest(owner), digest(name)) if (name := _list_id(headers)) else None
 
 
 def _bands_of(analysis: Analysis) -> tuple[bytes, ...]:

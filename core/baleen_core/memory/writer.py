@@ -8,20 +8,23 @@ import contextlib
 import hmac
 import logging
 import pwd
+import time
 from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 import sqlalchemy as sql
+from msgspec.structs import replace
 
-from baleen_core.memory import ladder, reporting
-from baleen_core.memory.ladder import NOTHING, Entry, Key
+from baleen_core.memory import effects, history, reporting, reports
+from baleen_core.memory.entries import DAY_SECONDS, NOTHING, Entry, Key, Store
 from baleen_core.memory.notes import Note
+from baleen_core.memory.reporting import Meaning, Role
 from baleen_core.memory.table import ENTRY_BYTES, NAME, Rows, Table, today
 from baleen_core.memory.traits import person
 from baleen_core.message import header
 from baleen_core.settings.storage import MemorySettings
 from baleen_core.store.directory import locked
-from baleen_core.store.ledger import expiry, schema, verdicts
+from baleen_core.store.ledger import expiry, remembered, schema, verdicts
 from baleen_core.store.ledger.database import Database
 from baleen_core.store.ledger.queue import claimed_id
 from baleen_core.store.ledger.reports import Label
@@ -69,54 +72,93 @@ class Memory:
         with self._held() as table:
             if not table.heading.settings.enabled:
                 return
-        site_wide = self.site_wide_reporters({label.reporter for label in labels})
-        meanings = []
+        understood = list(self._understood(connection, (one for one in labels if not one.bulk)))
+        for label, meaning in understood:
+            remembered.keep(self._database, connection, label, meaning)
+        with self._editing(connection) as (_, store):
+            for label, meaning in understood:
+                # One that waited since an earlier day, or met a wrong clock, counts from now.
+                moment = label.time if label.time // DAY_SECONDS == today() else time.time()
+                reports.note_report(store, meaning.traits, meaning.report, moment)
+
+    def _understood(
+        self, connection: sql.Connection, labels: Iterable[Label]
+    ) -> Iterator[tuple[Label, Meaning]]:
         for label in labels:
             fields, body = header.split(label.raw)
             claim = (claimed_id(fields), body)
             (facts,) = verdicts.recorded_facts(self._database, connection, [claim])
+            spam, role = label.spam and not label.withdrawn, self._role(label.reporter)
             try:
-                traits, report = reporting.understand(
-                    label.raw,
-                    facts,
-                    label.reporter,
-                    spam=label.spam and not label.withdrawn,
-                    for_everyone=label.reporter in site_wide,
+                meaning = reporting.understand(
+                    label.raw, facts, label.reporter, spam=spam, role=role
                 )
-                meanings.append((traits, report._replace(withdrawn=label.withdrawn)))
             except Exception:  # One message must not hold up every report behind it.
                 log.exception("a report is kept for training, but memory could not read it")
-        with self._editing(connection) as (_, store):
-            for traits, report in meanings:
-                ladder.note_report(store, traits, report, today())
+                continue
+            report = meaning.report._replace(withdrawn=label.withdrawn)
+            yield label, replace(meaning, report=report)
 
-    def site_wide_reporters(self, reporters: set[str]) -> set[str]:
-        """Those whose one report holds for everyone: the administrator, or the only user."""
-        with self._held() as table:
-            one_user = table.heading.settings.one_user
-            if ladder.has_one_user(table) if one_user is None else one_user:
-                return reporters
+    def _role(self, reporter: str) -> Role:
         administrators = {"root"}
         with contextlib.suppress(KeyError):
             administrators.add(pwd.getpwuid(self._database.state_dir.stat().st_uid).pw_name)
-        return reporters & administrators
+        if reporter in administrators:
+            return "administrator"
+        with self._held() as table:
+            one_user = table.heading.settings.one_user
+            one_user = history.has_one_user(table) if one_user is None else one_user
+        return "only user" if one_user else "user"
 
-    def forget(self, name: str, bands: Iterable[bytes]) -> int:
-        """Remove all about an address or a domain, and these bands of text. Count the entries."""
-        with self._database.writing() as connection, self._editing(connection) as (table, store):
+    def site_wide_reporters(self, reporters: set[str]) -> set[str]:
+        """Those whose one report holds for everyone: the administrator, or the only user."""
+        return {reporter for reporter in reporters if self._role(reporter) != "user"}
 
-            def among(rows: Rows, field: str, digests: Iterable[bytes]) -> np.ndarray:
-                return np.isin(
-                    rows[field], np.frombuffer(b"".join(map(table.part, digests)), "<u4")
-                )
+    def _record_earlier_reports(self) -> None:
+        """After an upgrade, record the reports whose text the ledger still has."""
+        with self._database.writing() as connection:
+            for label, meaning in self._understood(connection, remembered.unrecorded(connection)):
+                remembered.keep(self._database, connection, label, meaning, overwrite=False)
 
-            field, own = ("address", person(name)[1]) if "@" in name else ("owner", person(name)[0])
-            texts = list(bands)
-            keys = list(
-                table.keys_where(lambda r: among(r, field, [own]) | among(r, "address", texts))
-            )
-            for key in keys:
-                store.put(key, NOTHING)
+    def effects(self) -> list[effects.Effect]:
+        """What the recorded reports now junk or pass, newest first."""
+        self._record_earlier_reports()
+        self.follow()
+        with self._database.reading() as connection:
+            records = remembered.read(self._database, connection, Meaning)
+            with self._held() as table:
+                settings = table.heading.settings
+        return effects.in_force(table, records, settings.days, today()) if settings.enabled else []
+
+    def forget(self, name: str) -> int:
+        """Remove all about an address or a domain, and its reported texts. Count the entries."""
+        self._record_earlier_reports()
+        owner, address = person(name) if "@" in name else (person(name)[0], b"")
+        with self._database.writing() as connection:
+            own = [
+                record
+                for record in remembered.read(self._database, connection, Meaning)
+                if (traits := record.content.traits).owner == owner
+                and address in (b"", traits.address)
+            ]
+            remembered.drop(connection, own)
+            bands = [band for record in own for band in record.content.traits.bands]
+            with self._editing(connection) as (table, store):
+
+                def among(rows: Rows, field: str, digests: Iterable[bytes]) -> np.ndarray:
+                    parts = np.frombuffer(b"".join(map(table.part, digests)), "<u4")
+                    return np.isin(rows[field], parts)
+
+                def is_about(rows: Rows) -> np.ndarray:
+                    named = among(rows, "address" if address else "owner", [address or owner])
+                    return np.asarray(named | among(rows, "address", bands))
+
+                # The text of other senders' reports, or of one with no record, would still count.
+                mark = reports.forgotten_keys(owner, address)[0]
+                keys = set(table.keys_where(is_about)) - {table.stored_key(mark)}
+                for key in keys:
+                    store.put(key, NOTHING)
+                store[mark] = Entry(1, 0, today())
         return len(keys)
 
     def follow(self) -> None:
@@ -131,12 +173,14 @@ class Memory:
         with self._database.reading() as connection, self._held() as table:
             settings = table.heading.settings
             spans = [
-                (int(start // schema.DAY_SECONDS), int(end // schema.DAY_SECONDS))
+                (int(start // DAY_SECONDS), int(end // DAY_SECONDS))
                 for start, end in expiry.expired(connection, settings.days)
             ]
             for start, end in spans:
                 for key in table.keys_where(lambda r: (r["day"] >= start) & (r["day"] < end)):  # noqa: B023
                     table.put(key, NOTHING)
+        self._record_earlier_reports()
+        remembered.prune(self._database, settings.days)
         if self._database.shared:
             most = settings.megabytes * 1_000_000 // ENTRY_BYTES
             surplus = sql.select(shared.c.key).order_by(shared.c.turn.desc()).offset(most)
@@ -147,7 +191,7 @@ class Memory:
                 connection.execute(shared.delete().where(shared.c.key.in_(surplus)))
 
     @contextlib.contextmanager
-    def editing(self) -> Iterator[ladder.Store]:
+    def editing(self) -> Iterator[Store]:
         if self._database.id and not self._database.shared:  # It spares each lot a transaction.
             with self._held() as table:
                 yield table

@@ -201,7 +201,8 @@ class Model:
     ) -> Score:
         """The score of a message for which the model gave these terms, and memory held this."""
         remembered = self._memory_terms(held, has_sender) if held else {}
-        score = add_up(terms, remembered, held.ruling if held else "", required, overruling)
+        ruling, reported = (held.ruling, held.report_points) if held else ("", 0.0)
+        score = add_up(terms, remembered, ruling, required, overruling, reported)
         if not math.isfinite(score.alone):
             raise ModelError(f"the model {self.manifest.id} gave a score that is not a number")
         return score

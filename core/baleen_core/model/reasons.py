@@ -28,8 +28,8 @@ DECISIONS = {
     "protected-name": "it uses a protected name from another address",
     "rescued": "a recipient rescued earlier mail from this sender",
     "reply": "it is a reply from someone whom a user wrote to",
-    "reported": "the recipient reported this sender, or a near copy, as spam",
-    "campaign": "this sender, or a near copy, has been reported as spam for everyone",
+    "reported": "the recipient reported this sender, its list or a near copy as spam",
+    "campaign": "users or the administrator reported this sender, or a near copy, as spam",
 }
 REMARKS = {
     "first-mail": "first mail from this sender, as far as memory knows",

@@ -13,6 +13,11 @@ from baleen_core.sender.facts import Ruling
 
 BY_MODEL, BY_HISTORY = "score", "history"
 PASSING: tuple[Ruling, ...] = ("rescued", "reply")
+JUNKING: tuple[Ruling, ...] = ("reported", "campaign")
+BY_REPORTS: Ruling = "campaign"
+# With those of a bad history. Mail that the model puts further below the threshold is plainly
+# wanted, and other people's reports can't junk it.
+MOST_REPORT_POINTS = 6.0
 JUST_BELOW = 0.1  # the threshold, so that the rounded score in a header shows it too
 # People mostly attach, and mail servers mostly return, wanted mail. It also looks odder than it is,
 # with nothing of its header verified. So an enclosed message must be this much more plainly spam.
@@ -46,19 +51,25 @@ def add_up(
     ruling: Ruling = "",
     required: float = SPAM_SCORE,
     overruling: Terms = NO_TERMS,
+    report_points: float = 0.0,
 ) -> Score:
-    """The model's terms and memory's, and then what a ruling needs to cross `required`.
+    """The model's terms and memory's, and then the reports' points or a ruling's.
 
-    `overruling` names the lists and rules that apply, each with the score that it sets. The first
-    of them takes memory's place.
+    A ruling adds what it needs to cross `required`. `overruling` names the lists and rules that
+    apply, each with the score that it sets. The first of them takes memory's place.
     """
     alone = sum(of_model.values())
     terms, total = {**of_model, **of_memory}, alone + sum(of_memory.values())
+    by_memory = ruling or BY_HISTORY
     if ruling:
         ruled = min(total, required - JUST_BELOW) if ruling in PASSING else max(total, required)
         terms[ruling], total = ruled - total, ruled
+    elif (tip := min(report_points, MOST_REPORT_POINTS - (total - alone))) > 0:
+        if total < required <= total + tip:
+            by_memory = BY_REPORTS
+        terms[BY_REPORTS], total = tip, total + tip
     changed = (total >= required) != (alone >= required)
-    decided_by = (ruling or BY_HISTORY) if changed else BY_MODEL
+    decided_by = by_memory if changed else BY_MODEL
     score = Score(total, terms, alone, decided_by, (ruling,) if ruling else ())
     if not overruling:
         return score

@@ -45,6 +45,7 @@ class Recollection(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
     # A user sent this very message lately, or sent this invitation to the guest who passes it on.
     returning: bool = False
     own_bounce: bool = False  # it is a bounce, and a user sent the message that it encloses
+    report_points: float = 0.0  # what people's reports add to the score, short of a ruling
 
 
 class Facts(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):

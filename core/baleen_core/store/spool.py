@@ -40,6 +40,7 @@ class Slip(msgspec.Struct, frozen=True, omit_defaults=True):
     time: Annotated[float, msgspec.Meta(ge=0)]
     moved_to: str = ""
     uploaded: bool = False  # by IMAP's APPEND, which may or may not be a move
+    bulk: bool = False  # It came with others, as from a whole mailbox, and so only teaches.
 
 
 class Report(NamedTuple):
@@ -57,12 +58,13 @@ class Spool:
         self.path = state_dir / SPOOL
         self._state_dir = state_dir
 
-    def drop(self, raw: bytes, *, spam: bool, reporter: str) -> None:
+    def drop(self, raw: bytes, *, spam: bool, reporter: str, bulk: bool = False) -> None:
         """Leave a report. An empty `reporter` stands for the account that we run as."""
         if os.geteuid() == 0:  # The file won't say so, since root writes as the daemon's user.
             reporter = reporter or "root"
+        slip = Slip(version=1, spam=spam, reporter=reporter, time=time.time(), bulk=bulk)
         with as_owner(self._state_dir):
-            self._write(Slip(version=1, spam=spam, reporter=reporter, time=time.time()), raw)
+            self._write(slip, raw)
 
     def _write(self, slip: Slip, raw: bytes) -> None:
         # The random part is what keeps one reporter from opening another's file.

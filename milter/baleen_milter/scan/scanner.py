@@ -11,15 +11,15 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from baleen_core.columns.analysis import Analysis
-from baleen_core.memory.ladder import MAX_RECIPIENTS
+from baleen_core.memory.entries import MAX_RECIPIENTS
 from baleen_core.memory.notes import Note, Scanned, sent
 from baleen_core.memory.reader import NoteQueue, Recall
-from baleen_core.memory.traits import Traits, digest, traits_of, user_of
+from baleen_core.memory.traits import Traits, digest, person, traits_of, user_of
 from baleen_core.message import Message, gtube, header, parse
 from baleen_core.model.manifest import SPAM_SCORE, Manifest
 from baleen_core.model.model import Model
 from baleen_core.model.reasons import chief, written
-from baleen_core.model.score import BY_MODEL
+from baleen_core.model.score import BY_MODEL, JUNKING
 from baleen_core.sender.domains import owner_of
 from baleen_core.sender.facts import Facts
 from baleen_core.sender.identity import ROLE_ACCOUNTS, Identity, own_domains
@@ -208,15 +208,19 @@ class Scanner:
         )
         if not recorded:
             self._counters.count("errors", "ledger")
-        if scan.traits and not decision.overruled:
-            users = {user_of(address) for address in scan.facts.recipients[:MAX_RECIPIENTS]}
-            self._note(Scanned(scan.traits, scan.score, list(map(digest, users - ROLE_ACCOUNTS))))
+        # Mail that reports junked was not kept, so it earns its sender no standing.
+        if scan.traits and not decision.overruled and decision.reason not in JUNKING:
+            recipients = scan.facts.recipients[:MAX_RECIPIENTS]
+            users = list(map(digest, set(map(user_of, recipients)) - ROLE_ACCOUNTS))
+            members = [person(one)[1] for one in recipients] if scan.traits.mailing_list else []
+            self._note(Scanned(scan.traits, scan.score, users, members))
 
     def record_outbound(self, inbound: Inbound) -> None:
         """Note whom a user wrote to."""
         if self._memory and inbound.envelope.sender:
             raw, body_start = inbound.text()
-            if note := sent(header.read(raw, 0, body_start)[0], inbound.envelope.recipients):
+            fields = header.read(raw, 0, body_start)[0]
+            if note := sent(fields, inbound.envelope.recipients, time.time()):
                 self._note(note)
 
     def _note(self, note: Note) -> None:

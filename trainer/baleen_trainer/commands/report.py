@@ -7,7 +7,8 @@ the spool, and imports neither numpy nor the database library.
 import argparse
 import re
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from itertools import chain, islice
 from pathlib import Path
 
 from baleen_core.errors import BaleenError
@@ -19,6 +20,7 @@ from baleen_trainer.sources.mail import Mail, Skip, print_skipped, read_stream
 from baleen_trainer.sources.wrappers import unwrapped
 
 STANDARD_INPUT = "-"
+BULK_NOTE = "The next retraining learns them. To act on a message at once, report it by itself."
 _MAY_ENCLOSE = re.compile(rb"message/|multipart/(?:mixed|digest)|\.eml", re.IGNORECASE)
 
 
@@ -63,9 +65,13 @@ def run(args: argparse.Namespace) -> int:
         skipped.append(name)
         print_skipped(name, reason)
 
-    reported = 0
-    for raw in _messages(args, skip):
-        _drop(state_dir, raw, spam=args.spam, reporter=printable(args.reporter)[:MAX_REPORTER])
+    # All are opened first, so that a mistyped path stops the command before it reports anything.
+    sources = [_read(path, skip, spam=args.spam) for path in args.paths or [STANDARD_INPUT]]
+    mails = chain.from_iterable(sources)
+    first = list(islice(mails, 2))
+    reporter, bulk, reported = printable(args.reporter)[:MAX_REPORTER], len(first) > 1, 0
+    for raw in _messages(chain(first, mails), args, skip):
+        _drop(state_dir, raw, spam=args.spam, reporter=reporter, bulk=bulk)
         reported += 1
     if not reported:
         raise BaleenError("found no message to report")
@@ -73,13 +79,13 @@ def run(args: argparse.Namespace) -> int:
         f"Reported {reported:,} message{'s' * (reported != 1)} as {'spam' if args.spam else 'ham'}"
     )
     print(f"{summary}, and skipped {len(skipped):,}." if skipped else f"{summary}.")
+    if bulk:
+        print(BULK_NOTE, file=sys.stderr)
     return 0
 
 
-def _messages(args: argparse.Namespace, skip: Skip) -> Iterator[bytes]:
-    # All are opened first, so that a mistyped path stops the command before it reports anything.
-    sources = [_read(path, skip, spam=args.spam) for path in args.paths or [STANDARD_INPUT]]
-    for mail in (mail for source in sources for mail in source):
+def _messages(mails: Iterable[Mail], args: argparse.Namespace, skip: Skip) -> Iterator[bytes]:
+    for mail in mails:
         if len(mail.raw) > MAX_REPORT_BYTES:
             skip(mail.source, f"it is larger than {MAX_REPORT_BYTES >> 20} MB")
         elif (original := unwrapped(mail.raw)) != mail.raw:
@@ -109,11 +115,11 @@ def _read(path: str, skip: Skip, *, spam: bool) -> Iterator[Mail]:
     return read_only(Path(path), skip, lambda line: print(printable(line)), spam=spam)
 
 
-def _drop(state_dir: Path, raw: bytes, *, spam: bool, reporter: str) -> None:
+def _drop(state_dir: Path, raw: bytes, *, spam: bool, reporter: str, bulk: bool) -> None:
     spool = Spool(state_dir)
     try:
         if not spool.path.exists():
             prepare(state_dir)
-        spool.drop(raw, spam=spam, reporter=reporter)
+        spool.drop(raw, spam=spam, reporter=reporter, bulk=bulk)
     except OSError as error:
         raise BaleenError(f"cannot leave the report in {spool.path}: {error.strerror}") from error

@@ -13,7 +13,7 @@ import numpy as np
 from baleen_core.columns import PRIORS, group_of
 from baleen_core.columns.groups import memory
 from baleen_core.columns.weights import Floats
-from baleen_core.memory import ladder
+from baleen_core.memory import entries, history, ladder
 from baleen_core.model.manifest import SPAM_SCORE
 from baleen_core.sender.facts import Recollection
 from baleen_trainer import tuning
@@ -35,18 +35,18 @@ def days_of(examples: Sequence[Example]) -> list[int]:
     ]
 
 
-def seed(store: ladder.Store, examples: Sequence[Example], days: Iterable[int]) -> None:
+def seed(store: entries.Store, examples: Sequence[Example], days: Iterable[int]) -> None:
     """Note sorted mail, as if a model had judged each message rightly."""
     for example, day in zip(examples, days, strict=True):
-        ladder.note_scanned(store, example.features.traits, ladder.CLEAR_SPAM * example.spam, day)
+        history.note_scanned(store, example.features.traits, history.CLEAR_SPAM * example.spam, day)
 
 
 def recollections(examples: Sequence[Example], scores: Floats) -> list[Recollection]:
     """What memory would have held for each. As in the daemon, it notes scores and not labels."""
-    store, held = ladder.Scratch(), []
+    store, held = entries.Scratch(), []
     for example, score, day in zip(examples, scores.tolist(), days_of(examples), strict=True):
         held.append(ladder.recall(store, example.features.traits, (), day))
-        ladder.note_scanned(store, example.features.traits, score, day)
+        history.note_scanned(store, example.features.traits, score, day)
     return held
 
 

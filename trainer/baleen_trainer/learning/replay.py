@@ -12,11 +12,11 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from baleen_core.columns.weights import Floats
-from baleen_core.memory import ladder
+from baleen_core.memory import entries, history, ladder, reports
 from baleen_core.memory.traits import person
 from baleen_core.model.manifest import SPAM_SCORE
 from baleen_core.model.model import Model
-from baleen_core.model.score import BY_HISTORY, BY_MODEL, Score
+from baleen_core.model.score import BY_HISTORY, BY_MODEL, JUNKING, Score
 from baleen_trainer.features.examples import DAY, Example
 from baleen_trainer.features.extraction import Plan
 from baleen_trainer.folds import Flags
@@ -66,7 +66,7 @@ class Site:
         self._users, self._chance = users, random.Random(seed)
         self._on_their_way: deque[tuple[int, Example]] = deque()
         self._mistakes = self._delivered = 0
-        self._memory = ladder.Scratch()
+        self._memory = entries.Scratch()
         days = points.days_of(learned)
         points.seed(self._memory, learned, (day + today - 1 - days[-1] for day in days))
 
@@ -76,7 +76,8 @@ class Site:
         self.take_reports(day)
         user = f"{self._chance.randrange(self._users.count)}@site"
         served = self.peek(example, score, model, user)
-        ladder.note_scanned(self._memory, traits, score, day)
+        if served.decided_by not in JUNKING:
+            history.note_scanned(self._memory, traits, score, day, [person(user)[1]])
         score, flagged = served.total, served.total >= SPAM_SCORE
         overruled = served.decided_by not in (BY_MODEL, BY_HISTORY)
         judged = retraining.with_verdict(example, score, overruled=overruled)
@@ -117,8 +118,8 @@ class Site:
             self.filed[row] = replace(report, reporter=None)
             self.reports.append(report)
             user = person(report.reporter or "")
-            word = ladder.Report(report.spam, user[1], [user], report.for_everyone)
-            ladder.note_report(self._memory, report.features.traits, word, day)
+            said = reports.Report(report.spam, user[1], [user], report.for_everyone)
+            reports.note_report(self._memory, report.features.traits, said, day * DAY)
 
 
 def replay(

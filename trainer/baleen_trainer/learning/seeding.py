@@ -4,12 +4,13 @@ Senders are taken only once, and Sent folders only from the day of the last time
 `baleen forget` removed stays away.
 """
 
+import time
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from msgspec.structs import replace
 
-from baleen_core.memory import ladder, notes
+from baleen_core.memory import entries, history, notes
 from baleen_core.memory.table import today
 from baleen_core.memory.traits import PROVEN
 from baleen_core.message import header
@@ -34,8 +35,8 @@ def seed_memory(
     if not settings.memory.enabled:
         return ""
     with site.remembering(settings.memory) as store:
-        since = 0 if anew else store[ladder.SEEDED].day
-    found, written = ladder.Scratch(), 0
+        since = 0 if anew else store[entries.SEEDED].day
+    found, written = entries.Scratch(), 0
     if not since:
         _senders(found, examples, verified=settings.dns.enabled)
     for day, note in sorted(_sent(sources, since), key=lambda pair: pair[0]):
@@ -45,12 +46,13 @@ def seed_memory(
         for key, entry in found.items():
             known = store[key]
             if today() - entry.day <= settings.memory.days and entry.day > known.day:
-                store[key] = known._replace(day=entry.day) if known.day else entry
-        store[ladder.SEEDED] = ladder.Entry(1, 0, today())
+                is_count = known.day and not key[2].startswith(history.WRITTEN_BY)
+                store[key] = known._replace(day=entry.day) if is_count else entry
+        store[entries.SEEDED] = entries.Entry(1, 0, today())
     return "" if since else f"Memory knows the senders of this mail, and {written:,} sent messages."
 
 
-def _senders(found: ladder.Store, examples: Sequence[Example], *, verified: bool) -> None:
+def _senders(found: entries.Store, examples: Sequence[Example], *, verified: bool) -> None:
     days = points.days_of(examples)
     undated = [day for day, e in zip(days, examples, strict=True) if e.arrival is None]
     for example, day in zip(examples, days, strict=True):
@@ -60,7 +62,9 @@ def _senders(found: ladder.Store, examples: Sequence[Example], *, verified: bool
         # A stored signature may be forged, so spam never counts against a proven name.
         if not (example.spam and traits.origin == PROVEN):
             day += today() - 1 - undated[-1] if example.arrival is None else 0
-            ladder.note_scanned(found, traits, ladder.CLEAR_SPAM * example.spam, min(day, today()))
+            history.note_scanned(
+                found, traits, history.CLEAR_SPAM * example.spam, min(day, today())
+            )
 
 
 def _sent(sources: Sequence[Source], since: int) -> Iterator[tuple[int, notes.Sent]]:
@@ -68,9 +72,10 @@ def _sent(sources: Sequence[Source], since: int) -> Iterator[tuple[int, notes.Se
         if source.kind not in ("mailboxes", "ham"):
             continue
         for mail in read_own(Path(source.path), source.special_use):
-            day = min(int((mail.arrival or 0) // DAY), today())
+            moment = min(mail.arrival or 0, time.time())
+            day = int(moment // DAY)
             fields = header.split(header_of(mail.raw))[0] if day >= since else []
             named = [value for name, value in fields if name in (b"to", b"cc", b"bcc")]
-            note = notes.sent(fields, header.addresses(b",".join(named)))
+            note = notes.sent(fields, header.addresses(b",".join(named)), moment)
             if note and note.recipients:
                 yield day, note

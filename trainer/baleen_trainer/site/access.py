@@ -6,11 +6,12 @@ Root's rights are set aside during each call and only then, so the caller can st
 import contextlib
 import sys
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from baleen_core.errors import BaleenError
-from baleen_core.memory.ladder import Store
+from baleen_core.memory.effects import Effect
+from baleen_core.memory.entries import Store
 from baleen_core.memory.writer import Memory
 from baleen_core.sender.facts import Facts
 from baleen_core.settings.storage import LedgerSettings, MemorySettings
@@ -76,9 +77,13 @@ class Site:
         with self._access() as database, database.reading() as connection:
             return verdicts.recorded_facts(database, connection, claims)
 
-    def forget(self, name: str, bands: Iterable[bytes]) -> int:
+    def memory_effects(self) -> list[Effect]:
         with self._access():
-            return self._memory.forget(name, bands)
+            return self._memory.effects()
+
+    def forget(self, name: str) -> int:
+        with self._access():
+            return self._memory.forget(name)
 
     @contextlib.contextmanager
     def remembering(self, settings: MemorySettings) -> Iterator[Store]:

@@ -1,11 +1,12 @@
-"""The two options by which a command finds the site's state."""
+"""The options by which a command finds the site's state, and names a sender in it."""
 
 import argparse
 from pathlib import Path
 
 import msgspec
 
-from baleen_core.settings import DEFAULT_PATH, Settings, load_settings
+from baleen_core.errors import BaleenError
+from baleen_core.settings import ADDRESS_OR_DOMAIN, DEFAULT_PATH, Settings, load_settings
 
 
 def add_site_arguments(parser: argparse.ArgumentParser) -> None:
@@ -20,3 +21,10 @@ def add_site_arguments(parser: argparse.ArgumentParser) -> None:
 def site_settings(args: argparse.Namespace) -> Settings:
     settings = load_settings(args.config)
     return msgspec.structs.replace(settings, state_dir=args.state_dir or settings.state_dir)
+
+
+def address_or_domain(argument: str) -> str:
+    name = argument.strip("<> ").lower().removeprefix("*").removeprefix("@")
+    if not ADDRESS_OR_DOMAIN.fullmatch(name):
+        raise BaleenError(f"{name!r} is neither user@example.org nor example.org")
+    return name

@@ -56,6 +56,7 @@ class Label:
     audited: bool = False
     uploaded: bool = False
     withdrawn: bool = False  # It takes back a report that turned out to be part of a migration.
+    bulk: bool = False  # It only teaches, and memory leaves it out.
 
 
 class Intake(NamedTuple):
@@ -142,7 +143,7 @@ def _label(database: Database, report: Report) -> Label:
         reporter = account
     slip = report.slip
     reporter = database.storable(reporter)
-    return Label(report.raw, slip.spam, reporter, slip.time, uploaded=slip.uploaded)
+    return Label(report.raw, slip.spam, reporter, slip.time, uploaded=slip.uploaded, bulk=slip.bulk)
 
 
 def _is_early(connection: sql.Connection, label: Label, patient: bool) -> bool:
@@ -175,7 +176,7 @@ def store(database: Database, connection: sql.Connection, label: Label) -> _Outc
     """Keep a label and its message, unless the reporter has since said otherwise."""
     fields, body = split(label.raw)
     verdict_id, body_digest = claimed_id(fields), text_digest(body)
-    message = keyed(database.key, _fingerprint(fields, body_digest))
+    message = keyed(database.key, fingerprint(fields, body_digest))
     digest = keyed(database.key, body_digest) if verdict_id else message
     verdict, text = _verdict(connection, verdict_id, digest), excerpt(label.raw)
     row = {"reporter": label.reporter, "claimed_id": verdict_id, "digest": digest}
@@ -191,7 +192,7 @@ def store(database: Database, connection: sql.Connection, label: Label) -> _Outc
     return _Outcome((label.reporter, verdict_id, digest), outcome, changed, text)
 
 
-def _fingerprint(fields: Fields, body_digest: bytes) -> bytes:
+def fingerprint(fields: Fields, body_digest: bytes) -> bytes:
     """A digest of From, Subject and body, which all copies share whatever their ids."""
     first = dict(reversed(fields))
     digests = [text_digest(first.get(name, b"")) for name in (b"from", b"subject")]

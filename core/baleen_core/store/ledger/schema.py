@@ -27,12 +27,14 @@ from sqlalchemy.schema import CreateColumn
 
 from baleen_core.settings.storage import MAX_DAYS
 
-VERSION = 2
+VERSION = 3
 HOUR_SECONDS = 3600
 DAY_SECONDS = 24 * HOUR_SECONDS
 # Only the front of the audit's queue is indexed. At any large site the audit never gets further.
 INDEXED_AUDIT_RANK = 0.001
 MIN_REPORT_SIZE = 4096  # So that a quota in bytes bounds the rows too.
+# A name in `about`, for as long as `remembered` lacks the reports from before version 3.
+UNRECORDED = "unrecorded_reports"
 
 _ID = Text().with_variant(Text(collation="C"), "postgresql")
 
@@ -113,6 +115,16 @@ reports = Table(
     # What it takes of the reporter's quota: 0 once it no longer holds the message's text.
     Column("size", Integer, nullable=False, server_default=str(MIN_REPORT_SIZE)),
     Column("uploaded", Boolean, nullable=False, server_default=false()),
+)
+
+# What memory made of each report, as `remembered` describes. It lasts as long as memory's entries.
+remembered = Table(
+    "remembered",
+    metadata,
+    Column("key", LargeBinary, primary_key=True),
+    Column("reporter", Text, nullable=False),
+    Column("time", Double, nullable=False, index=True),
+    Column("sealed", LargeBinary, nullable=False),
 )
 
 # Each reporter's latest run of uploads by IMAP.
@@ -206,4 +218,9 @@ def _from_version_1(connection: Connection) -> None:
         connection.execute(days.insert(), rows)
 
 
-UPGRADES: dict[int, Callable[[Connection], None]] = {1: _from_version_1}
+def _from_version_2(connection: Connection) -> None:
+    remembered.create(connection, checkfirst=True)
+    connection.execute(about.insert().values(name=UNRECORDED, value="1"))
+
+
+UPGRADES: dict[int, Callable[[Connection], None]] = {1: _from_version_1, 2: _from_version_2}

@@ -1,0 +1,1 @@
+"""A simulated company, for what reports and memory add to false positives and to the catch."""

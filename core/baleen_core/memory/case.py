@@ -1,0 +1,170 @@
+"""The reports that bear on one message: who objects to it, and what the rest add up to."""
+
+from collections.abc import Sequence
+
+from baleen_core.lazy import lazy
+from baleen_core.memory import history, reports
+from baleen_core.memory.entries import (
+    DAY_SECONDS,
+    EVERYONE,
+    Entry,
+    Store,
+    of_sender,
+    sender_key,
+)
+from baleen_core.memory.reports import ADMINISTRATOR, FADE_DAYS, NEAR_COPY
+from baleen_core.memory.traits import PROVEN, Traits
+from baleen_core.model.score import MOST_REPORT_POINTS
+
+# By the number of people who agree. One report may be a slip.
+REPORT_POINTS = (0.0, 2.0, MOST_REPORT_POINTS)
+# What a name is worth, in days of kept mail: a service's, and that of a sender under its own name.
+SERVICE_DAYS, OWN_NAME_DAYS = 30, 1
+
+
+class Case:
+    """The reports that bear on one message."""
+
+    def __init__(self, store: Store, traits: Traits, day: int) -> None:
+        self.store, self.traits, self.day = store, traits, day
+        self._sender_votes = of_sender(store, traits, b"reports")
+        votes = ((band, store[b"", band, b"reports"]) for band in traits.bands)
+        self._text_votes = {band: entry for band, entry in votes if entry.bad}
+
+    def concerns(self, users: Sequence[bytes]) -> bool:
+        """Whether anyone has reported its sender, its text or its list. Mostly nobody has."""
+        if self._sender_votes.day or len(self._text_votes) >= NEAR_COPY:
+            return True
+        return self.traits.mailing_list is not None and any(map(self._floods, [*users, EVERYONE]))
+
+    def label(self, user: bytes) -> Entry:
+        return of_sender(self.store, self.traits, b"for " + user)
+
+    def reported_since(self, user: bytes, day: int) -> bool:
+        """Whether the user reported the sender after that day began, and hasn't written since."""
+        if reports.last_reported(self.store, self.traits, user) <= day * DAY_SECONDS:
+            return False
+        return not self._has_written_since(user, user)
+
+    def objects(self, user: bytes) -> bool:
+        if self._has_written_since(user, user):
+            return False
+        return self._stops(self.label(user), user) or self._knows_copy(user, self._firm_copy)
+
+    def administrator_objects(self, users: Sequence[bytes]) -> bool:
+        """The administrator, or the site's only user. A recipient's later letter undoes it."""
+        if any(self._has_written_since(user, EVERYONE) for user in users):
+            return False
+        # Mail that went unchecked may have been forged, so it never convicts the proven sender.
+        label = self.store[sender_key(self.traits, b"for " + EVERYONE)]
+        if not label.day and _is_administrators(self._own_votes):  # as release 0.2.0 stored it
+            label = Entry(0, reports.HAD_STANDING if self._standing else reports.STRANGER)
+        copied = sum(map(_is_administrators, self._copy.values())) >= NEAR_COPY
+        return copied or self._stops(label, EVERYONE) or self._knows_copy(EVERYONE, self._firm_copy)
+
+    def evidence(self, users: Sequence[bytes]) -> float:
+        """The points of the reports of its text or of its sender, whichever are more."""
+        traits = self.traits
+        kept = history.days_kept(self.store, traits) if self._standing else 0
+        of_address = self._points(self._own_votes, kept + SERVICE_DAYS * self._is_vouched_for)
+        # What a service's other customers wrote says nothing for this text.
+        if traits.service and not traits.newsletter:
+            kept = 0
+        elif traits.original:
+            kept += OWN_NAME_DAYS
+        of_bands = sorted((self._points(e, kept) for e in self._copy.values()), reverse=True)
+        if users and all(self._knows_copy(user, self._copy) for user in users):
+            of_bands = [self._points(Entry(0, NEAR_COPY, self.day), kept)] * NEAR_COPY
+        return max([of_address, *of_bands[NEAR_COPY - 1 :]])
+
+    def _points(self, votes: Entry, kept_days: int) -> float:
+        spam, wanted = (count % ADMINISTRATOR + count // ADMINISTRATOR for count in votes[1::-1])
+        if (people := spam - wanted) <= 0:
+            return 0.0
+        fresh = min(max(1 - (self.day - votes.day) / FADE_DAYS, 0), 1)
+        points = REPORT_POINTS[min(people, len(REPORT_POINTS) - 1)]
+        return points * fresh * people / (people + kept_days)
+
+    def _stops(self, label: Entry, user: bytes) -> bool:
+        """Whether this user's reports stop all such mail from the sender, or from its list."""
+        traits = self.traits
+        if label.bad == reports.STRANGER:
+            return True
+        # The days on which its mail passed may have come after an old report, so they don't count.
+        if label.bad == reports.UNWEIGHED and (traits.newsletter or not self._is_vouched_for):
+            return True
+        strikes = self.store[reports.strikes_key(traits, user)].bad if label.bad else 0
+        return strikes >= reports.strikes_needed(traits) or self._floods(user)
+
+    def _floods(self, user: bytes) -> bool:
+        """Whether it comes through a list that the user reported, and hasn't posted to since."""
+        if (mailing_list := self.traits.mailing_list) is None:
+            return False
+        if self.store[reports.list_strikes_key(mailing_list, user)].bad < reports.FLOOD:
+            return False
+        posted = history.last_written(self.store, mailing_list, user)
+        return not (posted or self._is_correspondent)
+
+    def _knows_copy(self, user: bytes, bands: dict[bytes, Entry]) -> bool:
+        return sum(self.store[b"", band, b"for " + user].bad for band in bands) >= NEAR_COPY
+
+    def _has_written_since(self, user: bytes, reporter: bytes) -> bool:
+        return reports.has_written_since(self.store, self.traits, user, reporter, self.day)
+
+    @lazy
+    def _is_correspondent(self) -> bool:
+        return history.is_correspondent(self.store, self.traits, self.day)
+
+    @lazy
+    def _is_vouched_for(self) -> bool:
+        return self.traits.service or self._is_correspondent
+
+    @lazy
+    def _standing(self) -> bool:
+        return history.has_standing(self.store, self.traits, self.day)
+
+    @lazy
+    def _own_votes(self) -> Entry:
+        if self.traits.origin == PROVEN:  # Mail that went unchecked may have been forged.
+            return self.store[sender_key(self.traits, b"reports")]
+        return self._sender_votes
+
+    @lazy
+    def _own_copy(self) -> dict[bytes, Entry]:
+        """The bands that were reported in mail from this very sender."""
+        return {
+            band: votes
+            for band, votes in self._unforgotten.items()
+            if any(self.store[key].bad for key in reports.source_keys(self.traits, band))
+        }
+
+    @lazy
+    def _unforgotten(self) -> dict[bytes, Entry]:
+        keys = reports.forgotten_keys(self.traits.owner, self.traits.address)
+        forgotten = max(self.store[key].day for key in keys)
+        return {band: votes for band, votes in self._text_votes.items() if votes.day > forgotten}
+
+    @lazy
+    def _copy(self) -> dict[bytes, Entry]:
+        """The reported bands, less those that spam may have copied from this sender.
+
+        Standing shows that. So does writing under its own name, unless the reported mail did too.
+        """
+        traits = self.traits
+        domain = history.keys_of(traits)[1] if traits.origin == PROVEN else None
+        if self._standing or (domain and self.store[domain].good >= history.STANDING_DAYS):
+            return self._own_copy
+        if not traits.original:
+            return self._unforgotten
+        alike = {b: v for b, v in self._unforgotten.items() if self.store[b"", b, b"its own"].bad}
+        return self._own_copy | alike
+
+    @lazy
+    def _firm_copy(self) -> dict[bytes, Entry]:
+        """Companies share stock templates, so another's reported text is only evidence."""
+        named = self.traits.company and (self.traits.origin == PROVEN or self.traits.original)
+        return self._own_copy if named else self._copy
+
+
+def _is_administrators(votes: Entry) -> bool:
+    return votes.bad // ADMINISTRATOR > votes.good // ADMINISTRATOR

@@ -1,0 +1,95 @@
+"""What the recorded reports now do, for `baleen memory` to list.
+
+Each effect is found by putting mail like the reported message to the ladder, so the list can't
+disagree with the daemon.
+"""
+
+from collections.abc import Iterable, Iterator
+from typing import Literal, NamedTuple
+
+from msgspec.structs import replace
+
+from baleen_core.memory import ladder
+from baleen_core.memory.entries import DAY_SECONDS, Store, of_sender
+from baleen_core.memory.reporting import Meaning
+from baleen_core.memory.reports import FADE_DAYS
+from baleen_core.memory.traits import Traits, digest, person
+from baleen_core.store.ledger.remembered import Record
+
+EVERYONE = "everyone"
+_ANOTHER = digest("no user, sender or kind of mail has this name")
+
+# From the widest: all that its list carries, all its sender's mail, that of one kind, near copies.
+Scope = Literal["list", "sender", "kind", "copies"]
+Action = Literal["pass", "junk", "points"]
+
+
+class Effect(NamedTuple):
+    action: Action
+    points: float
+    scope: Scope
+    sender: str
+    user: str  # an address, or EVERYONE
+    reporter: str
+    time: float  # of the report
+    until: float
+
+
+def in_force(store: Store, records: Iterable[Record[Meaning]], days: int, day: int) -> list[Effect]:
+    """`records` come newest first, and an entry lasts `days`. Each effect is given once."""
+    found: dict[tuple[object, ...], Effect] = {}
+    for record in records:
+        traits = record.content.traits
+        subjects = {
+            "list": traits.mailing_list,
+            "sender": (traits.address, traits.origin, traits.customer),
+            "kind": (traits.address, traits.origin, traits.stream),
+            "copies": (traits.address, traits.bands),
+        }
+        for effect in _of_report(store, record, days, day):
+            found.setdefault((effect.action, effect.user, subjects[effect.scope]), effect)
+    return list(found.values())
+
+
+def _of_report(store: Store, record: Record[Meaning], days: int, day: int) -> Iterator[Effect]:
+    meaning = record.content
+    traits, report = meaning.traits, meaning.report
+    kind = b"by " + report.reporter
+    votes = [of_sender(store, traits, kind), *(store[b"", band, kind] for band in traits.bands)]
+    if report.withdrawn or not any(vote.bad if report.spam else vote.good for vote in votes):
+        return
+    first_day = int(record.time // DAY_SECONDS)
+    for user in [*meaning.users, EVERYONE]:
+        recipient = (_ANOTHER, _ANOTHER) if user == EVERYONE else person(user)
+        rulings = ("reported", "campaign") if user == EVERYONE else ("reported",)
+        most = 0.0  # A narrower scope is worth a line only if it gets more points.
+        for scope, mail in _like(traits):
+            ruling, points = ladder.decide(store, mail, [recipient], day)
+            action: Action
+            if not report.spam and ruling == "rescued":
+                action, lasts = "pass", days + 1
+            elif report.spam and ruling in rulings:
+                action, lasts = "junk", days + 1
+            elif report.spam and points > most and user == EVERYONE:
+                action, lasts, most = "points", min(FADE_DAYS, days + 1), points
+            else:
+                continue
+            if first_day + lasts > day:
+                until = (first_day + lasts) * DAY_SECONDS
+                names = (meaning.sender, user, meaning.reporter)
+                yield Effect(action, points, scope, *names, record.time, until)
+            if action != "points":
+                break
+
+
+def _like(traits: Traits) -> Iterator[tuple[Scope, Traits]]:
+    """Mail that has more and more in common with the reported message."""
+    copy = replace(traits, parents=())
+    same_kind = replace(copy, bands=(), mailing_list=None)
+    if traits.mailing_list:
+        yield "list", replace(copy, bands=(), owner=_ANOTHER, address=_ANOTHER)
+    yield "sender", replace(same_kind, stream=_ANOTHER, newsletter=False)
+    if traits.address:
+        yield "kind", same_kind
+    if traits.bands:
+        yield "copies", copy

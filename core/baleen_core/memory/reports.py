@@ -1,0 +1,205 @@
+"""What memory keeps of a report: a label for each user that it holds for, and a vote for the rest.
+
+How far a report reaches is settled here, by the sender's standing at the time. Otherwise a stranger
+could outgrow a report by going on sending. `ladder` reads the result.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from baleen_core.memory import history
+from baleen_core.memory.entries import (
+    DAY_SECONDS,
+    EVERYONE,
+    MAX_RECIPIENTS,
+    MOST,
+    NOTHING,
+    Entry,
+    Key,
+    Store,
+    of_sender,
+    sender_key,
+    sender_keys,
+    stamp,
+    stamped,
+)
+from baleen_core.memory.traits import PROVEN, Person, Traits, as_proven, digest
+
+NEAR_COPY = 2  # bands in common
+INSISTING = 3  # different messages from a sender with standing
+FLOOD = 2  # different messages from a list that the user is no member of
+FADE_DAYS = 60  # after which a report no longer adds to the next, or to anyone else's score
+# A count of votes holds the administrator's as hundreds, and the users' as the rest.
+ADMINISTRATOR = 100
+# The `bad` of a label for a sender. Release 0.2.0 wrote UNWEIGHED, whatever the sender's standing.
+UNWEIGHED, HAD_STANDING, STRANGER = 1, 2, 3
+
+
+class Report(NamedTuple):
+    spam: bool
+    reporter: bytes  # a digest of the name
+    recipients: Sequence[Person]  # the reporter's own addresses
+    for_everyone: bool = False  # it is the administrator's, or the site has one user
+    aliases: Sequence[Person] = ()  # by which the message came, and which others may read too
+    withdrawn: bool = False  # It only takes back the reporter's earlier report.
+    administrator: bool = False
+
+    def label(self, day: int) -> Entry:
+        return Entry(int(not (self.spam or self.withdrawn)), int(self.spam), day)
+
+
+def note_report(store: Store, traits: Traits, report: Report, moment: float) -> None:
+    """Note a report of a message. A reporter's last one stands, and counts once."""
+    day = int(moment // DAY_SECONDS)
+    views = [traits, as_proven(traits)] if traits.undecided else [traits]
+    standing = any(history.has_standing(store, view, day) for view in views)
+    if report.spam:
+        own_words = (b for b in traits.bands if not history.is_template(store, traits, b))
+        traits = replace(traits, bands=tuple(own_words))
+        _note_source(store, traits, day)
+    for user in _users(store, traits, report):
+        _count_strike(store, traits, report, user, day)
+        _label(store, traits, report.label(day), user, standing=standing)
+        if report.spam and traits.address:
+            stamp(store, sender_key(traits, b"reported by " + user), moment)
+    _vote(store, traits, report, day)
+    if report.label(day).good and not of_sender(store, traits, b"reports").bad:
+        for key in filter(None, history.keys_of(traits)[:2]):
+            store[key] = store[key]._replace(bad=0)
+
+
+def _users(store: Store, traits: Traits, report: Report) -> list[bytes]:
+    """The addresses for which the report holds. It leaves alone what their own readers said."""
+    own = of_sender(store, traits, b"by " + report.reporter)
+
+    def is_contested(alias: bytes) -> bool:
+        said = of_sender(store, traits, b"for " + alias)
+        if report.spam:
+            by_administrator = of_sender(store, traits, b"reports").good >= ADMINISTRATOR
+            return bool(said.good and not own.good and not by_administrator)
+        return bool(said.bad and not own.bad and len(report.aliases) > 1)
+
+    aliases = [alias for _, alias in report.aliases if not is_contested(alias)]
+    users = [*(user for _, user in report.recipients), *aliases][:MAX_RECIPIENTS]
+    return [*users, EVERYONE] if report.for_everyone else users
+
+
+def _label(store: Store, traits: Traits, label: Entry, user: bytes, *, standing: bool) -> None:
+    kind = b"for " + user
+    for band in traits.bands:
+        store[b"", band, kind] = label
+    before = of_sender(store, traits, kind)
+    if label.good or store[sender_key(traits, kind)].good:
+        for key in _once_proven(traits, kind):
+            store[key] = label if label.good else NOTHING
+    if label.bad:
+        stopped = before.bad == STRANGER and not history.is_correspondent(store, traits, label.day)
+        label = label._replace(bad=HAD_STANDING if standing and not stopped else STRANGER)
+    for key in sender_keys(traits, kind):
+        store[key] = label
+
+
+def _once_proven(traits: Traits, kind: bytes) -> list[Key]:
+    """The key by which a rescue of unproven mail still holds when its sender begins to sign."""
+    if traits.origin == PROVEN or traits.refuted or not traits.address:
+        return []
+    return [sender_key(as_proven(traits), kind)]
+
+
+def last_reported(store: Store, traits: Traits, user: bytes) -> float:
+    """When this user last reported the sender as spam, or 0. An old label tells only the day."""
+    label = of_sender(store, traits, b"for " + user)
+    if not label.bad:
+        return 0
+    return max(stamped(store, sender_key(traits, b"reported by " + user)), label.day * DAY_SECONDS)
+
+
+def has_written_since(store: Store, traits: Traits, user: bytes, reporter: bytes, day: int) -> bool:
+    """Whether `user` wrote to the sender after the last report that holds for `reporter`."""
+    wrote = history.last_written(store, (traits.owner, traits.address), user)
+    is_later = wrote > last_reported(store, traits, reporter)
+    return is_later and history.is_correspondent(store, traits, day)
+
+
+def strikes_key(traits: Traits, user: bytes) -> Key:
+    """The key that counts a user's reports of this sender's mail of this kind."""
+    return sender_key(traits, b"strikes " + traits.stream + user)
+
+
+def list_strikes_key(mailing_list: Person, user: bytes) -> Key:
+    return *mailing_list, b"list strikes " + user
+
+
+def _count_strike(store: Store, traits: Traits, report: Report, user: bytes, day: int) -> None:
+    """Count the different messages that a user has reported. A rescue ends the count."""
+    # Each count, with the number of reports that it takes to stop the mail.
+    needs = {strikes_key(traits, user): strikes_needed(traits)} if traits.address else {}
+    if traits.mailing_list and not (
+        report.spam and history.is_member(store, traits.mailing_list, user)
+    ):
+        needs[list_strikes_key(traits.mailing_list, user)] = FLOOD
+    name = traits.message_id or digest(b"".join(traits.bands))
+    message = (traits.owner, traits.address, b"message " + name + user)
+    undone = has_written_since(store, traits, user, user, day)
+    copied = sum(store[b"", band, b"for " + user].bad for band in traits.bands) >= NEAR_COPY
+    repeated = bool(name and store[message].bad) or copied
+    store[message] = report.label(day)
+    for key, needed in needs.items():
+        _, count, last = store[key]
+        if undone or (count < needed and day - last >= FADE_DAYS):
+            count = 0
+        count = max(count + (not repeated), 1)
+        store[key] = Entry(0, min(count, MOST), day) if report.spam else NOTHING
+
+
+def strikes_needed(traits: Traits) -> int:
+    return 1 if traits.newsletter else INSISTING
+
+
+def source_keys(traits: Traits, band: bytes) -> list[Key]:
+    """The keys that say that the reported text came from this very sender, or its proven domain."""
+    kinds = [kind + traits.address for *_, kind in sender_keys(traits, b"its own")]
+    if traits.origin == PROVEN and traits.company:
+        kinds.append(b"its own")
+    return [(traits.owner, band, kind) for kind in kinds]
+
+
+def _note_source(store: Store, traits: Traits, day: int) -> None:
+    for band in traits.bands:
+        for key in source_keys(traits, band):
+            store[key] = Entry(0, 1, day)
+        if traits.original and traits.origin == PROVEN:
+            store[b"", band, b"its own"] = Entry(0, 1, day)
+    for key in forgotten_keys(traits.owner, traits.address):
+        store[key] = NOTHING
+
+
+def forgotten_keys(owner: bytes, address: bytes) -> tuple[Key, Key]:
+    """The keys that hold the day on which this address, and its domain, were last forgotten."""
+    return (owner, address, b"forgotten"), (owner, b"", b"forgotten")
+
+
+def _vote(store: Store, traits: Traits, report: Report, day: int) -> None:
+    label, weight = report.label(day), ADMINISTRATOR if report.administrator else 1
+
+    def keys(kind: bytes) -> list[Key]:
+        texts = [(b"", band, kind) for band in traits.bands]
+        return [*sender_keys(traits, kind), *_once_proven(traits, kind) * label.good, *texts]
+
+    now = Entry(label.good * weight, label.bad * weight, day)
+    for own, key in zip(keys(b"by " + report.reporter), keys(b"reports"), strict=True):
+        before, total = store[own], store[key]
+        faded = day - total.day >= FADE_DAYS
+        good, bad = (_recount(total[n], before[n], now[n], faded=faded) for n in (0, 1))
+        store[own], store[key] = now, Entry(good, bad, day)
+
+
+def _recount(total: int, before: int, now: int, *, faded: bool) -> int:
+    """A count of votes, after one reporter's has changed. Only the users' votes fade."""
+    administrators = total // ADMINISTRATOR - before // ADMINISTRATOR
+    users = 0 if faded else total % ADMINISTRATOR - before % ADMINISTRATOR
+    administrators = min(max(administrators, 0) + now // ADMINISTRATOR, MOST // ADMINISTRATOR)
+    users = min(max(users, 0) + now % ADMINISTRATOR, MOST % ADMINISTRATOR)
+    return administrators * ADMINISTRATOR + users
