@@ -3,8 +3,9 @@
 import mmap
 import os
 import time
+from pathlib import Path
 
-with open(os.environ["CLOCK_FILE"], "rb") as _file:
+with Path(os.environ["CLOCK_FILE"]).open("rb") as _file:
     _shift = memoryview(mmap.mmap(_file.fileno(), 0, prot=mmap.PROT_READ)).cast("q")
 _true, _true_ns = time.time, time.time_ns
 time.time = lambda: _true() + _shift[0]

@@ -22,6 +22,7 @@ from tests import samples
 
 DAY = 20_000
 HERE, ELSEWHERE = "203.0.113.4", "198.51.100.9"
+LEAVING = "List-Unsubscribe: <https://shop.example/leave>\n"
 ANN, BOB, CAT = (f"{name}@example.test" for name in ("ann", "bob", "cat"))
 
 
@@ -119,33 +120,137 @@ def test_a_rescue_holds_for_that_sender_and_user_until_a_spam_report(site):
     assert site.ruling() == "reported"
 
 
-def test_a_campaign_takes_a_second_user_or_the_administrator(site):
+def test_other_users_reports_add_points_and_the_administrators_junks(site):
     text = prose(1)
     copy = {"sender": "x@third.example", "text": f"Dear Cat, {text} ref 8841", "client": ELSEWHERE}
     for number in range(5):
         site.report(mail(f"{number}@first.example", text), ANN)
-    assert (site.ruling(**copy), site.ruling(**copy, to=[CAT])) == ("reported", "")
-    assert site.ruling(**copy, to=[ANN, CAT]) == ""
+    assert (site.ruling(**copy), site.ruling(**copy, to=[ANN, CAT])) == ("reported", "")
+    assert site.evidence(**copy, to=[CAT]) == 2
     site.report(mail("x@second.example", text, to=[BOB]), BOB)
-    assert site.ruling(**copy, to=[CAT]) == "campaign"
-    assert site.ruling(sender="x@third.example", text=prose(2), to=[CAT]) == ""
+    assert (site.ruling(**copy, to=[CAT]), site.evidence(**copy, to=[CAT])) == ("", 6)
+    assert site.evidence(sender="x@third.example", text=prose(2), to=[CAT]) == 0
     site.report(mail(text=prose(3)), "root")
+    site.tick(days=30)
+    assert site.evidence(**copy, to=[CAT]) == 3
+    site.tick(days=60)
+    site.report(mail("x@fourth.example", text, to=["dan@example.test"]), "dan")
+    assert site.evidence(**copy, to=[CAT]) == 2
     assert site.ruling(text="anything", to=[CAT]) == "campaign"
 
 
 @pytest.mark.parametrize(
     "later", [{"text": "anything"}, {"sender": "x@other.example"}], ids=["sender", "text"]
 )
-def test_spam_reports_make_a_campaign_only_while_they_outnumber_the_rescues(site, later):
+def test_each_rescue_cancels_one_spam_report(site, later):
     text = prose(1)
 
-    def ruling_after(user, spam):
+    def points_after(user, spam):
         site.report(mail(text=text, to=[f"{user}@example.test"]), user, spam)
-        return site.ruling(**{"text": text} | later, to=[CAT])
+        return site.evidence(**{"text": text} | later, to=[CAT])
 
-    assert [ruling_after(user, spam=True) for user in ("ann", "bob")] == ["", "campaign"]
-    assert [ruling_after(user, spam=False) for user in ("dan", "eve")] == ["campaign", ""]
-    assert ruling_after("fay", spam=True) == "campaign"
+    assert [points_after(user, spam=True) for user in ("ann", "bob", "bob")] == [2, 6, 6]
+    assert [points_after(user, spam=False) for user in ("dan", "eve")] == [2, 0]
+
+
+def test_a_stranger_cannot_outgrow_a_report_by_going_on_sending(site):
+    site.report(mail(proven=True), ANN)
+    site.tick(days=10)
+    site.keep(mail(proven=True, to=[BOB]))
+    assert site.ruling(text=prose(1), proven=True) == "reported"
+
+
+@pytest.mark.parametrize("standing", ["kept", "written to", "known to the world"])
+def test_a_sender_with_standing_loses_only_copies_until_the_user_insists(site, standing):
+    sender = {"sender": f"pat@{'paypal.com' if 'world' in standing else 'x.example'}"}
+    sender["proven"] = True
+    if standing == "kept":
+        site.keep(mail(**sender))
+    elif standing == "written to":
+        site.write(f"From: {ANN}\n", [sender["sender"]])
+    for number in (1, 1, 1, 2):
+        site.report(mail(**sender, text=prose(number)), ANN)
+    assert [site.ruling(**sender, text=prose(n)) for n in (1, 2, 9)] == ["reported"] * 2 + [""]
+    site.report(mail(**sender, text=prose(3)), ANN)
+    assert [site.ruling(**sender, text=prose(9), to=[user]) for user in (ANN, BOB)] == [
+        "reported",
+        "",
+    ]
+    site.write(f"From: {ANN}\n", [sender["sender"]])
+    assert site.ruling(**sender, text=prose(1)) == ""
+    site.report(mail(**sender, text=prose(4)), ANN)
+    assert site.ruling(**sender, text=prose(9)) == ""
+
+
+def test_slips_that_lie_months_apart_are_no_insisting(site):
+    site.keep(mail(proven=True))
+    for number in range(4):
+        site.report(mail(text=prose(number), proven=True), ANN)
+        site.tick(days=90)
+    assert site.ruling(text=prose(9), proven=True) == ""
+
+
+def test_one_report_stops_a_newsletter_and_not_its_senders_receipts(site):
+    site.keep(mail(proven=True))
+    site.report(mail(text=prose(1), proven=True, fields=LEAVING), ANN)
+    site.write(f"From: {ANN}\nSubject: Please remove me\n", ["sales@shop.example"])
+    issue = {"text": prose(2), "proven": True, "fields": LEAVING}
+    assert [site.ruling(**issue, to=[user]) for user in (ANN, BOB)] == ["reported", ""]
+    assert site.ruling(text=prose(3), proven=True) == ""
+
+
+def test_a_slip_on_a_services_ordinary_notice_junks_no_other(site):
+    receipt = {"sender": "service@paypal.com", "proven": True}
+    site.keep(mail(**receipt, text=prose(1)))
+    site.report(mail(**receipt, text=prose(1)), ANN)
+    site.report(mail(**receipt, text=f"{prose(1)} {prose(2)}"), ANN)
+    assert site.ruling(**receipt, text=prose(1)) == ""
+    assert site.ruling(**receipt, text=f"{prose(1)} {prose(2)}") == "reported"
+
+
+def test_acts_count_in_the_order_in_which_they_were_done(site):
+    earlier = site.tick()
+    site.write(f"From: {ANN}\n", ["sales@shop.example"])
+    meaning = understand(*mail(), ANN, spam=True)
+    reports.note_report(site.store, meaning.traits, meaning.report, earlier)
+    assert site.ruling() == ""
+
+
+def test_the_only_users_report_holds_for_each_address_and_spares_a_stock_template(site):
+    def reset(name, **more):
+        return mail(f"{name} <hi@{name}.example>", f"{prose(1)} at {name}", proven=True, **more)
+
+    site.report(reset("birch"), ANN, role="only user")
+    assert site.recall(reset("birch", to=[BOB])).ruling == "campaign"
+    assert site.recall(reset("cedar")).ruling == ""
+    site.write(f"From: {BOB}\n", ["hi@birch.example"])
+    assert site.recall(reset("birch", to=[BOB])).ruling == ""
+
+
+def test_a_forger_cannot_get_a_correspondent_or_a_list_junked(site):
+    def post(number, result):
+        fields = "List-Id: <talk.lists.example>\nList-Post: <mailto:talk@lists.example>\n"
+        raw = mail(f"{number}@poster.example", fields=fields)[0]
+        return raw, Facts(HERE, recipients=(ANN,), checks=(Check("dkim", "lists.example", result),))
+
+    site.write(f"From: {ANN}\n", ["sales@shop.example"])
+    for number in range(4):
+        site.report(mail(text=prose(number), client=ELSEWHERE, proven="fail"), ANN)
+        site.report(post(number, "fail"), ANN)
+    assert site.ruling(text=prose(1), proven=True) == site.recall(post(9, "pass")).ruling == ""
+
+
+def test_a_label_of_the_last_release_junks_by_the_standing_of_today(site):
+    def ruling(sender, **more):
+        traits = site.traits(mail(sender, proven=True))
+        for kind in (b"for " + person(ANN)[1], b"reports"):
+            site.store[entries.sender_key(traits, kind)] = entries.Entry(0, 1, DAY)
+        return site.ruling(sender=sender, proven=True, **more)
+
+    assert ruling("sales@shop.example") == ruling("a@paypal.com", fields=LEAVING) == "reported"
+    assert ruling("a@paypal.com") == ""
+    site.write(f"From: {ANN}\n", ["sales@shop.example"])
+    assert ruling("sales@shop.example") == ""
 
 
 def test_two_careless_users_do_not_junk_an_established_sender_for_the_rest(site):
@@ -154,6 +259,7 @@ def test_two_careless_users_do_not_junk_an_established_sender_for_the_rest(site)
     for user in (ANN, BOB):
         site.report(mail(proven=True, to=[user]), user)
     assert [site.ruling(proven=True, to=[user]) for user in (ANN, CAT)] == ["reported", ""]
+    assert site.evidence(proven=True, to=[CAT]) < 2
 
 
 @pytest.mark.parametrize(
@@ -191,8 +297,11 @@ def test_reported_phishing_spares_the_notice_that_it_copied(site):
     for user in (ANN, BOB):
         site.report(mail("Northbank <help@evil.example>", **notice, to=[user]), user)
         site.report(mail(genuine, notice["text"], ELSEWHERE, "fail", to=[user]), user)
-    assert site.ruling(sender="Northbank <help@worse.example>", **notice, to=[CAT]) == "campaign"
-    assert site.ruling(sender=genuine, **notice) == ""
+    assert site.evidence(sender="Northbank <help@worse.example>", **notice, to=[CAT]) == 6
+    assert (site.ruling(sender=genuine, **notice), site.evidence(sender=genuine, **notice)) == (
+        "",
+        0,
+    )
     site.report(mail("Northbank <offers@northbank.example>", **notice), ANN)
     assert site.ruling(sender=genuine, **notice) == "reported"
 
@@ -227,21 +336,22 @@ def test_the_customers_of_one_address_are_different_senders(site, form):
 
 
 @pytest.mark.parametrize("unchecked", [False, UNKNOWN])
-def test_a_word_holds_whether_or_not_the_sender_could_be_checked(site, unchecked):
+def test_a_report_holds_whether_or_not_the_sender_could_be_checked(site, unchecked):
     site.report(mail(proven=True), ANN, spam=False)
     assert site.ruling(proven=unchecked) == "rescued"
-    assert site.ruling(proven=unchecked, client=ELSEWHERE) == site.ruling(proven="fail") == ""
+    assert site.ruling(proven=unchecked, client=ELSEWHERE) == ("rescued" if unchecked else "")
+    assert site.ruling(proven="fail") == ""
     site.report(mail("ads@other.example", proven=unchecked), ANN)
     assert site.ruling(sender="ads@other.example", text="new", proven=True) == "reported"
 
 
-def test_a_reply_passes_after_a_report_until_its_own_thread_is_reported(site):
+def test_a_reply_passes_after_a_report_until_the_sender_is_reported_again(site):
     site.report(mail(), ANN)
     site.write(f"From: {ANN}\nMessage-ID: <1@example.test>\n", ["sales@shop.example"])
     reply = mail(text="Your refund", fields="In-Reply-To: <1@example.test>\n")
     assert site.recall(reply).ruling == "reply"
     site.report(reply, ANN)
-    assert site.recall(reply).ruling == "reported"
+    assert site.recall(reply).ruling != "reply"
     assert site.ruling(fields="In-Reply-To: <1@example.test>\n", to=[BOB]) == "reply"
 
 
@@ -250,12 +360,12 @@ def test_an_unchecked_forgery_starts_no_campaign_against_the_proven_sender(site)
     assert [site.ruling(text="new", proven=p, to=[BOB]) for p in (False, True)] == ["campaign", ""]
 
 
-def test_a_campaign_that_signs_under_ever_new_names_is_stopped(site):
+def test_a_campaign_that_signs_under_ever_new_names_gets_points(site):
     def under(name):
         return mail(f"{name} <hi@{name}.example>", f"{prose(1)} thanks, {name}", proven=True)
 
     site.report(under("brightleads"), ANN)
-    assert site.recall(under("growthdesk")).ruling == "reported"
+    assert site.recall(under("growthdesk")).report_points == 4
 
 
 def test_a_reply_counts_only_from_whoever_was_written_to(site):
@@ -274,6 +384,9 @@ def test_a_reply_counts_only_from_whoever_was_written_to(site):
         "Auto-Submitted: auto-replied",
         "Precedence: bulk",
         "X-Autoreply: yes",
+        "X-Auto-Response-Suppress: All",
+        "Subject: Automatic reply: your offer",
+        "Subject: Re: UNSUBSCRIBE",
         "Content-Type: multipart/report; report-type=disposition-notification",
         "From: MAILER-DAEMON@example.test",
         f"Delivered-To: {ANN}",
