@@ -1,4 +1,4 @@
-"""What memory costs a real daemon with a million senders in it, and how soon a report takes effect.
+"""What memory costs a daemon with a million senders in it, and how soon it stops a campaign.
 
     python -m bench.memory [--senders N] [--messages N]
 
@@ -8,6 +8,7 @@ needs root, for its network namespace and its Postfix.
 
 import argparse
 import contextlib
+import math
 import random
 import statistics
 import subprocess
@@ -16,32 +17,37 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
+import dkim
+
 from baleen_core.columns.analysis import Analysis
 from baleen_core.memory import history, reports
 from baleen_core.memory.table import NAME, today
 from baleen_core.memory.traits import BANDS, PROVEN, Traits, digest, person, traits_of
-from baleen_core.message import parse
+from baleen_core.message import Message, parse
 from baleen_core.message.verdict_fields import ID, STATUS
 from baleen_core.sender.facts import Facts
 from baleen_core.settings.storage import LedgerSettings, MemorySettings
+from baleen_trainer.admin.doctor.milter_client import Envelope
 from baleen_trainer.site.access import Site
 from bench import streams, usage
 from bench.isolation import OUTSIDE_ADDRESS, isolate
 from bench.peers.milters import STREAM, Lane, race, smtp_data
 from bench.peers.run import paths
+from bench.peers.signed import records
 from rigs import ServerError, Unavailable, packages
 from rigs.daemon import Daemon
-from rigs.mta import RECIPIENT
+from rigs.mta import RECIPIENT, on_the_wire
 from rigs.postfix import Postfix
 from rigs.postgresql import PostgreSQL
-from rigs.server import PATIENCE
+from rigs.unbound import Unbound
 
 BALEEN = Path(sys.executable).with_name("baleen")
 SENDERS_OF_A_DOMAIN, SENDERS_OF_A_NETWORK = 3, 10
 REPORTED_ONE_IN = 200
 KNOWN_DAYS = 5
-ROUNDS, REPORTS = 3, 5
-POLL_SECONDS = 0.1
+ROUNDS, CAMPAIGNS, DOMAINS = 3, 10, 300
+TRIED = 200  # spam texts, of which the model misses some
+POLL_SECONDS, LONGEST_SECONDS = 0.1, 10
 
 
 def strangers(count: int) -> Iterator[Traits]:
@@ -96,35 +102,69 @@ def measure_cost(senders: int, messages: int) -> None:
     )
 
 
-def seconds_to_effect(first: Daemon, second: Daemon, number: int) -> float:
-    """From the start of `baleen report` on one daemon's host until the other junks that sender."""
-    raw = b"From: ann@sender%d.example\nTo: %b\nSubject: Lunch\n\nOn Thursday?\n"
-    raw %= (number, RECIPIENT.encode())
+def scanned(daemon: Daemon, raw: bytes, user: str) -> tuple[bool, bytes]:
+    """Whether it is spam, and the message as delivered."""
+    envelope = Envelope(parse(raw).sender.encode(), [f"{user}@example.test".encode()], {}, "Q")
+    with daemon.client(OUTSIDE_ADDRESS) as client:
+        outcome = client.scan(raw, envelope)
+    spam = (outcome.header(STATUS) or "").startswith("Yes")
+    return spam, f"{ID}: {outcome.header(ID)}\r\n".encode() + raw
 
-    def scanned(daemon: Daemon, field: str) -> str:
-        with daemon.client() as client:
-            return client.scan(raw).header(field) or ""
 
-    if not scanned(second, STATUS).startswith("No"):
-        raise ServerError("the message was spam before the report")
-    delivered = f"{ID}: {scanned(first, ID)}\n".encode() + raw
-    started = time.monotonic()
+def copies_of(spam: Message, key: bytes, first_domain: int) -> Iterator[bytes]:
+    for number in range(first_domain, first_domain + DOMAINS):
+        domain = f"host{number}.example"
+        fields = f"From: info@{domain}\nTo: {RECIPIENT}\nSubject: {spam.subject}\n"
+        raw = on_the_wire(f"{fields}\n{spam.text}\nRef {number}\n".encode(errors="replace"))
+        yield dkim.sign(raw, b"s", domain.encode(), key) + raw
+
+
+def campaigns(daemon: Daemon, key: bytes) -> Iterator[Iterator[bytes]]:
+    """Real spam that the model misses, each copy signed by another domain."""
+    found = 0
+    for sample in streams.evenly([s for s in streams.load("lists").test if s.spam], TRIED):
+        copies = copies_of(parse(sample.path.read_bytes()), key, found * DOMAINS)
+        if found < CAMPAIGNS and not scanned(daemon, next(copies), "cat")[0]:
+            found += 1
+            yield copies
+
+
+def seconds_to_stop(first: Daemon, second: Daemon, copies: Iterator[bytes]) -> float:
+    """From the second user's `baleen report` on one host, until the other junks a third's copy."""
     site = ["--config", str(first.config), "--state-dir", str(first.state_dir)]
-    report = [str(BALEEN), "report", "--spam", *site]
-    subprocess.run(report, input=delivered, capture_output=True, check=True)
-    while not scanned(second, STATUS).startswith("Yes"):
-        if time.monotonic() - started > PATIENCE:
-            raise ServerError("the report had no effect")
+    for user in ("ann", "bob"):
+        delivered, started = scanned(first, next(copies), user)[1], time.monotonic()
+        report = [str(BALEEN), "report", "--spam", "--reporter", user, *site]
+        subprocess.run(report, input=delivered, capture_output=True, check=True)
+    while time.monotonic() - started < LONGEST_SECONDS:
+        if scanned(second, next(copies), "cat")[0]:
+            return time.monotonic() - started
         time.sleep(POLL_SECONDS)
-    return time.monotonic() - started
+    return math.inf
 
 
-def measure_delay(title: str, first: Daemon, second: Daemon) -> None:
-    delays = [seconds_to_effect(first, second, number) for number in range(REPORTS)]
+def measure_delay(title: str, first: Daemon, second: Daemon, key: bytes) -> None:
+    delays = [seconds_to_stop(first, second, copies) for copies in campaigns(first, key)]
+    if not (stopped := list(filter(math.isfinite, delays))):
+        raise ServerError("no campaign was stopped")
     print(
-        f"From a report to its effect, {title}: median {statistics.median(delays):.1f} s, "
-        f"at most {max(delays):.1f} s in {REPORTS} reports"
+        f"From a campaign's second report to its end, {title}: median {statistics.median(stopped):.1f} s, "
+        f"at most {max(stopped):.1f} s; {len(stopped)} of {len(delays)} were stopped"
     )
+
+
+def measure_delays() -> None:
+    key = subprocess.check_output(["openssl", "genrsa", "2048"], stderr=subprocess.DEVNULL)
+    domains = {f"host{number}.example" for number in range(CAMPAIGNS * DOMAINS)}
+    with Unbound(records(domains, key)) as dns, PostgreSQL(durable=True) as database:
+        with Daemon(dns=dns.port) as daemon:
+            measure_delay("on one host", daemon, daemon, key)
+        shared = f'ledger.url = "{database.empty_database()}"'
+        with (
+            Daemon(None, shared, dns=dns.port) as first,
+            Daemon(None, shared, dns=dns.port) as second,
+        ):
+            measure_delay("across two hosts", first, second, key)
 
 
 def main() -> None:
@@ -136,12 +176,7 @@ def main() -> None:
         packages.fetch(server)
     isolate()
     measure_cost(args.senders, args.messages)
-    with Daemon() as daemon:
-        measure_delay("on one host", daemon, daemon)
-    with PostgreSQL(durable=True) as database:
-        shared = f'ledger.url = "{database.empty_database()}"'
-        with Daemon(None, shared) as first, Daemon(None, shared) as second:
-            measure_delay("across two hosts", first, second)
+    measure_delays()
 
 
 if __name__ == "__main__":

@@ -80,7 +80,7 @@ groups:
           summary: >-
             Of the verdicts that memory changed to {{ $labels.to }},
             {{ $value | humanizePercentage }} were reported as wrong.
-          description: "`baleen why` explains a verdict, and `baleen forget` clears its sender."
+          description: "`baleen memory` lists what reports do, and `baleen forget` clears a sender."
 
       - alert: BaleenScansFailing
         expr: |

@@ -292,4 +292,4 @@ tests:
           - exp_labels: { job: baleen, to: spam, severity: warning }
             exp_annotations:
               summary: Of the verdicts that memory changed to spam, 20% were reported as wrong.
-              description: "`baleen why` explains a verdict, and `baleen forget` clears its sender."
+              description: "`baleen memory` lists what reports do, and `baleen forget` clears a sender."

@@ -124,7 +124,7 @@ def test_a_rescued_supplier_passes_and_its_forger_does_not(site):
     eventually(lambda: deliver(site, plain(supplier, 7), "ann") == ("Junk", "reported"))
 
 
-def test_a_campaign_stops_for_its_reporter_and_then_for_everyone(site):
+def test_reports_junk_a_plainly_wanted_text_only_for_their_reporters(site):
     def copy(number):
         return plain(f"x@host{number}.example", 50) + b"Your number is %d\n" % number
 
@@ -134,8 +134,9 @@ def test_a_campaign_stops_for_its_reporter_and_then_for_everyone(site):
     eventually(lambda: deliver(site, copy(1), "cat", client=FORGER) == ("Junk", "reported"))
     assert deliver(site, copy(2), "eve", client=FORGER) == ("INBOX", "score")
     site.dovecot.move(address("dan"), "INBOX", "Junk")
-    eventually(lambda: deliver(site, copy(3), "eve", client=FORGER) == ("Junk", "campaign"))
-    assert deliver(site, plain("x@host9.example", 51), "eve") == ("INBOX", "score")
+    eventually(lambda: deliver(site, copy(3), "dan", client=FORGER) == ("Junk", "reported"))
+    assert deliver(site, copy(4), "eve", client=FORGER) == ("INBOX", "score")
+    assert deliver(site, plain("x@host9.example", 51), "dan") == ("INBOX", "score")
 
     assert "Forgot" in site.scenes[0].run("forget", "host102.example").out
     eventually(lambda: deliver(site, copy(102), "cat") == ("INBOX", "score"))

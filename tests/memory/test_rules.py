@@ -45,7 +45,7 @@ class Site:
 
     def scan(self, message, score=0.0, day=DAY):
         users = [person(address)[1] for address in message[1].recipients]
-        history.note_scanned(self.store, self.traits(message), score, day, users)
+        notes.Scanned(self.traits(message), score, (), users).apply(self.store, day)
 
     def report(self, message, reporter, spam=True, role=None):
         role = role or ("administrator" if reporter == "root" else "user")
@@ -182,11 +182,15 @@ def test_a_sender_with_standing_loses_only_copies_until_the_user_insists(site, s
     assert site.ruling(**sender, text=prose(9)) == ""
 
 
-def test_slips_that_lie_months_apart_are_no_insisting(site):
+@pytest.mark.parametrize("between", ["months", "kept mail"])
+def test_reports_that_lie_apart_are_no_insisting(site, between):
     site.keep(mail(proven=True))
     for number in range(4):
         site.report(mail(text=prose(number), proven=True), ANN)
-        site.tick(days=90)
+        if between == "months":
+            site.tick(days=90)
+        else:
+            site.keep(mail(proven=True))
     assert site.ruling(text=prose(9), proven=True) == ""
 
 

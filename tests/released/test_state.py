@@ -105,10 +105,11 @@ def assert_verdicts(daemon, letters, expected):
 
 
 def verdicts_in(then, *, by_memory_only=False):
+    """Less "campaign": two users' reports now add points, and the model finds that text wanted."""
     return {
         name: verdict
         for name, (verdict, _, decided_by) in then["next_day"].items()
-        if decided_by == "memory" or not by_memory_only
+        if (decided_by == "memory" or not by_memory_only) and name != "campaign"
     }
 
 
@@ -149,6 +150,18 @@ def test_check_scores_delivered_mail_with_the_facts_that_were_recorded(site):
     assert_scores(site.host.checked("delivered"), site.then["check"])
 
 
+def test_memory_lists_what_the_stored_reports_do(site):
+    found = {
+        (e["action"], e["sender"], e["user"].partition("@")[0]) for e in site.host.json("memory")
+    }
+    assert found >= {
+        ("pass", "billing@supplier.example", "ann"),
+        ("junk", "sales@cold.example", "bob"),
+        ("junk", "x@host3.example", "everyone"),
+        ("points", "x@host1.example", "everyone"),
+    }
+
+
 def test_the_store_has_every_model(site):
     ids = list(site.then["models"].values())
     rows = [line.split() for line in site.host.run("models").splitlines()[1:]]
@@ -180,13 +193,15 @@ def test_memory_keeps_its_effect_before_and_after_retraining(
         with host.daemon(dns) as daemon:
             # A sender's history, a correspondent and a thread are worth the model's own points.
             weighed = ("known-sender", "reply")
-            for name in weighed:
+            for name in ("campaign", *weighed):
                 scan(daemon, name, letters[name])
             found = eventually(lambda: (found := host.verdicts()).keys() >= {*weighed} and found)
             assert_scores(
                 {name: (found[name]["verdict"], found[name]["score"]) for name in weighed},
                 {name: then["next_day"][name] for name in weighed},
             )
+            points = {reason["code"]: reason["points"] for reason in found["campaign"]["reasons"]}
+            assert points["campaign"] > 4
             assert_verdicts(daemon, letters, verdicts_in(then))
 
         said = host.run("retrain")

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import msgspec
 
-from baleen_core.memory import history
+from baleen_core.memory import history, reports
 from baleen_core.memory.entries import MAX_RECIPIENTS, Store
 from baleen_core.memory.traits import Person, Traits, own_id, person
 from baleen_core.message import header
@@ -34,10 +34,12 @@ class Scanned(msgspec.Struct, frozen=True, array_like=True, tag=0, gc=False):
     traits: Traits
     score: float
     users: Sequence[bytes]  # their names
-    recipients: Sequence[bytes]  # their addresses, if it came through a list
+    recipients: Sequence[bytes]  # their addresses
 
     def apply(self, store: Store, day: int) -> None:
         history.note_scanned(store, self.traits, self.score, day, self.recipients)
+        if self.score < history.PASSED_BELOW:
+            reports.note_kept(store, self.traits, self.recipients)
         history.note_users(store, self.users, day)
 
 

@@ -60,8 +60,10 @@ def note_report(store: Store, traits: Traits, report: Report, moment: float) -> 
         traits = replace(traits, bands=tuple(own_words))
         _note_source(store, traits, day)
     for user in _users(store, traits, report):
-        _count_strike(store, traits, report, user, day)
-        _label(store, traits, report.label(day), user, standing=standing)
+        # A list that the user takes part in writes for many, and lends its posters its standing.
+        member = bool(traits.mailing_list and history.is_member(store, traits.mailing_list, user))
+        _count_strike(store, traits, report, user, day, member=member)
+        _label(store, traits, report.label(day), user, standing=standing or member)
         if report.spam and traits.address:
             stamp(store, sender_key(traits, b"reported by " + user), moment)
     _vote(store, traits, report, day)
@@ -132,13 +134,13 @@ def list_strikes_key(mailing_list: Person, user: bytes) -> Key:
     return *mailing_list, b"list strikes " + user
 
 
-def _count_strike(store: Store, traits: Traits, report: Report, user: bytes, day: int) -> None:
+def _count_strike(
+    store: Store, traits: Traits, report: Report, user: bytes, day: int, *, member: bool
+) -> None:
     """Count the different messages that a user has reported. A rescue ends the count."""
     # Each count, with the number of reports that it takes to stop the mail.
     needs = {strikes_key(traits, user): strikes_needed(traits)} if traits.address else {}
-    if traits.mailing_list and not (
-        report.spam and history.is_member(store, traits.mailing_list, user)
-    ):
+    if traits.mailing_list and not (report.spam and member):
         needs[list_strikes_key(traits.mailing_list, user)] = FLOOD
     name = traits.message_id or digest(b"".join(traits.bands))
     message = (traits.owner, traits.address, b"message " + name + user)
@@ -152,6 +154,14 @@ def _count_strike(store: Store, traits: Traits, report: Report, user: bytes, day
             count = 0
         count = max(count + (not repeated), 1)
         store[key] = Entry(0, min(count, MOST), day) if report.spam else NOTHING
+
+
+def note_kept(store: Store, traits: Traits, users: Sequence[bytes]) -> None:
+    """Count a message that passed. A user who keeps the mail between reports is not insisting."""
+    for user in users:
+        kept, strikes, day = store[key := strikes_key(traits, user)]
+        if 0 < strikes < strikes_needed(traits):
+            store[key] = Entry(kept + 1, strikes, day) if kept + 1 < INSISTING else NOTHING
 
 
 def strikes_needed(traits: Traits) -> int:

@@ -212,8 +212,8 @@ class Scanner:
         if scan.traits and not decision.overruled and decision.reason not in JUNKING:
             recipients = scan.facts.recipients[:MAX_RECIPIENTS]
             users = list(map(digest, set(map(user_of, recipients)) - ROLE_ACCOUNTS))
-            members = [person(one)[1] for one in recipients] if scan.traits.mailing_list else []
-            self._note(Scanned(scan.traits, scan.score, users, members))
+            addresses = [person(one)[1] for one in recipients]
+            self._note(Scanned(scan.traits, scan.score, users, addresses))
 
     def record_outbound(self, inbound: Inbound) -> None:
         """Note whom a user wrote to."""

@@ -12,7 +12,8 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from baleen_core.columns.weights import Floats
-from baleen_core.memory import entries, history, ladder, reports
+from baleen_core.memory import entries, ladder, reports
+from baleen_core.memory.notes import Scanned
 from baleen_core.memory.traits import person
 from baleen_core.model.manifest import SPAM_SCORE
 from baleen_core.model.model import Model
@@ -77,7 +78,7 @@ class Site:
         user = f"{self._chance.randrange(self._users.count)}@site"
         served = self.peek(example, score, model, user)
         if served.decided_by not in JUNKING:
-            history.note_scanned(self._memory, traits, score, day, [person(user)[1]])
+            Scanned(traits, score, (), [person(user)[1]]).apply(self._memory, day)
         score, flagged = served.total, served.total >= SPAM_SCORE
         overruled = served.decided_by not in (BY_MODEL, BY_HISTORY)
         judged = retraining.with_verdict(example, score, overruled=overruled)
