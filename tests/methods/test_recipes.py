@@ -12,6 +12,7 @@ from baleen_core.message import parse
 from baleen_core.model.manifest import SPAM_SCORE
 from baleen_core.model.model import Model
 from baleen_trainer.classifiers import decisions, export
+from baleen_trainer.folds import BLOCKS
 from baleen_trainer.learning import fitting
 from baleen_trainer.measures import ranking_error
 from baleen_trainer.recipes.papers import PAPER_RECIPES
@@ -70,7 +71,8 @@ def test_a_served_model_gives_the_trained_estimators_scores(
 
     model = Model.load(path)
     rows = np.array([model.row(Analysis(parse(raw))) for raw in UNSEEN])
-    above = decisions(fitted[-1], rows) - model.manifest.threshold
+    whole = fitted[-1 - BLOCKS]  # After it comes one fit without each block.
+    above = decisions(whole, rows) - model.manifest.threshold
     trained = SPAM_SCORE + model.manifest.slope * above
     assert served == pytest.approx(trained, abs=1e-9)
     assert ranking_error([False] * 20 + [True] * 20, served[:40]) < 0.15

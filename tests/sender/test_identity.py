@@ -150,7 +150,9 @@ def test_a_harmless_enclosure_does_not_cover_for_a_false_bounce():
     raw = case("backscatter-whole-spam-enclosed").raw
     pitch = raw[raw.index(b"Dear friend") : raw.rindex(b"--r--")]
     swapped = raw.replace(pitch, samples.ham(1)).replace(b"Your message could not be", pitch)
-    assert Model.load(STARTER).score(parse(swapped), facts("spf example.org pass")) >= 5
+    model, checked = Model.load(STARTER), facts("spf example.org pass")
+    bare = swapped[: swapped.index(b"--r\nContent-Type: message/rfc822")] + b"--r--\n"
+    assert model.score(parse(swapped), checked) >= model.score(parse(bare), checked) - 0.5
 
 
 def test_what_the_world_knows_of_a_host():

@@ -79,7 +79,7 @@ def test_retraining_remembers_special_use_and_stops_at_new_junk(baleen, tmp_path
         for module in ("commands.train", "sources.sources"):
             patch.setattr(f"baleen_trainer.{module}.ask_dovecot", lambda: (("Rubbish", "Junk"),))
         assert baleen("train", "--mailboxes", store, "--optimizer", "none", *state).status == 0
-    assert " ham and 100 spam" in baleen("retrain", *state).out
+    assert "spam     Rubbish: 40" in baleen("retrain", *state).err
     fill(store, {"ann/.Dross": map(samples.spam, range(200, 240))})
     stopped = baleen("retrain", *state)
     assert stopped.status == 2 and ".Dross would be learned as ham" in stopped.err

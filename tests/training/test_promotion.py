@@ -75,7 +75,7 @@ def test_train_replaces_a_model_with_a_plainly_worse_one_only_when_told_to(balee
     assert baleen("train", *samples.write_sources(tmp_path, 100, 100), *state).status == 0
     good = Model.load(path).manifest.id
     mixed_up = samples.write_folder(tmp_path / "mixed", map(samples.ham, range(100, 200)))
-    options = ["train", "--ham", tmp_path / "ham", "--spam", mixed_up]
+    options = ["train", *["--ham", tmp_path / "ham"] * 2, "--spam", mixed_up]
     refused = baleen(*options, *state)
     assert refused.status == 2 and "of its spam" in refused.err and "--force" in refused.err
     assert Model.load(path).manifest.id == good

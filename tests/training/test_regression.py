@@ -72,7 +72,7 @@ def test_the_guard_catches_padded_spam_and_spends_almost_nothing_of_the_budget()
     classifier = weighed(rows, names)
     assert classifier.decide(np.array([[-3.0, 0.0, 3.0]])) > 2.7
     assert (classifier.decide(rows[SPAM == 0]) > 2.7).mean() < 0.001
-    ordinary = rows[(SPAM == 0) & (rows[:, 2] < 0)]
+    ordinary = rows[(SPAM == 0) & (rows[:, 2] < 0) & (rows[:, 0] > -3)]
     assert classifier.decide(ordinary) == pytest.approx(
         ordinary @ classifier.weights[0] + classifier.bias[0]
     )

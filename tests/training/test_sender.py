@@ -44,7 +44,7 @@ def facts_of(raw, facts=None):
 def test_an_honest_shop_and_its_imitator():
     assert facts_of(OFFER) == {
         *("author_signed", "return_path_agrees", "client_agrees", "link_agrees", "name_agrees"),
-        *("named_in_text"),
+        "named_in_text",
     }
     imitation = OFFER.replace(b"offers@mail.shop.co.uk", b"x@k7q2z.onmicrosoft.com")
     assert facts_of(imitation) == {*("others_signed", "tenant", "name_fits_nothing")}

@@ -129,7 +129,9 @@ def _slipped(data: Dataset, odds: Floats) -> Floats:
     if len(spam) and (typical := np.median(spam)) > 0:
         strays = np.sum(~data.labels & (odds > typical)) / np.sum(spam >= typical)
         slips = np.where(data.labels, slips, np.maximum(slips, strays))
-    return np.asarray(chance_of_slip(odds, data.labels, slips))
+    # The odds are for equal classes. Where spam is the rarer, so are its strays among the ham.
+    rarity = min(max(len(spam), 1) / max(len(odds) - len(spam), 1), 1.0)
+    return np.asarray(chance_of_slip(odds + np.log(rarity), data.labels, slips))
 
 
 def _calibrate(data: Dataset, decisions: Floats) -> tuple[float, float]:
