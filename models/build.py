@@ -40,12 +40,13 @@ FOR_ALL = ("evidence:text", "evidence:words", "evidence:names")
 TABLES = {"evidence:text": "evidence:text", "evidence:general_words": "evidence:words"}
 # Each has a reason to point one way on any site. What today's spam has as often as wanted mail
 # does, such as a signature or one-click unsubscribing, is left for a site's own mail to weigh.
-# So is what honest mail has that this public mail lacks, such as an acronym for a domain.
+# So is what honest mail has that this public mail lacks, such as an acronym for a domain. And
+# of two columns that say much the same there is one, or a single habit would be counted twice.
 FACTS = """world:known_author world:known_list sender:client_agrees sender:name_agrees
-sender:named_in_text sender:others_signed sender:tenant sender:unusual_ending
-sender:made_up_user sender:name_fits_nothing sender:name_shows_another sender:replies_go_elsewhere
+sender:named_in_text sender:others_signed sender:tenant
+sender:made_up_user sender:name_fits_nothing sender:name_shows_another
 sender:replies_go_to_a_mailbox sender:styled_letters sender:no_recipient sender:nameless_client
-sender:links_all_foreign sender:free_hosting sender:link_to_a_number world:known_unproven
+sender:link_to_a_number world:known_unproven
 world:abused_ending world:links_all_unknown world:link_to_hosting world:link_shortened""".split()
 HABITS = ["structure:odd_date", "structure:subject_capitals"]
 # Until the mail says otherwise, each is worth a point.

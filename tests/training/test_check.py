@@ -36,11 +36,11 @@ def test_standard_input_and_gtube_with_the_starter(baleen, tmp_path, monkeypatch
 
 
 def test_explain_names_columns_and_readable_words(baleen, site_model, tmp_path):
-    raw = samples.message("Hello", "lottery jackpot winner, after the meeting \x1b[2Jcasino")
+    raw = samples.message("Hello", "lottery jackpot winner, after the agenda \x1b[2Jcasino")
     folder = samples.write_folder(tmp_path, [raw])
     (found,) = results(baleen("check", "--json", "--explain", "--model", site_model, folder))
     effects = {word["word"]: word["effect"] for word in found["words"]}
-    assert effects["jackpot"] > 0 > effects["meeting"]
+    assert effects["jackpot"] > 0 > effects["agenda"]
     assert {column["name"] for column in found["columns"]} >= {"evidence:words"}
     shown = baleen("check", "--explain", "--model", site_model, folder).out
     assert "jackpot" in shown and "\x1b" not in shown

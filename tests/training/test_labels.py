@@ -123,3 +123,8 @@ def test_the_rest_of_a_rescued_senders_junk_is_not_learned_as_spam():
     bills = [filed_by_baleen(samples.message("Bill", f"no {n}", number=n), 20) for n in range(4)]
     junk, rescue = examples(bills[1:], True, [1, 2, 3]), examples(bills[:1], False, reporter="ann")
     assert [sum(e.spam for e in choose(junk, said, NOW)) for said in ([], rescue)] == [3, 0]
+
+
+def test_passed_mail_that_one_users_own_rule_files_in_junk_is_capped():
+    junk = examples([filed_by_baleen(samples.ham(n), 0) for n in range(100)], True)
+    assert len(choose(junk, [], NOW)) <= REPORTS_EACH

@@ -82,6 +82,24 @@ def test_train_replaces_a_model_with_a_plainly_worse_one_only_when_told_to(balee
     assert baleen(*options, "--force", *state).status == 0 and Model.load(path).manifest.id != good
 
 
+@pytest.mark.parametrize("trained_before", [False, True])
+def test_swapped_paths_replace_no_model(baleen, tmp_path, trained_before):
+    state, sources = ["--state-dir", tmp_path / "state"], samples.write_sources(tmp_path, 60, 60)
+    if trained_before:
+        assert baleen("train", *sources, *state).status == 0
+    refused = baleen("train", "--ham", tmp_path / "spam", "--spam", tmp_path / "ham", *state)
+    assert refused.status == 2 and "swapped" in refused.err
+    assert (tmp_path / "state/current.model").exists() == trained_before
+
+
+def test_a_little_spam_expiring_does_not_stop_the_learning(baleen, tmp_path):
+    state = ["--state-dir", tmp_path / "state"]
+    baleen("train", *samples.write_sources(tmp_path, 100, 12), *state)
+    for path in sorted((tmp_path / "spam").iterdir())[:4]:
+        path.unlink()
+    assert "Promoted" in baleen("retrain", *state).out
+
+
 def test_train_takes_the_same_mail_again_and_a_stricter_budget(baleen, tmp_path):
     options = ["train", *samples.write_sources(tmp_path, 60, 60), "--state-dir", tmp_path / "state"]
     for more in ([], [], ["--max-fp", "1e-7"]):

@@ -36,6 +36,8 @@ FACT_SPREAD = 0.6
 # For each standard deviation of any other column. Good evidence leaves few mistakes to learn from.
 COLUMN_SPREAD = 0.3
 BIAS_SPREAD = 1.0
+# The quantile at which such a column is cut off, so that repeating a word gains little.
+ORDINARY = 0.99
 # No one fact decides, so that a hijacked known domain, or one odd habit, moves only a few points.
 MOST_POINTS = 2.5
 # The shipped wanted mail weighs as much as this many messages in a site's regression, which so
@@ -44,6 +46,8 @@ GENERAL_HAM = 30.0
 # The guard against padding needs these odds more than the model does, e^3 being about 20. So by
 # the rule for the threshold, it spends a twentieth of the budget.
 GUARD_HANDICAP = 3.0
+# Below the threshold the guard has nothing to say, and its odds fall this many times as fast.
+GUARD_FALL = 4.0
 
 # The search for the mask
 
@@ -58,6 +62,8 @@ LOSS_FLOOR = 5.0
 SLIP = 0.01
 # However diligent the users seem, this share of Baleen's mistakes is taken to go unreported.
 LEAST_UNREPORTED = 0.1
+# Added to the close calls that were seen, so that one reported miss doesn't show diligence.
+FEW_CLOSE_CALLS = 3
 # Mail that only Baleen's own verdict labels teaches nothing once that is this likely to be wrong.
 MOST_DOUBT = 0.1
 # Mail that Baleen filed in Junk is learned only when its owner has had time to rescue it.
@@ -83,5 +89,10 @@ GENERAL_BUDGET = 0.1
 
 # A successor is plainly worse if it loses this share of the spam, beyond what chance explains.
 PLAIN_LOSS = 0.05
+STANDARD_ERRORS = 2
 # What it may lose of the catch to bring the false positives back within the budget.
 LOSS_FOR_THE_BUDGET = 0.5
+# With less of either class, a model is still mostly the starter, and is called young.
+ENOUGH_HAM, ENOUGH_SPAM = 50, 10
+# A model whose 1-AUC on sorted mail is this far beyond chance's 0.5 has the classes the other way.
+BACKWARDS = 0.75

@@ -24,9 +24,7 @@ from baleen_trainer import tuning
 from baleen_trainer.classifiers.binary import BinaryClassifier, Labels
 
 BIAS = "bias"  # its name in a prior
-ORDINARY = 0.99  # the quantile at which a column is cut off, so that repeating a word gains little
 UNBOUNDED = 1e6
-GUARD_FALL = 4.0
 USUAL_THRESHOLD = math.log(tuning.DOUBTFUL_SHARE / DEFAULT_BUDGET)
 
 
@@ -74,7 +72,7 @@ class Design:
         self.is_other = ~self.is_evidence & ~is_fact
 
         known = rows if len(rows) else np.zeros((1, len(names)))
-        low, high = np.quantile(known, [1 - ORDINARY, ORDINARY], axis=0)
+        low, high = np.quantile(known, [1 - tuning.ORDINARY, tuning.ORDINARY], axis=0)
         self.low = np.select([self.is_evidence, is_fact], [-UNBOUNDED, 0.0], low)
         self.high = np.select([self.is_evidence, is_fact], [UNBOUNDED, 1.0], high)
         bounded = known.clip(self.low, self.high)
@@ -143,9 +141,10 @@ class Stacker(BinaryClassifier):
         if PASSAGE in names:
             guard = weighed(np.isin(names, UNDILUTED))
             guard[-1] -= tuning.GUARD_HANDICAP
-            # Below the threshold it falls away, so that it leaves the order of wanted mail alone.
-            steep = GUARD_FALL * guard
-            steep[-1] -= (GUARD_FALL - 1) * USUAL_THRESHOLD
+            # The lower of two lines is served. They cross at the threshold, and the steep one takes
+            # the guard away below it, so that it leaves the order of wanted mail alone.
+            steep = tuning.GUARD_FALL * guard
+            steep[-1] -= (tuning.GUARD_FALL - 1) * USUAL_THRESHOLD
             sums += [guard, steep]
         found = np.array(sums)
         bias = found[:, -1] - found[:, :-1] @ design.centre

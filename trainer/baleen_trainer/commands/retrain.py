@@ -108,6 +108,8 @@ def _retrain(
     decision = judge(served, successor, examples, plan)
     if decision.objection:
         return f"Not promoted, so {manifest.id} stays: {decision}"
+    if successor.model.manifest.id == manifest.id:
+        return f"Not promoted: the search gave the same model, so {manifest.id} stays."
     if store.load_in_use().manifest.id != manifest.id:
         return "Not promoted: the current model was changed in the meantime."
     store.promote(successor.model, str(decision), current if manifest.origin == "starter" else None)

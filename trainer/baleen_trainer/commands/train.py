@@ -16,7 +16,7 @@ from baleen_core.settings import Settings
 from baleen_core.store.directory import prepare
 from baleen_core.store.models import ModelStore
 from baleen_core.terminal import printable
-from baleen_trainer import arguments
+from baleen_trainer import arguments, tuning
 from baleen_trainer.classifiers import CLASSIFIERS
 from baleen_trainer.features.cluster import add_scheduler_argument, workers
 from baleen_trainer.features.examples import Example, in_order
@@ -27,7 +27,7 @@ from baleen_trainer.learning import retraining
 from baleen_trainer.learning.labels import choose, fingerprint
 from baleen_trainer.learning.misfiled import refuse_junk_as_ham, where_spam_may_be
 from baleen_trainer.learning.pipeline import Options, Trained, train
-from baleen_trainer.learning.promotion import judge
+from baleen_trainer.learning.promotion import are_swapped, judge
 from baleen_trainer.learning.seeding import seed_memory
 from baleen_trainer.learning.summary import summarize, what_ham_lacks
 from baleen_trainer.learning.tables import check_recipe, read_tables, train_on_table
@@ -36,7 +36,7 @@ from baleen_trainer.recipes.catalogue import NO_SEARCH, RECIPES, compose
 from baleen_trainer.site.access import Site
 from baleen_trainer.site.options import add_site_arguments, site_settings
 from baleen_trainer.site.reports import as_mail
-from baleen_trainer.site.stage import ENOUGH_SPAM, stage_of
+from baleen_trainer.site.stage import stage_of
 from baleen_trainer.sources.mail import Mail, read_path
 from baleen_trainer.sources.special_use import ask_dovecot
 
@@ -88,7 +88,7 @@ def run(args: argparse.Namespace) -> int:
     options = Options(
         recipe=compose(args.recipe, args.groups, args.optimizer, args.classifier),
         seed=args.seed,
-        max_fp=args.max_fp or settings.max_fp or Options.max_fp,
+        max_fp=_budget(args, settings),
         max_reject_fp=args.max_reject_fp,
         labels=("spam", "phishing") if args.phishing else VERDICT_LABELS,
         recorded={"optimizer": args.optimizer, "estimator": args.classifier},
@@ -97,7 +97,7 @@ def run(args: argparse.Namespace) -> int:
     options.recipe.classifier(args.seed)  # A missing extra is named before the mail is read.
     plan = Plan.of_groups(options.recipe.groups, options.recipe.keywords)
     goes_live = not args.out or args.out.absolute() == store.current_path.absolute()
-    current = store.current() if goes_live else None
+    current = store.load_in_use() if goes_live else None
     examples: list[Example] = []
     with workers(args.scheduler):
         if args.table:
@@ -119,7 +119,7 @@ def run(args: argparse.Namespace) -> int:
     lines = [*summarize(trained), *warn_of_marks(reader.samples)]
     lines += [] if args.phishing else what_ham_lacks(examples, plan)
     if manifest.young and not args.phishing:
-        if args.mailboxes and manifest.spam < ENOUGH_SPAM:
+        if args.mailboxes and manifest.spam < tuning.ENOUGH_SPAM:
             lines.append(where_spam_may_be(reader))
         lines.append(f"What would help: {stage_of(manifest).advice}.")
     if settings.max_fp not in (None, manifest.max_fp):
@@ -128,7 +128,7 @@ def run(args: argparse.Namespace) -> int:
     if args.report:
         _write_report(trained, args, reader)
     if current and examples and not args.force:
-        _refuse_a_worse_model(current, trained, examples, plan)
+        _refuse_a_worse_model(current.for_budget(settings.max_fp), trained, examples, plan)
     print(printable(_store(trained.model, None if goes_live else args.out, settings)))
     if not args.out:
         _seed(trained.model, examples, settings)
@@ -138,12 +138,23 @@ def run(args: argparse.Namespace) -> int:
 def _refuse_a_worse_model(
     current: Model, trained: Trained, examples: Sequence[Example], plan: Plan
 ) -> None:
+    if are_swapped(current, examples, plan):
+        raise BaleenError(
+            f"model {current.manifest.id} stays, as it finds your ham more like spam than your "
+            "spam. Are --ham and --spam swapped? If not, replace the model with --force"
+        )
+    if current.manifest.origin != "site":
+        return  # The new model is the starter, corrected; and with other recipes, it was asked for.
     decision = judge(current, trained, examples, plan)
     if decision.objection:
         raise BaleenError(
             f"model {current.manifest.id} stays, as the new one is worse: {decision} Check the "
             "paths, write it elsewhere with --out, or replace the current one with --force"
         )
+
+
+def _budget(args: argparse.Namespace, settings: Settings) -> float:
+    return float(args.max_fp or settings.max_fp or Options.max_fp)
 
 
 def _has_sources(store: ModelStore) -> bool:
@@ -207,7 +218,7 @@ def _examples(
         with contextlib.closing(Site(settings.state_dir, settings.ledger)) as site:
             site.catch_up()
             reported = gather(as_mail(site.reported_mail(), settings), plan)
-    examples = choose(read, reported, now)
+    examples = choose(read, reported, now, _budget(args, settings))
     refuse_junk_as_ham(examples, plan, reader)
     tell(f"Read {len(read):,} messages" + f" and {len(reported):,} reports" * bool(reported))
     if left_out := len(read) + len(reported) - len(examples):

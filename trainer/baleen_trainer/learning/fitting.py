@@ -16,7 +16,7 @@ from baleen_trainer.folds import BLOCKS, Blocks, Flags
 from baleen_trainer.learning.thresholds import chance_of_slip
 from baleen_trainer.recipes import Recipe
 
-# Even a classifier that has learned nothing gives a score that rises with its decision.
+# Not tuned: even a classifier that has learned nothing gives a score that rises with its decision.
 MIN_GAIN = 0.1
 
 

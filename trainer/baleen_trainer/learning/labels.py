@@ -16,8 +16,6 @@ from baleen_trainer import tuning
 from baleen_trainer.features.examples import DAY, Example, in_order
 from baleen_trainer.learning.thresholds import chance_of_slip, fixed_odds
 
-FEW_CLOSE_CALLS = 3  # added to those seen, so that one reported miss doesn't show diligence
-
 
 def choose(
     filed: Iterable[Example],
@@ -31,8 +29,8 @@ def choose(
         known = chosen.setdefault(example.features.identity, example)
         if known.spam and not example.spam:
             chosen[example.features.identity] = replace(example, arrival=known.arrival)
-    reported = _without_dislikes(chosen, reported)
-    _apply_reports(chosen, [*_silent_rescues(chosen, reported), *reported])
+    corrections = [*_silent_corrections(chosen, reported), *reported]
+    _apply_reports(chosen, _without_dislikes(chosen, corrections))
 
     # Junk that a rule or a user's report filed, and the rest of a rescued sender's, says nothing.
     rescued = {r.features.traits.address for r in reported if r.flagged and not r.spam} - {b""}
@@ -64,7 +62,7 @@ def _unreported(examples: Sequence[Example], budget: float) -> float:
     """The share of mistakes that nobody reports, going by mail that passed but was likely spam."""
     passed = ((_odds_given(e, budget), e.spam) for e in examples if not e.flagged)
     close = [(odds, spam) for odds, spam in passed if odds > 0]
-    expected = sum(expit(odds) for odds, _ in close) + FEW_CLOSE_CALLS
+    expected = sum(expit(odds) for odds, _ in close) + tuning.FEW_CLOSE_CALLS
     return max(1 - sum(spam for _, spam in close) / float(expected), tuning.LEAST_UNREPORTED)
 
 
@@ -112,15 +110,14 @@ def _sources(example: Example) -> set[bytes]:
     return {example.features.traits.address, example.features.feed} - {b""}
 
 
-def _silent_rescues(chosen: dict[bytes, Example], reported: Sequence[Example]) -> list[Example]:
-    """Flagged mail in ham folders that nobody reported, as the reports of one more reporter.
+def _silent_corrections(chosen: dict[bytes, Example], reported: Sequence[Example]) -> list[Example]:
+    """Mail that lies against its verdict, unreported, as the reports of one more reporter.
 
-    It may have been rescued, or it may be spam that no rule filed in Junk, so it needs the cap.
+    A person may have moved it. But so may one user's own rule, or no rule filed it in Junk, so it
+    needs the cap.
     """
     known = {report.features.identity for report in reported}
-    silent = [
-        e for identity, e in chosen.items() if e.flagged and not e.spam and identity not in known
-    ]
+    silent = [e for identity, e in chosen.items() if e.corrected and identity not in known]
     return [replace(example, reporter="") for example in in_order(silent)]
 
 

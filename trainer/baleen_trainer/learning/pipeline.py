@@ -36,7 +36,6 @@ from baleen_trainer.learning.fitting import Dataset, Fit
 from baleen_trainer.learning.rows import dataset
 from baleen_trainer.learning.scoring import count_verdicts, score_examples, with_memory
 from baleen_trainer.recipes import Recipe
-from baleen_trainer.site.stage import ENOUGH_HAM, ENOUGH_SPAM
 
 # The model records its threshold for each of these, so that the budget can change without training.
 BUDGETS = [step * 10.0**power for power in range(-5, -1) for step in (1, 2, 5)] + [0.1]
@@ -121,6 +120,8 @@ def refitting(options: Options, first: Learned, labels: Flags, scores: Floats) -
     recorded = {
         name: getattr(manifest, name) for name in ("searched", "searched_mail", "convergence")
     }
+    if not options.mask:
+        recorded["searched_mail"] = manifest.searched_mail + len(labels)
     if options.origin == "site":
         counts = [count_verdicts(labels, scores, score) for score in HELD_OUT_SCORES]
         recorded["holdout"] = count_verdicts(labels, scores)
@@ -188,7 +189,7 @@ def search_and_fit(data: Dataset, options: Options) -> tuple[Fit, Options]:
 def _is_young(examples: Sequence[Example]) -> bool:
     """Rescued mail is not a site's ordinary ham."""
     ordinary = sum(not (example.spam or example.corrected) for example in examples)
-    return ordinary < ENOUGH_HAM or _sizes(examples)[1] < ENOUGH_SPAM
+    return ordinary < tuning.ENOUGH_HAM or _sizes(examples)[1] < tuning.ENOUGH_SPAM
 
 
 def _sizes(examples: Sequence[Example]) -> tuple[int, int]:

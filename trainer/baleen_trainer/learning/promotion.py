@@ -23,9 +23,8 @@ from baleen_trainer.features.extraction import Plan
 from baleen_trainer.learning import general, thresholds
 from baleen_trainer.learning.pipeline import Learned
 from baleen_trainer.learning.scoring import score_examples, with_memory
+from baleen_trainer.measures import ranking_error
 from baleen_trainer.site.stage import stage_of
-
-STANDARD_ERRORS = 2
 
 
 class Count(NamedTuple):
@@ -36,8 +35,17 @@ class Count(NamedTuple):
     after: float
     disputed: float = 0.0  # what just one of them flags
 
+    @classmethod
+    def of(cls, chances: Floats, before: Floats, after: Floats) -> "Count":
+        """From each message's chance of being of the class, and its two scores."""
+        was, now = before >= SPAM_SCORE, after >= SPAM_SCORE
+        return cls(chances.sum(), *(chances[rows].sum() for rows in (was, now, was != now)))
+
+    def plus(self, other: "Count") -> "Count":
+        return Count(*(ours + theirs for ours, theirs in zip(self, other, strict=True)))
+
     def __str__(self) -> str:
-        return f"{self.after:,.0f} of {self.total:,.0f} (was {self.before:,.0f})"
+        return f"{self.after:,.0f} of {self.total:,.0f} (was about {self.before:,.0f})"
 
 
 class Comparison(NamedTuple):
@@ -59,7 +67,8 @@ class Decision(NamedTuple):
 def judge(current: Model, new: Learned, examples: Sequence[Example], plan: Plan) -> Decision:
     """`new` has learned `examples`, and `plan` has the columns of both models."""
     manifest = new.model.manifest
-    if manifest.young and stage_of(current.manifest).name == "trained":
+    shrunk = 2 * manifest.ham < current.manifest.ham or 2 * manifest.spam < current.manifest.spam
+    if shrunk and manifest.young and stage_of(current.manifest).name == "trained":
         found = f"{manifest.ham:,} ham and {manifest.spam:,} spam"
         return Decision(f"it has learned only {found}, too few to replace a trained model", "")
     comparison = compare(current, new, examples, plan)
@@ -85,7 +94,9 @@ def objection(comparison: Comparison, budget: float) -> str:
     if wanted.after > max(wanted.before, allowed):
         return "it flags more wanted mail than the budget allows"
     loss = spam.before - spam.after
-    if loss <= tuning.PLAIN_LOSS * spam.total or loss <= STANDARD_ERRORS * math.sqrt(spam.disputed):
+    if loss <= tuning.PLAIN_LOSS * spam.total or loss <= tuning.STANDARD_ERRORS * math.sqrt(
+        spam.disputed
+    ):
         return ""
     mends_budget = wanted.before > allowed and wanted.after < wanted.before / 2
     if mends_budget and loss <= tuning.LOSS_FOR_THE_BUDGET * spam.before:
@@ -93,37 +104,57 @@ def objection(comparison: Comparison, budget: float) -> str:
     return "it catches less spam"
 
 
+def are_swapped(current: Model, examples: Sequence[Example], plan: Plan) -> bool:
+    """Whether the model ranks the sorted mail backwards. No test on those labels would show it."""
+    filed = [e for e in examples if e.reporter is None and not e.corrected]
+    labels = np.array([example.spam for example in filed], dtype=bool)
+    if np.bincount(labels, minlength=2).min() < tuning.ENOUGH_SPAM:
+        return False
+    return ranking_error(labels, score_examples(current, filed, plan)) > tuning.BACKWARDS
+
+
 def compare(current: Model, new: Learned, examples: Sequence[Example], plan: Plan) -> Comparison:
-    manifest, labels = current.manifest, new.fit.data.labels
-    before = np.array([_score_given(example) for example in examples])
-    since = manifest.newest or -math.inf
-    unseen = new.fit.data.arrivals > since if manifest.origin == "site" else ~general.has(examples)
-    alone = score_examples(current, list(compress(examples, unseen)), plan)
-    before[unseen] = with_memory(current, alone, list(compress(new.held, unseen)))
+    before = _fair_scores(current, new, examples, plan)
     fair = ~np.isnan(before)
-
-    # Where nobody has spoken, the label is one model's echo. Both models' odds then judge it.
-    odds = (before + new.scores) / 2 - SPAM_SCORE + thresholds.fixed_odds(manifest.max_fp)
-    slipped = thresholds.chance_of_slip(odds, labels, new.fit.data.slips)
-    wrong = np.where([example.presumed for example in examples], slipped, 0.0)
-    spam = np.where(labels, 1 - wrong, wrong)
-    # Inboxes hold some spam. But the new model alone never excuses a rescue, or mail that passed.
-    unjudged = np.array([not (e.spam or e.features.verdict) for e in examples], dtype=bool)
-    spam[unjudged] = 1 - new.fit.wanted[unjudged]
-
-    def count(chances: Floats, after: Floats) -> Count:
-        was, now = before[fair] >= SPAM_SCORE, after[fair] >= SPAM_SCORE
-        return Count(*(float(chances[fair] @ rows) for rows in (fair[fair], was, now, was != now)))
+    spam = _chances_of_spam(new, examples, before, current.manifest.max_fp)[fair]
+    wanted = Count.of(1 - spam, before[fair], new.scores[fair])
 
     # A stricter budget is meant to catch less, so the catch is compared at the current one.
-    after = new.scores - new.model.manifest.rise_for(manifest.max_fp)
-    caught = count(spam, after)
-    # The spam that people sorted before, it has learned. It caught this share when it hadn't.
-    sorted_spam = ~fair & np.array([e.sorted_spam for e in examples], dtype=bool)
-    total, now = int(sorted_spam.sum()), int((after[sorted_spam] >= SPAM_SCORE).sum())
-    was = total * (manifest.lineage.catch if manifest.lineage else 0.0)
-    caught = Count(*np.add(caught, (total, was, now, abs(now - was))).tolist())
-    return Comparison(count(1 - spam, new.scores), caught)
+    after = new.scores - new.model.manifest.rise_for(current.manifest.max_fp)
+    caught = Count.of(spam, before[fair], after[fair])
+
+    # The current model has learned the older sorted spam, but recorded its catch when it hadn't.
+    older = ~fair & np.array([example.sorted_spam for example in examples], dtype=bool)
+    lineage, total = current.manifest.lineage, int(older.sum())
+    was, now = total * (lineage.catch if lineage else 0.0), int((after[older] >= SPAM_SCORE).sum())
+    return Comparison(wanted, caught.plus(Count(total, was, now, abs(now - was))))
+
+
+def _fair_scores(current: Model, new: Learned, examples: Sequence[Example], plan: Plan) -> Floats:
+    """The current model's score of what it hasn't learned, else the verdict given, else NaN."""
+    scores = np.array([_score_given(example) for example in examples])
+    if current.manifest.origin == "site":
+        unseen = new.fit.data.arrivals > (current.manifest.newest or -math.inf)
+    else:
+        unseen = ~general.has(examples)
+    alone = score_examples(current, list(compress(examples, unseen)), plan)
+    scores[unseen] = with_memory(current, alone, list(compress(new.held, unseen)))
+    return scores
+
+
+def _chances_of_spam(
+    new: Learned, examples: Sequence[Example], before: Floats, budget: float
+) -> Floats:
+    """A person's correction counts in full. Other labels may be wrong."""
+    labels = new.fit.data.labels
+    # Where nobody has spoken, the label is one model's echo. Both models' odds then judge it.
+    odds = (before + new.scores) / 2 - SPAM_SCORE + thresholds.fixed_odds(budget)
+    slipped = thresholds.chance_of_slip(odds, labels, new.fit.data.slips)
+    wrong = np.where([example.presumed for example in examples], slipped, 0.0)
+    # Inboxes hold some spam from before Baleen came.
+    unjudged = np.array([not (e.spam or e.features.verdict) for e in examples], dtype=bool)
+    wrong[unjudged] = 1 - new.fit.wanted[unjudged]
+    return np.where(labels, 1 - wrong, wrong)
 
 
 def _score_given(example: Example) -> float:

@@ -14,7 +14,7 @@ from baleen_trainer.features.extraction import Plan
 from baleen_trainer.learning.pipeline import Trained
 from baleen_trainer.learning.rows import measured_rows
 from baleen_trainer.learning.scoring import count_verdicts
-from baleen_trainer.learning.thresholds import ham_needed
+from baleen_trainer.learning.thresholds import CONFIDENCE, allowed, ham_needed
 from baleen_trainer.site.stage import stage_of
 
 MAX_LISTED = 60
@@ -63,11 +63,8 @@ def _over_budget(counts: Holdout, budget: float) -> list[str]:
     rate = Rate(counts.false_positives, counts.ham)
     if not rate.value > budget:
         return []
-    sure = (
-        "by more than chance explains"
-        if rate.interval[0] > budget
-        else "though chance may explain it"
-    )
+    shown = counts.false_positives > allowed(counts.ham, budget, CONFIDENCE)
+    sure = "by more than chance explains" if shown else "though chance may explain it"
     text = f"That is OVER THE BUDGET of {100 * budget:g}%, {sure}. Look at the mail listed below."
     return textwrap.wrap(text, WIDTH)
 
@@ -130,7 +127,7 @@ def _thresholds(trained: Trained) -> list[str]:
     if manifest.ham < needed and not manifest.young:
         lines += textwrap.wrap(
             f"Your {manifest.ham:,} ham can only show a rate below {min(3 / manifest.ham, 1):.2%}; "
-            f"showing {budget} takes about {needed:,} ham. More mail will also catch more spam.",
+            f"showing {budget} takes about {needed:,} ham.",
             WIDTH,
         )
     if manifest.reject_score is None:

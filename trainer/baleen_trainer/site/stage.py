@@ -4,9 +4,8 @@ from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
 from baleen_core.model.manifest import Manifest, Source
+from baleen_trainer.tuning import ENOUGH_HAM, ENOUGH_SPAM
 
-# With less of either class, a model is still mostly the starter, and is called young.
-ENOUGH_HAM, ENOUGH_SPAM = 50, 10
 TRAIN = "baleen train --mailboxes /var/vmail"
 
 
@@ -40,10 +39,10 @@ def stage_of(manifest: Manifest, awaited: Sequence[Source] = ()) -> Stage:
         return Stage(
             "young",
             f"The model has only {learned} of this site's, so what Baleen knows of mail in general "
-            f"fills the gap. That ends at {ENOUGH_HAM} ordinary ham and {ENOUGH_SPAM} spam.",
+            f"fills the gap. It is young until {ENOUGH_HAM} ordinary ham and {ENOUGH_SPAM} spam.",
             advice,
         )
     advice = "keep reporting mistakes"
     if manifest.ham < 3 / manifest.max_fp:
-        advice = f"more wanted mail, up to {round(3 / manifest.max_fp):,}, lets it catch more spam"
+        advice = f"more wanted mail, up to {round(3 / manifest.max_fp):,}, lets it show its budget"
     return Stage("trained", f"The model has learned {learned} of this site's.", advice)

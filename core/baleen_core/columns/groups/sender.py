@@ -46,7 +46,7 @@ def _label(owner: str) -> str:
     return owner.partition(".")[0].replace("-", "")
 
 
-def brand_of(a: Analysis) -> str:
+def _brand(a: Analysis) -> str:
     """From's domain. But where a mailer puts its own there, the signer that From's name spells."""
     identity = a.identity
     if not identity.signers or identity.author in identity.signers:
@@ -68,14 +68,14 @@ def _name_fits_nothing(a: Analysis) -> bool:
 
 
 def _named_in_text(a: Analysis) -> bool:
-    label, text = _label(brand_of(a)).encode(), a.folded[0]
+    label, text = _label(_brand(a)).encode(), a.folded[0]
     text = text[:TEXT_CHARACTERS] + text[-TEXT_CHARACTERS:]
     return len(label) > 2 and label in text.translate(None, b" -'.&\n")
 
 
 def is_under_own_name(a: Analysis) -> bool:
     """Whether From's name and the text both name From's domain, as a copy by another can't."""
-    return a.identity.has_own_domain and _name_fits(a, _label(brand_of(a))) and _named_in_text(a)
+    return a.identity.has_own_domain and _name_fits(a, _label(_brand(a))) and _named_in_text(a)
 
 
 def _name_shows_another(a: Analysis) -> bool:
@@ -129,8 +129,8 @@ _AGREEING: dict[str, Fact] = {
     "second_signer": lambda a: (
         a.identity.author in a.identity.signers and len(a.identity.signers) > 1
     ),
-    "link_agrees": lambda a: _answerable(a) and brand_of(a) in a.link_owners,
-    "name_agrees": lambda a: _answerable(a) and _name_fits(a, _label(brand_of(a))),
+    "link_agrees": lambda a: _answerable(a) and _brand(a) in a.link_owners,
+    "name_agrees": lambda a: _answerable(a) and _name_fits(a, _label(_brand(a))),
     "named_in_text": lambda a: _answerable(a) and _named_in_text(a),
     "one_click": lambda a: (
         b"list-unsubscribe-post" in a.message.headers and a.identity.author in a.identity.signers
@@ -140,7 +140,7 @@ _AGREEING: dict[str, Fact] = {
 _ODD: dict[str, Fact] = {
     "others_signed": lambda a: (
         bool(a.identity.signers)
-        and {brand_of(a), a.identity.list_owner}.isdisjoint(a.identity.signers)
+        and {_brand(a), a.identity.list_owner}.isdisjoint(a.identity.signers)
     ),
     "tenant": lambda a: a.identity.is_tenant,
     "unusual_ending": _unusual_ending,

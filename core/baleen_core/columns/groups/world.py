@@ -6,7 +6,6 @@ author is unknown, and a link to the sender's own domain is never held against i
 
 from baleen_core.columns.analysis import Analysis
 from baleen_core.columns.group import Column, Group
-from baleen_core.columns.groups.sender import brand_of
 from baleen_core.sender.domains import owner_of
 from baleen_core.sender.world import Known, is_established, known_as
 
@@ -26,10 +25,9 @@ def _links_all_unknown(a: Analysis) -> bool:
     return 0 < len(others) == len(a.link_hosts) and not any(k & Known.VISITED for k in others)
 
 
-def _known_author(a: Analysis) -> bool:
-    """A mailer may put its own domain in From, and sign with the name of its customer."""
-    brand = brand_of(a)
-    return a.identity.is_established or (brand in a.identity.signers and is_established(brand))
+def _abused_ending(a: Analysis) -> bool:
+    domain = a.identity.domain
+    return Known.ABUSED_ENDING in known_as(domain) and not is_established(domain)
 
 
 def _known_unproven(a: Analysis) -> bool:
@@ -39,14 +37,14 @@ def _known_unproven(a: Analysis) -> bool:
 
 
 _EXCUSING: dict[str, Column] = {
-    "world:known_author": _known_author,
+    "world:known_author": lambda a: a.identity.is_established,
     "world:known_list": lambda a: (
         a.identity.list_owner != a.identity.author and is_established(a.identity.list_owner)
     ),
 }
 _ACCUSING: dict[str, Column] = {
     "world:known_unproven": _known_unproven,
-    "world:abused_ending": lambda a: Known.ABUSED_ENDING in known_as(a.identity.domain),
+    "world:abused_ending": _abused_ending,
     "world:links_all_unknown": _links_all_unknown,
     "world:link_to_hosting": _links_to(Known.FREE_HOSTING),
     "world:link_shortened": _links_to(Known.SHORTENER),
