@@ -9,7 +9,7 @@ its prior, as the standard deviation of a normal distribution.
 # A shipped message counts for this much beside one of the site's: the most at a new site, and less
 # as its mail grows past GENERAL_FADES_FROM messages, since other people's mail blurs its ranking.
 # The least keeps it from forgetting the kinds of wanted mail that it lacks.
-GENERAL_WEIGHT = 0.05, 0.5
+GENERAL_WEIGHT = 0.2, 0.5
 GENERAL_FADES_FROM = 150
 # Passes of the large-margin learner. More change the ranking by less than chance does.
 EPOCHS = 6
@@ -42,7 +42,7 @@ ORDINARY = 0.99
 MOST_POINTS = 2.5
 # The shipped wanted mail weighs as much as this many messages in a site's regression, which so
 # learns not to rely on evidence that would junk it.
-GENERAL_HAM = 30.0
+GENERAL_HAM = 100.0
 # The guard against padding needs these odds more than the model does, e^3 being about 20. So by
 # the rule for the threshold, it spends a twentieth of the budget.
 GUARD_HANDICAP = 3.0
@@ -83,7 +83,7 @@ DOUBTFUL_SHARE = 0.03
 SHOWN_EXCEEDED = 0.8
 # The threshold also rises until no more than this share of the shipped wanted mail is flagged,
 # each kind being judged as if it were new.
-GENERAL_BUDGET = 0.1
+GENERAL_BUDGET = 0.05
 
 # Promotion
 
