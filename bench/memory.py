@@ -148,7 +148,8 @@ def measure_delay(title: str, first: Daemon, second: Daemon, key: bytes) -> None
     if not (stopped := list(filter(math.isfinite, delays))):
         raise ServerError("no campaign was stopped")
     print(
-        f"From a campaign's second report to its end, {title}: median {statistics.median(stopped):.1f} s, "
+        f"From a campaign's second report to its end, {title}: "
+        f"median {statistics.median(stopped):.1f} s, "
         f"at most {max(stopped):.1f} s; {len(stopped)} of {len(delays)} were stopped"
     )
 

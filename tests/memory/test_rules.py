@@ -5,6 +5,7 @@ import random
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from msgspec.structs import replace
 
 from baleen_core.columns.analysis import Analysis
 from baleen_core.columns.groups.memory import COLUMNS, values
@@ -242,6 +243,57 @@ def test_a_forger_cannot_get_a_correspondent_or_a_list_junked(site):
         site.report(mail(text=prose(number), client=ELSEWHERE, proven="fail"), ANN)
         site.report(post(number, "fail"), ANN)
     assert site.ruling(text=prose(1), proven=True) == site.recall(post(9, "pass")).ruling == ""
+
+
+@pytest.mark.parametrize("domains", ["a.example b.example c.example", "bbc.com cnn.com dell.com"])
+def test_a_campaign_gains_nothing_by_looking_like_a_service(site, domains):
+    def copy(domain, user):
+        raw, facts = mail(f"noreply@{domain}", prose(1), proven=True, to=[user])
+        return raw, replace(facts, policy="reject")
+
+    *reported, last = map(copy, domains.split(), (ANN, BOB, CAT))
+    assert site.traits(last).service
+    for message in reported:
+        site.report(message, message[1].recipients[0])
+    assert site.recall(last).report_points == 6
+
+
+def test_spam_that_has_become_a_services_template_can_still_be_stopped(site):
+    def spam(number, user):
+        fields = f"Message-ID: <{number}@paypal.com>\n"
+        return mail("service@paypal.com", prose(1), proven=True, fields=fields, to=[user])
+
+    site.keep(spam(0, ANN))
+    for number in (1, 2, 3):
+        site.report(spam(number, ANN), ANN)
+    assert [site.recall(spam(4, user)).ruling for user in (ANN, BOB)] == ["reported", ""]
+    site.report(spam(5, ANN), "root")
+    assert site.recall(spam(6, BOB)).ruling == "campaign"
+
+
+def test_reports_of_a_lists_spam_cost_its_members_no_post(site):
+    def post(number, user):
+        fields = "List-Id: <talk.lists.example>\n"
+        raw = mail(f"{number}@poster.example", fields=fields)[0]
+        return raw, Facts(
+            HERE, recipients=(user,), checks=(Check("dkim", "lists.example", "pass"),)
+        )
+
+    site.keep(post(0, ANN))
+    for number in (1, 2):
+        for reporter, user in ((ANN, ANN), ("root", ANN), (BOB, BOB)):
+            site.report(post(number, user), reporter)
+    assert [site.recall(post(3, user)).ruling for user in (ANN, BOB, CAT)] == ["", "reported", ""]
+    assert site.recall(post(0, BOB)).ruling == ""
+    site.report(post(4, BOB), BOB, spam=False)
+    assert site.recall(post(3, BOB)).ruling == ""
+
+
+def test_notices_that_offer_to_unsubscribe_are_no_newsletter(site):
+    notice = {"sender": "Code <notifications@code.example>", "proven": True, "fields": LEAVING}
+    site.keep(mail(**notice))
+    site.report(mail(**notice, text=prose(1)), ANN)
+    assert [site.ruling(**notice, text=prose(number)) for number in (1, 2)] == ["reported", ""]
 
 
 def test_a_label_of_the_last_release_junks_by_the_standing_of_today(site):

@@ -35,7 +35,7 @@ class Case:
         """Whether anyone has reported its sender, its text or its list. Mostly nobody has."""
         if self._sender_votes.day or len(self._text_votes) >= NEAR_COPY:
             return True
-        return self.traits.mailing_list is not None and any(map(self._floods, [*users, EVERYONE]))
+        return self.traits.mailing_list is not None and any(map(self._floods, users))
 
     def label(self, user: bytes) -> Entry:
         return of_sender(self.store, self.traits, b"for " + user)
@@ -65,10 +65,10 @@ class Case:
     def evidence(self, users: Sequence[bytes]) -> float:
         """The points of the reports of its text or of its sender, whichever are more."""
         traits = self.traits
-        kept = history.days_kept(self.store, traits) if self._standing else 0
+        kept = history.days_kept(self.store, traits) if self._is_familiar else 0
         of_address = self._points(self._own_votes, kept + SERVICE_DAYS * self._is_vouched_for)
         # What a service's other customers wrote says nothing for this text.
-        if traits.service and not traits.newsletter:
+        if traits.service and not traits.newsletter and len(self._own_copy) >= NEAR_COPY:
             kept = 0
         elif traits.original:
             kept += OWN_NAME_DAYS
@@ -103,7 +103,7 @@ class Case:
         if self.store[reports.list_strikes_key(mailing_list, user)].bad < reports.FLOOD:
             return False
         posted = history.last_written(self.store, mailing_list, user)
-        return not (posted or self._is_correspondent)
+        return not (posted or self._is_familiar)
 
     def _knows_copy(self, user: bytes, bands: dict[bytes, Entry]) -> bool:
         return sum(self.store[b"", band, b"for " + user].bad for band in bands) >= NEAR_COPY
@@ -120,8 +120,12 @@ class Case:
         return self.traits.service or self._is_correspondent
 
     @lazy
+    def _is_familiar(self) -> bool:
+        return history.is_familiar(self.store, self.traits, self.day)
+
+    @property
     def _standing(self) -> bool:
-        return history.has_standing(self.store, self.traits, self.day)
+        return self.traits.service or self._is_familiar
 
     @lazy
     def _own_votes(self) -> Entry:
@@ -148,11 +152,12 @@ class Case:
     def _copy(self) -> dict[bytes, Entry]:
         """The reported bands, less those that spam may have copied from this sender.
 
-        Standing shows that. So does writing under its own name, unless the reported mail did too.
+        Being familiar shows that. So does writing under its own name, unless the reported mail did
+        too. Standing in the world doesn't, as a campaign can borrow it.
         """
         traits = self.traits
         domain = history.keys_of(traits)[1] if traits.origin == PROVEN else None
-        if self._standing or (domain and self.store[domain].good >= history.STANDING_DAYS):
+        if self._is_familiar or (domain and self.store[domain].good >= history.STANDING_DAYS):
             return self._own_copy
         if not traits.original:
             return self._unforgotten

@@ -172,10 +172,9 @@ def days_kept(store: Store, traits: Traits) -> int:
     return store[sender_key(traits, b"seen")].good if traits.address else 0
 
 
-def has_standing(store: Store, traits: Traits, day: int) -> bool:
-    """Whether the sender is more than a stranger: to a user, to the site, or to the world."""
-    known = traits.service or days_kept(store, traits) >= STANDING_DAYS
-    return known or is_correspondent(store, traits, day)
+def is_familiar(store: Store, traits: Traits, day: int) -> bool:
+    """Whether the sender has standing with the site. `traits.service` is standing in the world."""
+    return days_kept(store, traits) >= STANDING_DAYS or is_correspondent(store, traits, day)
 
 
 def is_member(store: Store, mailing_list: Person, user: bytes) -> bool:

@@ -54,10 +54,12 @@ def note_report(store: Store, traits: Traits, report: Report, moment: float) -> 
     """Note a report of a message. A reporter's last one stands, and counts once."""
     day = int(moment // DAY_SECONDS)
     views = [traits, as_proven(traits)] if traits.undecided else [traits]
-    standing = any(history.has_standing(store, view, day) for view in views)
+    standing = traits.service or any(history.is_familiar(store, view, day) for view in views)
     if report.spam:
-        own_words = (b for b in traits.bands if not history.is_template(store, traits, b))
-        traits = replace(traits, bands=tuple(own_words))
+        unusual = tuple(b for b in traits.bands if not history.is_template(store, traits, b))
+        # A service's ordinary notice has no copies to junk, unless the administrator says so.
+        if len(unusual) >= NEAR_COPY or not report.administrator:
+            traits = replace(traits, bands=unusual)
         _note_source(store, traits, day)
     for user in _users(store, traits, report):
         # A list that the user takes part in writes for many, and lends its posters its standing.
@@ -140,7 +142,7 @@ def _count_strike(
     """Count the different messages that a user has reported. A rescue ends the count."""
     # Each count, with the number of reports that it takes to stop the mail.
     needs = {strikes_key(traits, user): strikes_needed(traits)} if traits.address else {}
-    if traits.mailing_list and not (report.spam and member):
+    if traits.mailing_list and user != EVERYONE and not (report.spam and member):
         needs[list_strikes_key(traits.mailing_list, user)] = FLOOD
     name = traits.message_id or digest(b"".join(traits.bands))
     message = (traits.owner, traits.address, b"message " + name + user)

@@ -27,9 +27,9 @@ _MESSAGE_ID = re.compile(rb"<([^<>\s]{1,300})>")
 _VIA = re.compile(rb"[ _(]via[ _]", re.IGNORECASE)
 _MAILTO = re.compile(rb"mailto:([^\s<>?,]{1,300})", re.IGNORECASE)
 _LIST_ID = re.compile(rb"<([^<>]{1,300})>")
-_PROGRAM = re.compile(
-    r"(?:no|do[-_.]?not)[-_.]?reply|notif|(?:service|receipt|invoice|payment|billing)s?$"
-)
+# The names from which programs write. Only the second kind also sends newsletters.
+_NOTICES = re.compile(r"notif|(?:service|receipt|invoice|payment|billing)s?$")
+_NO_REPLY = re.compile(r"(?:no|do[-_.]?not)[-_.]?reply")
 _TEMPLATED = (b"text/calendar", b"message/delivery-status", b"message/disposition-notification")
 _CONVERSATION = (b"list-post", b"in-reply-to", b"references")
 _bands = struct.Struct(f"{BAND_BYTES}s" * BANDS).unpack
@@ -57,7 +57,7 @@ class Traits(msgspec.Struct, frozen=True, array_like=True, gc=False):
     undecided: bool = False  # Only a failure of DNS may have left it unproven.
     company: bool = False  # Not just anyone can have an address in its domain.
     service: bool = False  # It has standing in the world.
-    newsletter: bool = False  # It offers to unsubscribe, and is no part of a conversation.
+    newsletter: bool = False  # It offers to unsubscribe, and is neither a notice nor a reply.
     stream: bytes = b""  # which of its sender's kinds of mail it is: by name, list and the above
     mailing_list: Person | None = None  # that it truly came through
     list_address: bool = False  # Mail to its From address is a post, or unsubscribes.
@@ -115,7 +115,7 @@ def traits_of(analysis: Analysis, *, stored: bool = False) -> Traits:
     credible = identity.is_credible or undecided
     list_address = _is_list_address(identity, headers)
     service = credible and not (shared or list_address) and _is_service(identity)
-    newsletter = b"list-unsubscribe" in headers and headers.keys().isdisjoint(_CONVERSATION)
+    newsletter = _is_newsletter(identity, headers)
     kind = b"%d %b %b" % (newsletter, _list_id(headers), analysis.display_name.strip('" ').encode())
     return Traits(
         owner=owner,
@@ -146,15 +146,25 @@ def _is_service(identity: Identity) -> bool:
     """Whether people know its domain, or it is a program at a domain that bans forgery."""
     if world.is_established(identity.domain):
         return True
+    user = user_of(identity.address)
     guarded = identity.facts.enforced or identity.proof == "unchecked"
-    return (
-        guarded and not identity.is_free_mailbox and bool(_PROGRAM.match(user_of(identity.address)))
-    )
+    is_program = bool(_NOTICES.match(user) or _NO_REPLY.match(user))
+    return is_program and guarded and not identity.is_free_mailbox
 
 
-def _mailto(headers: Mapping[bytes, bytes], field: bytes) -> list[str]:
-    found = _MAILTO.findall(headers.get(field, b"")[:MAX_LIST_BYTES])
-    return [address for one in found for address in header.addresses(one)]
+def _is_newsletter(identity: Identity, headers: Mapping[bytes, bytes]) -> bool:
+    if b"list-unsubscribe" not in headers or not headers.keys().isdisjoint(_CONVERSATION):
+        return False
+    return not _NOTICES.match(user_of(identity.address))
+
+
+def _mailto(headers: Mapping[bytes, bytes], field: bytes) -> tuple[str, ...]:
+    return _addresses_in(headers[field][:MAX_LIST_BYTES]) if field in headers else ()
+
+
+@lru_cache(maxsize=256)
+def _addresses_in(links: bytes) -> tuple[str, ...]:
+    return tuple(address for link in _MAILTO.findall(links) for address in header.addresses(link))
 
 
 def _list_id(headers: Mapping[bytes, bytes]) -> bytes:
