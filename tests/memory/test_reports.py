@@ -263,6 +263,9 @@ def a_list_that_the_user_never_kept_is_junked_for_that_user(site):
     assert {outcome(site.case("group-flood-3", user)) for user in ("ivy", "ida")} == {PASSED}
     assert ("junk", "sender", "ivy") not in site.listed(address("ivy"))
     assert ("junk", "list", "ian") in site.listed(address("ian"))
+    site.run("forget", "help@firm0.example")
+    yield 92
+    assert outcome(site.case("group-flood-3", "ian")) == PASSED
 
 
 @story

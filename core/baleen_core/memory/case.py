@@ -100,7 +100,8 @@ class Case:
         """Whether it comes through a list that the user reported, and hasn't posted to since."""
         if (mailing_list := self.traits.mailing_list) is None:
             return False
-        if self.store[reports.list_strikes_key(mailing_list, user)].bad < reports.FLOOD:
+        strikes = self.store[reports.list_strikes_key(mailing_list, user)]
+        if strikes.bad < reports.FLOOD or strikes.day <= self._day_forgotten:
             return False
         posted = history.last_written(self.store, mailing_list, user)
         return not (posted or self._is_familiar)
@@ -143,10 +144,15 @@ class Case:
         }
 
     @lazy
-    def _unforgotten(self) -> dict[bytes, Entry]:
+    def _day_forgotten(self) -> int:
         keys = reports.forgotten_keys(self.traits.owner, self.traits.address)
-        forgotten = max(self.store[key].day for key in keys)
-        return {band: votes for band, votes in self._text_votes.items() if votes.day > forgotten}
+        return max(self.store[key].day for key in keys)
+
+    @lazy
+    def _unforgotten(self) -> dict[bytes, Entry]:
+        return {
+            b: votes for b, votes in self._text_votes.items() if votes.day > self._day_forgotten
+        }
 
     @lazy
     def _copy(self) -> dict[bytes, Entry]:

@@ -69,9 +69,6 @@ def note_report(store: Store, traits: Traits, report: Report, moment: float) -> 
         if report.spam and traits.address:
             stamp(store, sender_key(traits, b"reported by " + user), moment)
     _vote(store, traits, report, day)
-    if report.label(day).good and not of_sender(store, traits, b"reports").bad:
-        for key in filter(None, history.keys_of(traits)[:2]):
-            store[key] = store[key]._replace(bad=0)
 
 
 def _users(store: Store, traits: Traits, report: Report) -> list[bytes]:

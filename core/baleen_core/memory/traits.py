@@ -176,8 +176,11 @@ def _is_list_address(identity: Identity, headers: Mapping[bytes, bytes]) -> bool
     named = [*_mailto(headers, b"list-post"), *_mailto(headers, b"list-unsubscribe")]
     if named and person(identity.address) in map(person, named):
         return True
+    if not identity.list_owner or identity.list_owner != identity.author:
+        return False
     # A list that doesn't say where to post still shows that it has rewritten From.
-    return bool(identity.list_owner == identity.author and _VIA.search(headers.get(b"from", b"")))
+    as_id = identity.address.replace("@", ".").encode(errors="replace")
+    return as_id == _list_id(headers) or bool(_VIA.search(headers.get(b"from", b"")))
 
 
 def _list_of(identity: Identity, headers: Mapping[bytes, bytes], *, service: bool) -> Person | None:

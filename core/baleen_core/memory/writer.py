@@ -11,15 +11,14 @@ import pwd
 import time
 from collections.abc import Iterable, Iterator, Sequence
 
-import numpy as np
 import sqlalchemy as sql
 from msgspec.structs import replace
 
-from baleen_core.memory import effects, history, reporting, reports
+from baleen_core.memory import effects, forgetting, history, reporting, reports
 from baleen_core.memory.entries import DAY_SECONDS, NOTHING, Entry, Key, Store
 from baleen_core.memory.notes import Note
 from baleen_core.memory.reporting import Meaning, Role
-from baleen_core.memory.table import ENTRY_BYTES, NAME, Rows, Table, today
+from baleen_core.memory.table import ENTRY_BYTES, NAME, Table, today
 from baleen_core.memory.traits import person
 from baleen_core.message import header
 from baleen_core.settings.storage import MemorySettings
@@ -135,27 +134,14 @@ class Memory:
         self._record_earlier_reports()
         owner, address = person(name) if "@" in name else (person(name)[0], b"")
         with self._database.writing() as connection:
-            own = [
-                record
-                for record in remembered.read(self._database, connection, Meaning)
-                if (traits := record.content.traits).owner == owner
-                and address in (b"", traits.address)
-            ]
+            records = remembered.read(self._database, connection, Meaning)
+            own = [one for one in records if forgetting.is_about(one.content, owner, address)]
             remembered.drop(connection, own)
-            bands = [band for record in own for band in record.content.traits.bands]
             with self._editing(connection) as (table, store):
-
-                def among(rows: Rows, field: str, digests: Iterable[bytes]) -> np.ndarray:
-                    parts = np.frombuffer(b"".join(map(table.part, digests)), "<u4")
-                    return np.isin(rows[field], parts)
-
-                def is_about(rows: Rows) -> np.ndarray:
-                    named = among(rows, "address" if address else "owner", [address or owner])
-                    return np.asarray(named | among(rows, "address", bands))
-
+                keys = forgetting.keys_about(table, owner, address, [one.content for one in own])
                 # The text of other senders' reports, or of one with no record, would still count.
                 mark = reports.forgotten_keys(owner, address)[0]
-                keys = set(table.keys_where(is_about)) - {table.stored_key(mark)}
+                keys.discard(table.stored_key(mark))
                 for key in keys:
                     store.put(key, NOTHING)
                 store[mark] = Entry(1, 0, today())
