@@ -251,8 +251,9 @@ def one_rescue_does_not_silence_the_other_recipients_and_root(site):
 
 @story
 def a_list_that_the_user_never_kept_is_junked_for_that_user(site):
+    post = {"fields": "List-Post: <mailto:g7@groups.example>\n", "envelope": "g7@groups.example"}
     for day in (0, 1, 2):
-        site.case("group-flood-3", "ivy")
+        site.mail("pat@member.example", "ivy", client="192.0.2.4", **post)
         yield day + 1
     yield 92
     for user in ("ian", "ivy"):
