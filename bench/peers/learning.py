@@ -62,7 +62,7 @@ def live(
 
 
 def measure_replay(run: Run) -> Iterator[str]:
-    """The peers, to stand beside what `bench.replay` gives for Baleen."""
+    """The peers, to stand beside what `bench.scoreboard` gives for Baleen."""
     peers, rows = [name for name in LEARNERS if name in run.peers], []
     for stream in run.streams:
         progress(f"replaying {stream}")

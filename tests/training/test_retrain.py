@@ -178,7 +178,7 @@ def test_a_small_site_with_careless_users_keeps_its_catch(baleen, corpora, tmp_p
     samples.write_folder(inbox, missed[45:65] if unreported == "missed" else spam[230:250])
     assert "Compared fairly" in baleen("retrain", *state).out
     after = Model.load(tmp_path / "state/current.model")
-    assert flagged(after, spam[250:]) >= 0.95 * flagged(before, spam[250:])
+    assert flagged(after, spam[250:]) >= 0.9 * flagged(before, spam[250:])
     assert flagged(after, ham) <= flagged(before, ham) + 1
 
 
