@@ -5,12 +5,13 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from scipy.special import logit
 
 from baleen_core.model.model import STARTER, Model
 from baleen_trainer.classifiers.stacking import Stacker, balanced
 from baleen_trainer.features.gathering import gather
 from baleen_trainer.folds import time_blocks
-from baleen_trainer.learning import fitting, general
+from baleen_trainer.learning import fitting, general, points
 from baleen_trainer.learning.labels import choose
 from baleen_trainer.learning.pipeline import Options, learn
 from baleen_trainer.learning.retraining import with_verdict
@@ -87,6 +88,29 @@ def test_spam_in_the_inboxes_neither_flattens_the_odds_nor_counts_as_wanted():
     )
     assert np.mean(fit.odds[labels] > 2.7) > 0.9
     assert fit.wanted[(SPAM > 0) & ~labels].mean() < 0.35
+
+
+def test_where_spam_is_rare_hard_ham_is_less_readily_taken_for_a_stray():
+    def chance_wanted(every):
+        labels, ones = np.arange(4000) % every == 1, np.ones(4000)
+        rows = np.column_stack([4.0 * labels - 2, 0 * ones, 0 * ones])
+        facts = (0 * ones, 0.01 * ones, ones, ones > 0, np.nan * ones, GENERAL)
+        rows[0, 0] = 1.5
+        data = fitting.Dataset(list(NAMES), rows, labels, time_blocks(labels), *facts)
+        fit = fitting.fit(data, Stacker())
+        return logit(fit.wanted[0]) + fit.odds[0]
+
+    assert chance_wanted(20) - chance_wanted(2) == pytest.approx(math.log(19), abs=0.1)
+
+
+def test_the_threshold_is_set_on_the_served_score_with_memory(monkeypatch):
+    examples = gather(mail(map(samples.ham, range(60)), False), PLAN)
+    before = learn(examples, PLAN, Options(DEFAULT)).model.manifest.threshold
+    weigh_live = points.weigh_live
+    served = np.full(60, before + 3)
+    monkeypatch.setattr(points, "weigh_live", lambda *a: weigh_live(*a)._replace(served=served))
+    after = learn(examples, PLAN, Options(DEFAULT)).model.manifest.threshold
+    assert after == pytest.approx(before + 3, abs=0.01)
 
 
 def test_a_gateways_rescues_and_misses_do_not_teach_that_the_evidence_points_wrong():

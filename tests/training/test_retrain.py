@@ -154,7 +154,8 @@ def test_train_learns_the_stored_reports_too(site, tmp_path):
 
 def test_spam_that_reaches_an_inbox_unscanned_is_not_taken_for_wanted_mail(site, tmp_path):
     samples.write_folder(tmp_path / "ham", map(samples.spam, range(1000, 1300)))
-    site("retrain")
+    samples.write_folder(tmp_path / "spam", map(samples.spam, range(2000, 2010)))
+    assert "from 330 ham" in site("retrain").out
     assert site.model().manifest.ham <= 330 and flagged(site.model(), map(samples.spam, NEW)) >= 85
 
 
