@@ -338,6 +338,39 @@ def test_a_report_is_only_for_the_reporters_own_addresses(site, reporter, to, fi
     assert {user for user in (ANN, BOB, "info@example.test") if site.ruling(to=[user])} == junked
 
 
+def test_writing_from_ones_own_address_undoes_ones_report_for_an_alias(site):
+    info = {"to": ["info@example.test"]}
+    site.report(mail(**info), ANN)
+    site.report(mail(to=[CAT]), CAT)
+    site.write(f"From: {BOB}\n", ["sales@shop.example"])
+    assert site.ruling(**info) == "reported"
+    site.write(f"From: {ANN}\n", ["sales@shop.example"])
+    assert (site.ruling(**info), site.ruling(to=[CAT])) == ("", "reported")
+    site.report(mail(**info), BOB)
+    assert site.ruling(**info) == "reported"
+
+
+def test_a_report_that_a_letter_undid_weighs_no_more_for_its_reporter_than_for_others(site):
+    site.report(mail(), ANN)
+    site.write(f"From: {ANN}\n", ["sales@shop.example"])
+    assert site.evidence() == site.evidence(to=[BOB]) == 2
+
+
+def test_a_rescue_neither_renews_nor_erases_other_peoples_reports_of_a_text(site):
+    def rescue(user):
+        site.report(mail("x@third.example", prose(1), to=[f"{user}@example.test"]), user, False)
+
+    copy = {"sender": "x@other.example", "text": prose(1)}
+    for user in (ANN, BOB, "dan@example.test"):
+        site.report(mail(text=prose(1), to=[user]), user)
+    site.tick(days=50)
+    rescue("eve")
+    assert site.evidence(**copy, to=[CAT]) == 1
+    site.tick(days=70)
+    rescue("fay")
+    assert (site.ruling(**copy), site.evidence(**copy, to=[CAT])) == ("reported", 0)
+
+
 def test_one_reader_of_an_alias_cannot_undo_anothers_rescue(site):
     staff = {"to": ["staff@example.test"]}
     site.report(mail(**staff), BOB, spam=False)

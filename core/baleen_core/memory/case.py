@@ -73,7 +73,10 @@ class Case:
         elif traits.original:
             kept += OWN_NAME_DAYS
         of_bands = sorted((self._points(e, kept) for e in self._copy.values()), reverse=True)
-        if users and all(self._knows_copy(user, self._copy) for user in users):
+        if users and all(
+            self._knows_copy(user, self._copy) and not self._has_written_since(user, user)
+            for user in users
+        ):
             of_bands = [self._points(Entry(0, NEAR_COPY, self.day), kept)] * NEAR_COPY
         return max([of_address, *of_bands[NEAR_COPY - 1 :]])
 

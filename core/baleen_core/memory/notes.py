@@ -51,6 +51,7 @@ class Sent(msgspec.Struct, frozen=True, array_like=True, tag=1, gc=False):
 
     def apply(self, store: Store, day: int) -> None:
         history.note_sent(store, self.author, self.message_id, self.recipients, self.time)
+        reports.note_written(store, self.author[1], self.recipients, self.time)
 
 
 Note = Scanned | Sent

@@ -35,6 +35,9 @@ FADE_DAYS = 60  # after which a report no longer adds to the next, or to anyone 
 ADMINISTRATOR = 100
 # The `bad` of a label for a sender. Release 0.2.0 wrote UNWEIGHED, whatever the sender's standing.
 UNWEIGHED, HAD_STANDING, STRANGER = 1, 2, 3
+# Kinds of key: a sender was reported for this alias; and for some alias, by this user.
+_FOR_ALIAS, _BY_READER = b"alias ", b"reader "
+_ANY_READER = b"a reader"  # in place of a user's address
 
 
 class Report(NamedTuple):
@@ -68,7 +71,25 @@ def note_report(store: Store, traits: Traits, report: Report, moment: float) -> 
         _label(store, traits, report.label(day), user, standing=standing or member)
         if report.spam and traits.address:
             stamp(store, sender_key(traits, b"reported by " + user), moment)
+    if report.spam and traits.address:
+        _note_aliases(store, (traits.owner, traits.address), report, day)
     _vote(store, traits, report, day)
+
+
+def _note_aliases(store: Store, sender: Person, report: Report, day: int) -> None:
+    """Mark a report that came by an alias, as its reader may write from an address of their own."""
+    for _, user in report.recipients:
+        store[*sender, _FOR_ALIAS + user] = NOTHING
+        for _, alias in report.aliases[:MAX_RECIPIENTS]:
+            store[*sender, _FOR_ALIAS + alias] = Entry(0, 1, day)
+            store[*sender, _BY_READER + user] = Entry(0, 1, day)
+
+
+def note_written(store: Store, user: bytes, recipients: Sequence[Person], moment: float) -> None:
+    """Let a user's letter undo the report that the user made for an alias."""
+    for to in recipients:
+        if store[*to, _BY_READER + user].bad:
+            stamp(store, (*to, history.WRITTEN_BY + _ANY_READER), moment)
 
 
 def _users(store: Store, traits: Traits, report: Report) -> list[bytes]:
@@ -119,7 +140,9 @@ def last_reported(store: Store, traits: Traits, user: bytes) -> float:
 
 def has_written_since(store: Store, traits: Traits, user: bytes, reporter: bytes, day: int) -> bool:
     """Whether `user` wrote to the sender after the last report that holds for `reporter`."""
-    wrote = history.last_written(store, (traits.owner, traits.address), user)
+    sender = traits.owner, traits.address
+    writers = (user, _ANY_READER) if store[*sender, _FOR_ALIAS + user].bad else (user,)
+    wrote = max(history.last_written(store, sender, writer) for writer in writers)
     is_later = wrote > last_reported(store, traits, reporter)
     return is_later and history.is_correspondent(store, traits, day)
 
@@ -200,9 +223,12 @@ def _vote(store: Store, traits: Traits, report: Report, day: int) -> None:
     now = Entry(label.good * weight, label.bad * weight, day)
     for own, key in zip(keys(b"by " + report.reporter), keys(b"reports"), strict=True):
         before, total = store[own], store[key]
-        faded = day - total.day >= FADE_DAYS
+        # A rescue neither renews nor erases the reports of a text. A sender's entry must be
+        # renewed, as the rescue lasts only as long as it does.
+        renews = report.spam or not total.bad or key[1] not in traits.bands
+        faded = renews and day - total.day >= FADE_DAYS
         good, bad = (_recount(total[n], before[n], now[n], faded=faded) for n in (0, 1))
-        store[own], store[key] = now, Entry(good, bad, day)
+        store[own], store[key] = now, Entry(good, bad, day if renews or not bad else total.day)
 
 
 def _recount(total: int, before: int, now: int, *, faded: bool) -> int:
