@@ -8,6 +8,7 @@ from baleen_core.memory.entries import (
     DAY_SECONDS,
     EVERYONE,
     Entry,
+    Key,
     Store,
     of_sender,
     sender_key,
@@ -59,8 +60,13 @@ class Case:
         label = self.store[sender_key(self.traits, b"for " + EVERYONE)]
         if not label.day and _is_administrators(self._own_votes):  # as release 0.2.0 stored it
             label = Entry(0, reports.HAD_STANDING if self._standing else reports.STRANGER)
-        copied = sum(map(_is_administrators, self._copy.values())) >= NEAR_COPY
-        return copied or self._stops(label, EVERYONE) or self._knows_copy(EVERYONE, self._firm_copy)
+        if self.traits.original or self.traits.service:
+            # It may share a stock template, so the report must have been of its own mail.
+            copy = firm_copy = self._from_sender(for_everyone=True)
+        else:
+            copy, firm_copy = self._copy, self._firm_copy
+        copied = sum(map(_is_administrators, copy.values())) >= NEAR_COPY
+        return copied or self._stops(label, EVERYONE) or self._knows_copy(EVERYONE, firm_copy)
 
     def evidence(self, users: Sequence[bytes]) -> float:
         """The points of the reports of its text or of its sender, whichever are more."""
@@ -139,11 +145,19 @@ class Case:
 
     @lazy
     def _own_copy(self) -> dict[bytes, Entry]:
-        """The bands that were reported in mail from this very sender."""
+        return self._from_sender(for_everyone=False)
+
+    def _from_sender(self, *, for_everyone: bool) -> dict[bytes, Entry]:
+        """The bands that were reported in mail from this very sender, if need be for everyone."""
+
+        def counts(key: Key) -> bool:
+            source = self.store[key]
+            return source.bad == reports.FOR_EVERYONE if for_everyone else bool(source.bad)
+
         return {
             band: votes
             for band, votes in self._unforgotten.items()
-            if any(self.store[key].bad for key in reports.source_keys(self.traits, band))
+            if any(map(counts, reports.source_keys(self.traits, band)))
         }
 
     @lazy

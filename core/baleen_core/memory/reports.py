@@ -35,6 +35,8 @@ FADE_DAYS = 60  # after which a report no longer adds to the next, or to anyone 
 ADMINISTRATOR = 100
 # The `bad` of a label for a sender. Release 0.2.0 wrote UNWEIGHED, whatever the sender's standing.
 UNWEIGHED, HAD_STANDING, STRANGER = 1, 2, 3
+# The `bad` of a text's source: for whom it was reported. Release 0.2.0 always wrote the first.
+FOR_EVERYONE, FOR_USERS = 1, 2
 # Kinds of key: a sender was reported for this alias; and for some alias, by this user.
 _FOR_ALIAS, _BY_READER = b"alias ", b"reader "
 _ANY_READER = b"a reader"  # in place of a user's address
@@ -63,7 +65,7 @@ def note_report(store: Store, traits: Traits, report: Report, moment: float) -> 
         # A service's ordinary notice has no copies to junk, unless the administrator says so.
         if len(unusual) >= NEAR_COPY or not report.administrator:
             traits = replace(traits, bands=unusual)
-        _note_source(store, traits, day)
+        _note_source(store, traits, report, day)
     for user in _users(store, traits, report):
         # A list that the user takes part in writes for many, and lends its posters its standing.
         member = bool(traits.mailing_list and history.is_member(store, traits.mailing_list, user))
@@ -198,10 +200,11 @@ def source_keys(traits: Traits, band: bytes) -> list[Key]:
     return [(traits.owner, band, kind) for kind in kinds]
 
 
-def _note_source(store: Store, traits: Traits, day: int) -> None:
+def _note_source(store: Store, traits: Traits, report: Report, day: int) -> None:
     for band in traits.bands:
         for key in source_keys(traits, band):
-            store[key] = Entry(0, 1, day)
+            for_everyone = report.for_everyone or store[key].bad == FOR_EVERYONE
+            store[key] = Entry(0, FOR_EVERYONE if for_everyone else FOR_USERS, day)
         if traits.original and traits.origin == PROVEN:
             store[b"", band, b"its own"] = Entry(0, 1, day)
     for key in forgotten_keys(traits.owner, traits.address):

@@ -1,0 +1,25 @@
+"""Where a report ends: at other companies, at a sender's other mail, and at a later act."""
+
+import pytest
+
+from tests.memory.test_rules import ANN, BOB, CAT, Site, mail, prose
+
+
+@pytest.fixture
+def site():
+    return Site()
+
+
+def reset(name, user=ANN):
+    return mail(f"{name} <hi@{name}.example>", f"{prose(1)} at {name}", proven=True, to=[user])
+
+
+def test_the_administrators_report_of_a_stock_template_spares_other_companies(site):
+    site.report(reset("birch"), "root")
+    assert site.recall(reset("birch", CAT)).ruling == "campaign"
+    assert site.recall(reset("cedar", CAT)).report_points > 0
+    copy = {"text": f"{prose(1)} at birch", "proven": True, "to": [CAT]}
+    assert site.ruling(sender="service@paypal.com", **copy) == ""
+    assert site.ruling(sender="x@rotating.example", **copy) == "campaign"
+    site.report(reset("cedar", BOB), BOB)
+    assert site.recall(reset("cedar", CAT)).ruling == ""
