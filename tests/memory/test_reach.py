@@ -2,7 +2,8 @@
 
 import pytest
 
-from tests.memory.test_rules import ANN, BOB, CAT, Site, mail, prose
+from baleen_core.memory import entries, reports
+from tests.memory.test_rules import ANN, BOB, CAT, DAY, Site, mail, prose
 
 
 @pytest.fixture
@@ -23,3 +24,14 @@ def test_the_administrators_report_of_a_stock_template_spares_other_companies(si
     assert site.ruling(sender="x@rotating.example", **copy) == "campaign"
     site.report(reset("cedar", BOB), BOB)
     assert site.recall(reset("cedar", CAT)).ruling == ""
+
+
+@pytest.mark.parametrize(
+    ("sender", "ruling"), [("sales@shop.example", "campaign"), ("service@paypal.com", "")]
+)
+def test_the_administrators_report_of_the_last_release_outlasts_passed_days(site, sender, ruling):
+    message = mail(sender, proven=True)
+    votes = entries.Entry(0, reports.ADMINISTRATOR, DAY - 9)
+    site.store[entries.sender_key(site.traits(message), b"reports")] = votes
+    site.keep(message)
+    assert site.recall(message).ruling == ruling

@@ -59,7 +59,7 @@ class Case:
         # Mail that went unchecked may have been forged, so it never convicts the proven sender.
         label = self.store[sender_key(self.traits, b"for " + EVERYONE)]
         if not label.day and _is_administrators(self._own_votes):  # as release 0.2.0 stored it
-            label = Entry(0, reports.HAD_STANDING if self._standing else reports.STRANGER)
+            label = Entry(0, reports.UNWEIGHED)
         if self.traits.original or self.traits.service:
             # It may share a stock template, so the report must have been of its own mail.
             copy = firm_copy = self._from_sender(for_everyone=True)
@@ -132,10 +132,6 @@ class Case:
     @lazy
     def _is_familiar(self) -> bool:
         return history.is_familiar(self.store, self.traits, self.day)
-
-    @property
-    def _standing(self) -> bool:
-        return self.traits.service or self._is_familiar
 
     @lazy
     def _own_votes(self) -> Entry:
