@@ -3,7 +3,7 @@
 import pytest
 
 from baleen_core.memory import entries, reports
-from tests.memory.test_rules import ANN, BOB, CAT, DAY, Site, mail, prose
+from tests.memory.test_rules import ANN, BOB, CAT, DAY, LEAVING, Site, mail, prose
 
 
 @pytest.fixture
@@ -35,3 +35,12 @@ def test_the_administrators_report_of_the_last_release_outlasts_passed_days(site
     site.store[entries.sender_key(site.traits(message), b"reports")] = votes
     site.keep(message)
     assert site.recall(message).ruling == ruling
+
+
+@pytest.mark.parametrize(("reported", "receipts"), [(2, ""), (1, "reported")])
+def test_a_scam_that_offers_to_unsubscribe_spares_a_services_usual_text(site, reported, receipts):
+    sender = {"sender": "PayPal <noreply@paypal.com>", "proven": True, "fields": LEAVING}
+    site.keep(mail(**sender, text=prose(1)))
+    site.report(mail(**sender, text=prose(reported)), ANN)
+    assert site.ruling(**sender, text=f"{prose(1)} ref 17") == receipts
+    assert [site.ruling(**sender, text=prose(n)) for n in (2, 3)] == ["reported"] * 2

@@ -99,6 +99,8 @@ class Case:
         traits = self.traits
         if label.bad == reports.STRANGER:
             return True
+        if self._may_be_receipt and not self.store[reports.usual_text_key(traits, user)].bad:
+            return self._floods(user)
         # The days on which its mail passed may have come after an old report, so they don't count.
         if label.bad == reports.UNWEIGHED and (traits.newsletter or not self._is_vouched_for):
             return True
@@ -120,6 +122,14 @@ class Case:
 
     def _has_written_since(self, user: bytes, reporter: bytes) -> bool:
         return reports.has_written_since(self.store, self.traits, user, reporter, self.day)
+
+    @lazy
+    def _may_be_receipt(self) -> bool:
+        """Whether it has a newsletter's header, but a text that its service sends day after day."""
+        traits = self.traits
+        if not (traits.newsletter and traits.service):
+            return False
+        return sum(history.is_template(self.store, traits, b) for b in traits.bands) >= NEAR_COPY
 
     @lazy
     def _is_correspondent(self) -> bool:

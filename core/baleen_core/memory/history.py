@@ -67,7 +67,7 @@ def _note_first_of_the_day(store: Store, traits: Traits, day: int) -> None:
     if (site := store[_SITE])[::2] != (MATURE, day):
         store[_SITE] = Entry(min(site.good + 1, MATURE), 0, day)
     # One message a day is enough to learn a service's templates, and keeps the table small.
-    if traits.service and not traits.newsletter:
+    if traits.service and (traits.no_reply or not traits.newsletter):
         for band in traits.bands:
             _count_day(store, _template_key(traits, band), day)
 

@@ -60,8 +60,9 @@ def note_report(store: Store, traits: Traits, report: Report, moment: float) -> 
     day = int(moment // DAY_SECONDS)
     views = [traits, as_proven(traits)] if traits.undecided else [traits]
     standing = traits.service or any(history.is_familiar(store, view, day) for view in views)
+    unusual = tuple(b for b in traits.bands if not history.is_template(store, traits, b))
+    mostly_usual = traits.newsletter and 2 * len(unusual) < len(traits.bands)
     if report.spam:
-        unusual = tuple(b for b in traits.bands if not history.is_template(store, traits, b))
         # A service's ordinary notice has no copies to junk, unless the administrator says so.
         if len(unusual) >= NEAR_COPY or not report.administrator:
             traits = replace(traits, bands=unusual)
@@ -71,6 +72,8 @@ def note_report(store: Store, traits: Traits, report: Report, moment: float) -> 
         member = bool(traits.mailing_list and history.is_member(store, traits.mailing_list, user))
         _count_strike(store, traits, report, user, day, member=member)
         _label(store, traits, report.label(day), user, standing=standing or member)
+        if traits.newsletter and (mostly_usual or not report.spam):
+            store[usual_text_key(traits, user)] = Entry(0, 1, day) if report.spam else NOTHING
         if report.spam and traits.address:
             stamp(store, sender_key(traits, b"reported by " + user), moment)
     if report.spam and traits.address:
@@ -152,6 +155,11 @@ def has_written_since(store: Store, traits: Traits, user: bytes, reporter: bytes
 def strikes_key(traits: Traits, user: bytes) -> Key:
     """The key that counts a user's reports of this sender's mail of this kind."""
     return sender_key(traits, b"strikes " + traits.stream + user)
+
+
+def usual_text_key(traits: Traits, user: bytes) -> Key:
+    """The key that says that a newsletter which the user reported had its sender's usual text."""
+    return sender_key(traits, b"usual text " + traits.stream + user)
 
 
 def list_strikes_key(mailing_list: Person, user: bytes) -> Key:

@@ -61,6 +61,7 @@ class Traits(msgspec.Struct, frozen=True, array_like=True, gc=False):
     stream: bytes = b""  # which of its sender's kinds of mail it is: by name, list and the above
     mailing_list: Person | None = None  # that it truly came through
     list_address: bool = False  # Mail to its From address is a post, or unsubscribes.
+    no_reply: bool = False  # Such an address may send receipts that look like its newsletter.
 
 
 def as_proven(traits: Traits) -> Traits:
@@ -139,6 +140,7 @@ def traits_of(analysis: Analysis, *, stored: bool = False) -> Traits:
         stream=digest(kind),
         mailing_list=_list_of(identity, headers, service=service),
         list_address=list_address,
+        no_reply=bool(_NO_REPLY.match(user_of(identity.address))),
     )
 
 
