@@ -3,7 +3,8 @@
 import pytest
 
 from baleen_core.memory import entries, reports
-from tests.memory.test_rules import ANN, BOB, CAT, DAY, LEAVING, Site, mail, prose
+from baleen_core.sender.facts import Check, Facts
+from tests.memory.test_rules import ANN, BOB, CAT, DAY, HERE, LEAVING, Site, mail, prose
 
 
 @pytest.fixture
@@ -44,3 +45,21 @@ def test_a_scam_that_offers_to_unsubscribe_spares_a_services_usual_text(site, re
     site.report(mail(**sender, text=prose(reported)), ANN)
     assert site.ruling(**sender, text=f"{prose(1)} ref 17") == receipts
     assert [site.ruling(**sender, text=prose(n)) for n in (2, 3)] == ["reported"] * 2
+
+
+def post(number):
+    raw = mail(f"{number}@poster.example", fields="List-Id: <talk.lists.example>\n")[0]
+    return raw, Facts(HERE, recipients=(ANN,), checks=(Check("dkim", "lists.example", "pass"),))
+
+
+@pytest.mark.parametrize(
+    ("days", "kept_between", "ruling"), [(3, 0, "reported"), (3, 3, ""), (30, 0, "")]
+)
+def test_reported_posts_do_not_make_a_user_a_member(site, days, kept_between, ruling):
+    for number in range(days):
+        site.scan(post(number), day=DAY - days + number)
+    for number in range(8):
+        site.report(post(number), ANN)
+        for other in range(kept_between):
+            site.scan(post(100 + other))
+    assert site.recall(post(99)).ruling == ruling

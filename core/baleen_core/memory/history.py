@@ -177,10 +177,14 @@ def is_familiar(store: Store, traits: Traits, day: int) -> bool:
     return days_kept(store, traits) >= STANDING_DAYS or is_correspondent(store, traits, day)
 
 
-def is_member(store: Store, mailing_list: Person, user: bytes) -> bool:
-    """Whether this user has posted to the list, or has kept its mail."""
+def is_member(store: Store, mailing_list: Person, user: bytes, reported: int) -> bool:
+    """Whether this user has posted to the list, or has kept its mail.
+
+    Mail that passed wasn't kept if the user has since `reported` a post for each of those days.
+    """
     days = max(store[*mailing_list, b"seen by " + one].good for one in (user, EVERYONE))
-    return days >= STANDING_DAYS or bool(last_written(store, mailing_list, user))
+    kept = days >= STANDING_DAYS and days > reported
+    return kept or bool(last_written(store, mailing_list, user))
 
 
 def was_sent(store: Store, owner: bytes, address: bytes, message_id: bytes, day: int) -> bool:

@@ -69,7 +69,7 @@ def note_report(store: Store, traits: Traits, report: Report, moment: float) -> 
         _note_source(store, traits, report, day)
     for user in _users(store, traits, report):
         # A list that the user takes part in writes for many, and lends its posters its standing.
-        member = bool(traits.mailing_list and history.is_member(store, traits.mailing_list, user))
+        member = _is_member(store, traits, user, day)
         _count_strike(store, traits, report, user, day, member=member)
         _label(store, traits, report.label(day), user, standing=standing or member)
         if traits.newsletter and (mostly_usual or not report.spam):
@@ -79,6 +79,14 @@ def note_report(store: Store, traits: Traits, report: Report, moment: float) -> 
     if report.spam and traits.address:
         _note_aliases(store, (traits.owner, traits.address), report, day)
     _vote(store, traits, report, day)
+
+
+def _is_member(store: Store, traits: Traits, user: bytes, day: int) -> bool:
+    if traits.mailing_list is None:
+        return False
+    posts = store[_reported_posts_key(traits.mailing_list, user)]
+    reported = posts.bad if day - posts.day < FADE_DAYS else 0
+    return history.is_member(store, traits.mailing_list, user, reported)
 
 
 def _note_aliases(store: Store, sender: Person, report: Report, day: int) -> None:
@@ -166,14 +174,21 @@ def list_strikes_key(mailing_list: Person, user: bytes) -> Key:
     return *mailing_list, b"list strikes " + user
 
 
+def _reported_posts_key(mailing_list: Person, user: bytes) -> Key:
+    """The key that counts the posts that a user has reported in a row, even as a member."""
+    return *mailing_list, b"reported posts " + user
+
+
 def _count_strike(
     store: Store, traits: Traits, report: Report, user: bytes, day: int, *, member: bool
 ) -> None:
     """Count the different messages that a user has reported. A rescue ends the count."""
     # Each count, with the number of reports that it takes to stop the mail.
     needs = {strikes_key(traits, user): strikes_needed(traits)} if traits.address else {}
-    if traits.mailing_list and user != EVERYONE and not (report.spam and member):
-        needs[list_strikes_key(traits.mailing_list, user)] = FLOOD
+    if traits.mailing_list and user != EVERYONE:
+        needs[_reported_posts_key(traits.mailing_list, user)] = MOST
+        if not (report.spam and member):
+            needs[list_strikes_key(traits.mailing_list, user)] = FLOOD
     name = traits.message_id or digest(b"".join(traits.bands))
     message = (traits.owner, traits.address, b"message " + name + user)
     undone = has_written_since(store, traits, user, user, day)
@@ -191,9 +206,13 @@ def _count_strike(
 def note_kept(store: Store, traits: Traits, users: Sequence[bytes]) -> None:
     """Count a message that passed. A user who keeps the mail between reports is not insisting."""
     for user in users:
-        kept, strikes, day = store[key := strikes_key(traits, user)]
-        if 0 < strikes < strikes_needed(traits):
-            store[key] = Entry(kept + 1, strikes, day) if kept + 1 < INSISTING else NOTHING
+        needs = {strikes_key(traits, user): strikes_needed(traits)}
+        if traits.mailing_list:
+            needs[_reported_posts_key(traits.mailing_list, user)] = MOST
+        for key, needed in needs.items():
+            kept, strikes, day = store[key]
+            if 0 < strikes < needed:
+                store[key] = Entry(kept + 1, strikes, day) if kept + 1 < INSISTING else NOTHING
 
 
 def strikes_needed(traits: Traits) -> int:
