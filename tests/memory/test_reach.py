@@ -63,3 +63,20 @@ def test_reported_posts_do_not_make_a_user_a_member(site, days, kept_between, ru
         for other in range(kept_between):
             site.scan(post(100 + other))
     assert site.recall(post(99)).ruling == ruling
+
+
+@pytest.mark.parametrize(
+    ("field", "subject", "ruling"),
+    [
+        ("List-Unsubscribe", "Lunch on Friday?", ""),
+        ("List-Unsubscribe", "7f3a", "reported"),
+        ("List-Unsubscribe", "", "reported"),
+        ("List-Unsubscribe", "Unsubscribe", "reported"),
+        ("List-Post", "Lunch on Friday?", "reported"),
+    ],
+)
+def test_a_letter_undoes_the_report_of_a_mail_merge(site, field, subject, ruling):
+    merge = mail(proven=True, fields=f"{field}: <mailto:sales@shop.example>\n")
+    site.report(merge, ANN)
+    site.write(f"From: {ANN}\nSubject: {subject}\n", ["sales@shop.example"])
+    assert site.recall(merge).ruling == ruling

@@ -27,6 +27,8 @@ _AUTOMATIC_SUBJECT = re.compile(
 _LEAVING_SUBJECT = re.compile(
     r"(?:re: ?)?(?:please )?(?:unsub|(?:remove|leave|stop|opt.?out)(?: me\b|\W*$))", re.IGNORECASE
 )
+# A mail client that unsubscribes sends no subject, or the code that the sender asked for.
+_CODE_SUBJECT = re.compile(r"(?:[^\s\d]*\d\S*)?")
 _LEAVING_ADDRESS = re.compile(r"unsub|opt-?out|(?:^|[-+])(?:leave|remove|request)[-+@]")
 
 
@@ -48,10 +50,13 @@ class Sent(msgspec.Struct, frozen=True, array_like=True, tag=1, gc=False):
     message_id: bytes
     recipients: Sequence[Person]
     time: float
+    may_unsubscribe: bool = False
 
     def apply(self, store: Store, day: int) -> None:
         history.note_sent(store, self.author, self.message_id, self.recipients, self.time)
-        reports.note_written(store, self.author[1], self.recipients, self.time)
+        reports.note_written(
+            store, self.author[1], self.recipients, self.time, may_unsubscribe=self.may_unsubscribe
+        )
 
 
 Note = Scanned | Sent
@@ -77,4 +82,5 @@ def sent(fields: header.Fields, recipients: Sequence[str], time: float) -> Sent 
     others = [address for address in recipients if "@" in address and address not in authors]
     others = [a for a in others if not _LEAVING_ADDRESS.search(a.lower(), 0, a.rindex("@") + 1)]
     people = list(map(person, others[:MAX_RECIPIENTS]))
-    return Sent(person(authors[0] if authors else ""), own_id(first), people, time)
+    coded = b"in-reply-to" not in first and bool(_CODE_SUBJECT.fullmatch(subject))
+    return Sent(person(authors[0] if authors else ""), own_id(first), people, time, coded)

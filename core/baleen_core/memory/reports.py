@@ -39,6 +39,7 @@ UNWEIGHED, HAD_STANDING, STRANGER = 1, 2, 3
 FOR_EVERYONE, FOR_USERS = 1, 2
 # Kinds of key: a sender was reported for this alias; and for some alias, by this user.
 _FOR_ALIAS, _BY_READER = b"alias ", b"reader "
+_LEFT_BY = b"left by "  # when a user last sent what may have been a request to unsubscribe
 _ANY_READER = b"a reader"  # in place of a user's address
 
 
@@ -98,11 +99,18 @@ def _note_aliases(store: Store, sender: Person, report: Report, day: int) -> Non
             store[*sender, _BY_READER + user] = Entry(0, 1, day)
 
 
-def note_written(store: Store, user: bytes, recipients: Sequence[Person], moment: float) -> None:
-    """Let a user's letter undo the report that the user made for an alias."""
+def note_written(
+    store: Store, user: bytes, recipients: Sequence[Person], moment: float, *, may_unsubscribe: bool
+) -> None:
+    """Let a letter undo the report that its user made for an alias, and mark a doubtful one."""
     for to in recipients:
+        writers = [user]
         if store[*to, _BY_READER + user].bad:
             stamp(store, (*to, history.WRITTEN_BY + _ANY_READER), moment)
+            writers.append(_ANY_READER)
+        if may_unsubscribe:
+            for writer in writers:
+                stamp(store, (*to, _LEFT_BY + writer), moment)
 
 
 def _users(store: Store, traits: Traits, report: Report) -> list[bytes]:
@@ -156,6 +164,10 @@ def has_written_since(store: Store, traits: Traits, user: bytes, reporter: bytes
     sender = traits.owner, traits.address
     writers = (user, _ANY_READER) if store[*sender, _FOR_ALIAS + user].bad else (user,)
     wrote = max(history.last_written(store, sender, writer) for writer in writers)
+    if traits.mail_merge:  # Her address takes letters too, though they make her no correspondent.
+        if wrote <= max(stamped(store, (*sender, _LEFT_BY + writer)) for writer in writers):
+            return False
+        traits = replace(traits, list_address=False)
     is_later = wrote > last_reported(store, traits, reporter)
     return is_later and history.is_correspondent(store, traits, day)
 

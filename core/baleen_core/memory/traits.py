@@ -62,6 +62,7 @@ class Traits(msgspec.Struct, frozen=True, array_like=True, gc=False):
     mailing_list: Person | None = None  # that it truly came through
     list_address: bool = False  # Mail to its From address is a post, or unsubscribes.
     no_reply: bool = False  # Such an address may send receipts that look like its newsletter.
+    mail_merge: bool = False  # Its From address takes requests to unsubscribe, but no posts.
 
 
 def as_proven(traits: Traits) -> Traits:
@@ -114,7 +115,8 @@ def traits_of(analysis: Analysis, *, stored: bool = False) -> Traits:
     returned = enclosures[0].header_alone() if enclosures else None
     undecided = identity.proof == "unchecked" and bool(analysis.facts.checks)
     credible = identity.is_credible or undecided
-    list_address = _is_list_address(identity, headers)
+    takes_posts = _takes_posts(identity, headers)
+    list_address = takes_posts or _names_sender(identity, headers, b"list-unsubscribe")
     service = credible and not (shared or list_address) and _is_service(identity)
     newsletter = _is_newsletter(identity, headers)
     kind = b"%d %b %b" % (newsletter, _list_id(headers), analysis.display_name.strip('" ').encode())
@@ -140,6 +142,7 @@ def traits_of(analysis: Analysis, *, stored: bool = False) -> Traits:
         stream=digest(kind),
         mailing_list=_list_of(identity, headers, service=service),
         list_address=list_address,
+        mail_merge=list_address and not takes_posts,
         no_reply=bool(_NO_REPLY.match(user_of(identity.address))),
     )
 
@@ -174,9 +177,13 @@ def _list_id(headers: Mapping[bytes, bytes]) -> bytes:
     return found[1] if (found := _LIST_ID.search(value)) else value
 
 
-def _is_list_address(identity: Identity, headers: Mapping[bytes, bytes]) -> bool:
-    named = [*_mailto(headers, b"list-post"), *_mailto(headers, b"list-unsubscribe")]
-    if named and person(identity.address) in map(person, named):
+def _names_sender(identity: Identity, headers: Mapping[bytes, bytes], field: bytes) -> bool:
+    named = _mailto(headers, field)
+    return bool(named) and person(identity.address) in map(person, named)
+
+
+def _takes_posts(identity: Identity, headers: Mapping[bytes, bytes]) -> bool:
+    if _names_sender(identity, headers, b"list-post"):
         return True
     if not identity.list_owner or identity.list_owner != identity.author:
         return False
