@@ -80,3 +80,14 @@ def test_a_letter_undoes_the_report_of_a_mail_merge(site, field, subject, ruling
     site.report(merge, ANN)
     site.write(f"From: {ANN}\nSubject: {subject}\n", ["sales@shop.example"])
     assert site.recall(merge).ruling == ruling
+
+
+def test_a_rescue_does_not_renew_other_peoples_reports_of_a_sender(site):
+    for user in ("ann", "bob", "dan", "eve"):
+        site.report(mail(proven=True, to=[f"{user}@example.test"]), user)
+    for days, user, points in ((50, "fay", 1), (9, "gus", 0.1), (30, "hal", 0)):
+        site.tick(days=days)
+        rescued = mail(proven=True, to=[f"{user}@example.test"])
+        site.report(rescued, user, spam=False)
+        assert site.recall(rescued).ruling == "rescued"
+        assert site.evidence(text=prose(9), proven=True, to=[CAT]) == points

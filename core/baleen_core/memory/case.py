@@ -146,8 +146,11 @@ class Case:
     @lazy
     def _own_votes(self) -> Entry:
         if self.traits.origin == PROVEN:  # Mail that went unchecked may have been forged.
-            return self.store[sender_key(self.traits, b"reports")]
-        return self._sender_votes
+            votes = self.store[sender_key(self.traits, b"reports")]
+            age = self.store[sender_key(self.traits, reports.REPORTS_AGE)]
+        else:
+            votes, age = self._sender_votes, of_sender(self.store, self.traits, reports.REPORTS_AGE)
+        return reports.as_of_last_report(votes, age)
 
     @lazy
     def _own_copy(self) -> dict[bytes, Entry]:

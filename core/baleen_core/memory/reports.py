@@ -39,6 +39,7 @@ UNWEIGHED, HAD_STANDING, STRANGER = 1, 2, 3
 FOR_EVERYONE, FOR_USERS = 1, 2
 # Kinds of key: a sender was reported for this alias; and for some alias, by this user.
 _FOR_ALIAS, _BY_READER = b"alias ", b"reader "
+REPORTS_AGE = b"age of reports"  # in days, when a rescue last renewed their entry
 _LEFT_BY = b"left by "  # when a user last sent what may have been a request to unsubscribe
 _ANY_READER = b"a reader"  # in place of a user's address
 
@@ -263,14 +264,25 @@ def _vote(store: Store, traits: Traits, report: Report, day: int) -> None:
         return [*sender_keys(traits, kind), *_once_proven(traits, kind) * label.good, *texts]
 
     now = Entry(label.good * weight, label.bad * weight, day)
-    for own, key in zip(keys(b"by " + report.reporter), keys(b"reports"), strict=True):
+    kinds = (b"by " + report.reporter, b"reports", REPORTS_AGE)
+    for own, key, age_key in zip(*map(keys, kinds), strict=True):
         before, total = store[own], store[key]
         # A rescue neither renews nor erases the reports of a text. A sender's entry must be
-        # renewed, as the rescue lasts only as long as it does.
+        # renewed, as the rescue lasts only as long as it does, so their age is kept beside it.
         renews = report.spam or not total.bad or key[1] not in traits.bands
-        faded = renews and day - total.day >= FADE_DAYS
+        age = day - as_of_last_report(total, store[age_key]).day
+        faded = renews and age >= FADE_DAYS
         good, bad = (_recount(total[n], before[n], now[n], faded=faded) for n in (0, 1))
         store[own], store[key] = now, Entry(good, bad, day if renews or not bad else total.day)
+        if renews and bad and age > 0 and not report.spam:
+            store[age_key] = Entry(0, min(age, FADE_DAYS), day)
+        elif store[age_key].bad:
+            store[age_key] = NOTHING
+
+
+def as_of_last_report(votes: Entry, age: Entry) -> Entry:
+    """The votes, dated by their last spam report if a rescue has renewed them since."""
+    return votes._replace(day=votes.day - age.bad) if age.day == votes.day else votes
 
 
 def _recount(total: int, before: int, now: int, *, faded: bool) -> int:
