@@ -4,7 +4,7 @@ import pytest
 
 from baleen_core.memory import entries, reports
 from baleen_core.sender.facts import Check, Facts
-from tests.memory.test_rules import ANN, BOB, CAT, DAY, HERE, LEAVING, Site, mail, prose
+from tests.memory.test_rules import ANN, BOB, CAT, DAY, ELSEWHERE, HERE, LEAVING, Site, mail, prose
 
 
 @pytest.fixture
@@ -91,3 +91,17 @@ def test_a_rescue_does_not_renew_other_peoples_reports_of_a_sender(site):
         site.report(rescued, user, spam=False)
         assert site.recall(rescued).ruling == "rescued"
         assert site.evidence(text=prose(9), proven=True, to=[CAT]) == points
+
+
+def test_a_later_report_does_not_bring_back_what_was_forgotten(site):
+    for name, user in (("birch", ANN), ("aspen", BOB)):
+        site.report(reset(name, user), user)
+    cedar = reset("cedar", CAT)
+    assert site.recall(cedar).report_points
+    site.store[reports.forgotten_keys(site.traits(cedar).owner, b"")[0]] = entries.Entry(1, 0, DAY)
+    site.report(mail("hi@cedar.example", prose(2), ELSEWHERE, "fail"), ANN)
+    assert site.recall(cedar).report_points == 0
+    offer = mail("offers@cedar.example", prose(3), proven=True)
+    site.keep(offer)
+    site.report(offer, ANN)
+    assert (site.recall(offer).ruling, site.recall(cedar).report_points) == ("reported", 0)

@@ -161,11 +161,14 @@ class Case:
 
         def counts(key: Key) -> bool:
             source = self.store[key]
+            # Forgetting removed the sender's own reports, so one of that day was made afterwards.
+            if source.day < self._day_forgotten + (key[2] == reports.OF_DOMAIN):
+                return False
             return source.bad == reports.FOR_EVERYONE if for_everyone else bool(source.bad)
 
         return {
             band: votes
-            for band, votes in self._unforgotten.items()
+            for band, votes in self._text_votes.items()
             if any(map(counts, reports.source_keys(self.traits, band)))
         }
 
@@ -192,7 +195,7 @@ class Case:
         if self._is_familiar or (domain and self.store[domain].good >= history.STANDING_DAYS):
             return self._own_copy
         if not traits.original:
-            return self._unforgotten
+            return self._own_copy | self._unforgotten
         alike = {b: v for b, v in self._unforgotten.items() if self.store[b"", b, b"its own"].bad}
         return self._own_copy | alike
 

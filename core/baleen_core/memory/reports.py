@@ -40,6 +40,7 @@ FOR_EVERYONE, FOR_USERS = 1, 2
 # Kinds of key: a sender was reported for this alias; and for some alias, by this user.
 _FOR_ALIAS, _BY_READER = b"alias ", b"reader "
 REPORTS_AGE = b"age of reports"  # in days, when a rescue last renewed their entry
+OF_DOMAIN = b"its own"  # a text was reported from some proven address of this domain
 _LEFT_BY = b"left by "  # when a user last sent what may have been a request to unsubscribe
 _ANY_READER = b"a reader"  # in place of a user's address
 
@@ -236,7 +237,7 @@ def source_keys(traits: Traits, band: bytes) -> list[Key]:
     """The keys that say that the reported text came from this very sender, or its proven domain."""
     kinds = [kind + traits.address for *_, kind in sender_keys(traits, b"its own")]
     if traits.origin == PROVEN and traits.company:
-        kinds.append(b"its own")
+        kinds.append(OF_DOMAIN)
     return [(traits.owner, band, kind) for kind in kinds]
 
 
@@ -247,8 +248,6 @@ def _note_source(store: Store, traits: Traits, report: Report, day: int) -> None
             store[key] = Entry(0, FOR_EVERYONE if for_everyone else FOR_USERS, day)
         if traits.original and traits.origin == PROVEN:
             store[b"", band, b"its own"] = Entry(0, 1, day)
-    for key in forgotten_keys(traits.owner, traits.address):
-        store[key] = NOTHING
 
 
 def forgotten_keys(owner: bytes, address: bytes) -> tuple[Key, Key]:
