@@ -105,3 +105,23 @@ def test_a_later_report_does_not_bring_back_what_was_forgotten(site):
     site.keep(offer)
     site.report(offer, ANN)
     assert (site.recall(offer).ruling, site.recall(cedar).report_points) == ("reported", 0)
+
+
+@pytest.mark.parametrize("client", [HERE, ELSEWHERE])
+def test_a_report_of_proven_mail_ends_the_rescue_of_unproven_mail(site, client):
+    unproven = mail(proven="none", client=client)
+    site.report(unproven, ANN, spam=False)
+    site.report(mail(text=prose(1), proven=True), ANN)
+    assert site.recall(unproven).ruling == ""
+    site.report(unproven, ANN, spam=False)
+    assert site.recall(unproven).ruling == site.ruling(proven=True) == "rescued"
+
+
+def test_the_only_users_rescue_undoes_the_report_at_another_address(site):
+    site.report(mail(proven=True), ANN, role="only user")
+    site.report(mail(proven=True, to=[BOB]), "root", spam=False)
+    assert site.ruling(proven=True) == "reported"
+    site.report(mail(proven=True, to=[BOB]), ANN, spam=False, role="only user")
+    assert site.ruling(proven=True) == "rescued"
+    site.report(mail(proven=True), ANN, role="only user")
+    assert site.ruling(proven=True) == "reported"

@@ -7,6 +7,7 @@ from baleen_core.memory import history, reports
 from baleen_core.memory.entries import (
     DAY_SECONDS,
     EVERYONE,
+    NOTHING,
     Entry,
     Key,
     Store,
@@ -14,7 +15,7 @@ from baleen_core.memory.entries import (
     sender_key,
 )
 from baleen_core.memory.reports import ADMINISTRATOR, FADE_DAYS, NEAR_COPY
-from baleen_core.memory.traits import PROVEN, Traits
+from baleen_core.memory.traits import PROVEN, Traits, as_proven
 from baleen_core.model.score import MOST_REPORT_POINTS
 
 # By the number of people who agree. One report may be a slip.
@@ -39,7 +40,18 @@ class Case:
         return self.traits.mailing_list is not None and any(map(self._floods, users))
 
     def label(self, user: bytes) -> Entry:
-        return of_sender(self.store, self.traits, b"for " + user)
+        """The user's latest report or rescue of the sender."""
+        store, traits = self.store, self.traits
+        label = of_sender(store, traits, b"for " + user)
+        if label.bad:
+            rescue = of_sender(store, traits, reports.BY_ONLY_USER)
+            return rescue if rescue.good and rescue.day >= label.day else label
+        if label.good and traits.origin != PROVEN:
+            # A rescue replaces this entry, unless it was of refuted mail. So a report came later.
+            proven = store[sender_key(as_proven(traits), b"for " + user)]
+            if proven.bad and proven.day >= label.day + traits.refuted:
+                return NOTHING
+        return label
 
     def reported_since(self, user: bytes, day: int) -> bool:
         """Whether the user reported the sender after that day began, and hasn't written since."""

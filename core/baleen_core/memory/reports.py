@@ -41,6 +41,7 @@ FOR_EVERYONE, FOR_USERS = 1, 2
 _FOR_ALIAS, _BY_READER = b"alias ", b"reader "
 REPORTS_AGE = b"age of reports"  # in days, when a rescue last renewed their entry
 OF_DOMAIN = b"its own"  # a text was reported from some proven address of this domain
+BY_ONLY_USER = b"only user"  # that user's last act, at whichever address
 _LEFT_BY = b"left by "  # when a user last sent what may have been a request to unsubscribe
 _ANY_READER = b"a reader"  # in place of a user's address
 
@@ -81,6 +82,9 @@ def note_report(store: Store, traits: Traits, report: Report, moment: float) -> 
             stamp(store, sender_key(traits, b"reported by " + user), moment)
     if report.spam and traits.address:
         _note_aliases(store, (traits.owner, traits.address), report, day)
+    if report.for_everyone and not report.administrator:
+        for key in [*sender_keys(traits, BY_ONLY_USER), *_once_proven(traits, BY_ONLY_USER)]:
+            store[key] = report.label(day)
     _vote(store, traits, report, day)
 
 
