@@ -183,7 +183,7 @@ def writing_to_a_customer_undoes_a_slip_and_its_false_positive_is_counted(site):
     lost = site.mail(her, "ed")
     assert (outcome(lost), site.listed(her)) == (
         REPORTED,
-        {("junk", "sender", "ed"), ("points", "sender", "everyone")},
+        {("junk", "sender", "ed"), ("points", "sender", "everyone"), ("points", "others", "ed")},
     )
     site.write("ed", her)
     yield 0

@@ -13,14 +13,15 @@ from baleen_core.memory import ladder
 from baleen_core.memory.entries import DAY_SECONDS, Store, of_sender
 from baleen_core.memory.reporting import Meaning
 from baleen_core.memory.reports import FADE_DAYS
-from baleen_core.memory.traits import Traits, digest, person
+from baleen_core.memory.traits import PROVEN, Traits, digest, person
 from baleen_core.store.ledger.remembered import Record
 
 EVERYONE = "everyone"
 _ANOTHER = digest("no user, sender or kind of mail has this name")
 
 # From the widest: all that its list carries, all its sender's mail, that of one kind, near copies.
-Scope = Literal["list", "sender", "kind", "copies"]
+# The last is other companies' near copies.
+Scope = Literal["list", "sender", "kind", "copies", "others"]
 Action = Literal["pass", "junk", "points"]
 
 
@@ -45,6 +46,7 @@ def in_force(store: Store, records: Iterable[Record[Meaning]], days: int, day: i
             "sender": (traits.address, traits.origin, traits.customer),
             "kind": (traits.address, traits.origin, traits.stream),
             "copies": (traits.address, traits.bands),
+            "others": (traits.address, traits.bands),
         }
         for effect in _of_report(store, record, days, day):
             found.setdefault((effect.action, effect.user, subjects[effect.scope]), effect)
@@ -80,6 +82,21 @@ def _of_report(store: Store, record: Record[Meaning], days: int, day: int) -> It
                 yield Effect(action, points, scope, *names, record.time, until)
             if action != "points":
                 break
+    if report.spam and traits.bands and first_day + (lasts := min(FADE_DAYS, days + 1)) > day:
+        until = (first_day + lasts) * DAY_SECONDS
+        for user, points in _own_points(store, meaning, day):
+            names = (meaning.sender, user, meaning.reporter)
+            yield Effect("points", points, "others", *names, record.time, until)
+
+
+def _own_points(store: Store, meaning: Meaning, day: int) -> Iterator[tuple[str, float]]:
+    """The users for whom another company's copy gets more points than it does for the rest."""
+    bands = meaning.traits.bands
+    copy = Traits(_ANOTHER, _ANOTHER, PROVEN, b"", True, False, bands, (), company=True)
+    for_the_rest = ladder.decide(store, copy, [(_ANOTHER, _ANOTHER)], day).points
+    for user in meaning.users:
+        if (points := ladder.decide(store, copy, [person(user)], day).points) > for_the_rest:
+            yield user, points
 
 
 def _like(traits: Traits) -> Iterator[tuple[Scope, Traits]]:

@@ -15,6 +15,7 @@ _SCOPES = {
     "sender": "all mail from {}",
     "kind": "mail from {} with the same name and List-Id",
     "copies": "near copies of a message from {}",
+    "others": "other companies' near copies of a message from {}",
 }
 
 
