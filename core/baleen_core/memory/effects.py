@@ -82,21 +82,21 @@ def _of_report(store: Store, record: Record[Meaning], days: int, day: int) -> It
                 yield Effect(action, points, scope, *names, record.time, until)
             if action != "points":
                 break
-    if report.spam and traits.bands and first_day + (lasts := min(FADE_DAYS, days + 1)) > day:
-        until = (first_day + lasts) * DAY_SECONDS
-        for user, points in _own_points(store, meaning, day):
-            names = (meaning.sender, user, meaning.reporter)
-            yield Effect("points", points, "others", *names, record.time, until)
+    yield from _on_others(store, record, first_day + min(FADE_DAYS, days + 1), day)
 
 
-def _own_points(store: Store, meaning: Meaning, day: int) -> Iterator[tuple[str, float]]:
-    """The users for whom another company's copy gets more points than it does for the rest."""
+def _on_others(store: Store, record: Record[Meaning], end: int, day: int) -> Iterator[Effect]:
+    """The points that another company's copy gets for the reporter, if more than for the rest."""
+    meaning = record.content
+    if not (meaning.report.spam and end > day):
+        return
     bands = meaning.traits.bands
     copy = Traits(_ANOTHER, _ANOTHER, PROVEN, b"", True, False, bands, (), company=True)
     for_the_rest = ladder.decide(store, copy, [(_ANOTHER, _ANOTHER)], day).points
     for user in meaning.users:
         if (points := ladder.decide(store, copy, [person(user)], day).points) > for_the_rest:
-            yield user, points
+            names = (meaning.sender, user, meaning.reporter)
+            yield Effect("points", points, "others", *names, record.time, end * DAY_SECONDS)
 
 
 def _like(traits: Traits) -> Iterator[tuple[Scope, Traits]]:
