@@ -137,3 +137,18 @@ def test_the_list_has_the_reporters_own_points_on_other_companies_copies(site):
     copy = {"sender": "x@other.example", "text": f"{prose(1)} at birch", "proven": True}
     listed = [(e.action, e.user, e.points) for e in found if e.scope == "others"]
     assert listed == [("points", ANN, site.evidence(**copy))]
+
+
+def test_the_only_users_report_of_unproven_mail_leaves_the_proven_sender_rescued(site):
+    site.report(mail(proven=True), ANN, role="only user")
+    site.report(mail(proven=True, to=[BOB]), ANN, spam=False, role="only user")
+    site.report(mail(proven="none", client=ELSEWHERE, to=[CAT]), ANN, role="only user")
+    assert site.ruling(proven=True) == "rescued"
+
+
+def test_a_user_who_insists_stops_a_services_usual_text_too(site):
+    sender = {"sender": "noreply@paypal.com", "proven": True, "fields": LEAVING}
+    site.keep(mail(**sender, text=prose(1)))
+    for number in (2, 3, 4):
+        site.report(mail(**sender, text=prose(number)), ANN)
+    assert site.ruling(**sender, text=prose(1)) == "reported"

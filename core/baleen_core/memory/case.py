@@ -47,9 +47,11 @@ class Case:
             rescue = of_sender(store, traits, reports.BY_ONLY_USER)
             return rescue if rescue.good and rescue.day >= label.day else label
         if label.good and traits.origin != PROVEN:
-            # A rescue replaces this entry, unless it was of refuted mail. So a report came later.
+            # A rescue replaces this entry, so a report of the same day came later. That isn't so
+            # for refuted mail, nor was it in release 0.2.0.
             proven = store[sender_key(as_proven(traits), b"for " + user)]
-            if proven.bad and proven.day >= label.day + traits.refuted:
+            unordered = traits.refuted or proven.bad == reports.UNWEIGHED
+            if proven.bad and proven.day >= label.day + unordered:
                 return NOTHING
         return label
 
@@ -111,12 +113,12 @@ class Case:
         traits = self.traits
         if label.bad == reports.STRANGER:
             return True
+        strikes = self.store[reports.strikes_key(traits, user)].bad if label.bad else 0
         if self._may_be_receipt and not self.store[reports.usual_text_key(traits, user)].bad:
-            return self._floods(user)
+            return strikes >= reports.INSISTING or self._floods(user)
         # The days on which its mail passed may have come after an old report, so they don't count.
         if label.bad == reports.UNWEIGHED and (traits.newsletter or not self._is_vouched_for):
             return True
-        strikes = self.store[reports.strikes_key(traits, user)].bad if label.bad else 0
         return strikes >= reports.strikes_needed(traits) or self._floods(user)
 
     def _floods(self, user: bytes) -> bool:

@@ -83,8 +83,11 @@ def note_report(store: Store, traits: Traits, report: Report, moment: float) -> 
     if report.spam and traits.address:
         _note_aliases(store, (traits.owner, traits.address), report, day)
     if report.for_everyone and not report.administrator:
-        for key in [*sender_keys(traits, BY_ONLY_USER), *_once_proven(traits, BY_ONLY_USER)]:
-            store[key] = report.label(day)
+        label = report.label(day)
+        for key in (
+            sender_keys(traits, BY_ONLY_USER) + _once_proven(traits, BY_ONLY_USER) * label.good
+        ):
+            store[key] = label
     _vote(store, traits, report, day)
 
 
