@@ -7,13 +7,15 @@ from baleen_core.memory import history, reports
 from baleen_core.memory.entries import (
     DAY_SECONDS,
     EVERYONE,
+    NOTHING,
     Entry,
+    Key,
     Store,
     of_sender,
     sender_key,
 )
 from baleen_core.memory.reports import ADMINISTRATOR, FADE_DAYS, NEAR_COPY
-from baleen_core.memory.traits import PROVEN, Traits
+from baleen_core.memory.traits import PROVEN, Traits, as_proven
 from baleen_core.model.score import MOST_REPORT_POINTS
 
 # By the number of people who agree. One report may be a slip.
@@ -38,7 +40,20 @@ class Case:
         return self.traits.mailing_list is not None and any(map(self._floods, users))
 
     def label(self, user: bytes) -> Entry:
-        return of_sender(self.store, self.traits, b"for " + user)
+        """The user's latest report or rescue of the sender."""
+        store, traits = self.store, self.traits
+        label = of_sender(store, traits, b"for " + user)
+        if label.bad:
+            rescue = of_sender(store, traits, reports.BY_ONLY_USER)
+            return rescue if rescue.good and rescue.day >= label.day else label
+        if label.good and traits.origin != PROVEN:
+            # A rescue replaces this entry, so a report of the same day came later. That isn't so
+            # for refuted mail, nor was it in release 0.2.0.
+            proven = store[sender_key(as_proven(traits), b"for " + user)]
+            unordered = traits.refuted or proven.bad == reports.UNWEIGHED
+            if proven.bad and proven.day >= label.day + unordered:
+                return NOTHING
+        return label
 
     def reported_since(self, user: bytes, day: int) -> bool:
         """Whether the user reported the sender after that day began, and hasn't written since."""
@@ -58,9 +73,14 @@ class Case:
         # Mail that went unchecked may have been forged, so it never convicts the proven sender.
         label = self.store[sender_key(self.traits, b"for " + EVERYONE)]
         if not label.day and _is_administrators(self._own_votes):  # as release 0.2.0 stored it
-            label = Entry(0, reports.HAD_STANDING if self._standing else reports.STRANGER)
-        copied = sum(map(_is_administrators, self._copy.values())) >= NEAR_COPY
-        return copied or self._stops(label, EVERYONE) or self._knows_copy(EVERYONE, self._firm_copy)
+            label = Entry(0, reports.UNWEIGHED)
+        if self.traits.original or self.traits.service:
+            # It may share a stock template, so the report must have been of its own mail.
+            copy = firm_copy = self._from_sender(for_everyone=True)
+        else:
+            copy, firm_copy = self._copy, self._firm_copy
+        copied = sum(map(_is_administrators, copy.values())) >= NEAR_COPY
+        return copied or self._stops(label, EVERYONE) or self._knows_copy(EVERYONE, firm_copy)
 
     def evidence(self, users: Sequence[bytes]) -> float:
         """The points of the reports of its text or of its sender, whichever are more."""
@@ -73,7 +93,10 @@ class Case:
         elif traits.original:
             kept += OWN_NAME_DAYS
         of_bands = sorted((self._points(e, kept) for e in self._copy.values()), reverse=True)
-        if users and all(self._knows_copy(user, self._copy) for user in users):
+        if users and all(
+            self._knows_copy(user, self._copy) and not self._has_written_since(user, user)
+            for user in users
+        ):
             of_bands = [self._points(Entry(0, NEAR_COPY, self.day), kept)] * NEAR_COPY
         return max([of_address, *of_bands[NEAR_COPY - 1 :]])
 
@@ -90,10 +113,12 @@ class Case:
         traits = self.traits
         if label.bad == reports.STRANGER:
             return True
+        strikes = self.store[reports.strikes_key(traits, user)].bad if label.bad else 0
+        if self._may_be_receipt and not self.store[reports.usual_text_key(traits, user)].bad:
+            return strikes >= reports.INSISTING or self._floods(user)
         # The days on which its mail passed may have come after an old report, so they don't count.
         if label.bad == reports.UNWEIGHED and (traits.newsletter or not self._is_vouched_for):
             return True
-        strikes = self.store[reports.strikes_key(traits, user)].bad if label.bad else 0
         return strikes >= reports.strikes_needed(traits) or self._floods(user)
 
     def _floods(self, user: bytes) -> bool:
@@ -113,6 +138,14 @@ class Case:
         return reports.has_written_since(self.store, self.traits, user, reporter, self.day)
 
     @lazy
+    def _may_be_receipt(self) -> bool:
+        """Whether it has a newsletter's header, but a text that its service sends day after day."""
+        traits = self.traits
+        if not (traits.newsletter and traits.service):
+            return False
+        return sum(history.is_template(self.store, traits, b) for b in traits.bands) >= NEAR_COPY
+
+    @lazy
     def _is_correspondent(self) -> bool:
         return history.is_correspondent(self.store, self.traits, self.day)
 
@@ -124,23 +157,33 @@ class Case:
     def _is_familiar(self) -> bool:
         return history.is_familiar(self.store, self.traits, self.day)
 
-    @property
-    def _standing(self) -> bool:
-        return self.traits.service or self._is_familiar
-
     @lazy
     def _own_votes(self) -> Entry:
         if self.traits.origin == PROVEN:  # Mail that went unchecked may have been forged.
-            return self.store[sender_key(self.traits, b"reports")]
-        return self._sender_votes
+            votes = self.store[sender_key(self.traits, b"reports")]
+            age = self.store[sender_key(self.traits, reports.REPORTS_AGE)]
+        else:
+            votes, age = self._sender_votes, of_sender(self.store, self.traits, reports.REPORTS_AGE)
+        return reports.as_of_last_report(votes, age)
 
     @lazy
     def _own_copy(self) -> dict[bytes, Entry]:
-        """The bands that were reported in mail from this very sender."""
+        return self._from_sender(for_everyone=False)
+
+    def _from_sender(self, *, for_everyone: bool) -> dict[bytes, Entry]:
+        """The bands that were reported in mail from this very sender, if need be for everyone."""
+
+        def counts(key: Key) -> bool:
+            source = self.store[key]
+            # Forgetting removed the sender's own reports, so one of that day was made afterwards.
+            if source.day < self._day_forgotten + (key[2] == reports.OF_DOMAIN):
+                return False
+            return source.bad == reports.FOR_EVERYONE if for_everyone else bool(source.bad)
+
         return {
             band: votes
-            for band, votes in self._unforgotten.items()
-            if any(self.store[key].bad for key in reports.source_keys(self.traits, band))
+            for band, votes in self._text_votes.items()
+            if any(map(counts, reports.source_keys(self.traits, band)))
         }
 
     @lazy
@@ -166,7 +209,7 @@ class Case:
         if self._is_familiar or (domain and self.store[domain].good >= history.STANDING_DAYS):
             return self._own_copy
         if not traits.original:
-            return self._unforgotten
+            return self._own_copy | self._unforgotten
         alike = {b: v for b, v in self._unforgotten.items() if self.store[b"", b, b"its own"].bad}
         return self._own_copy | alike
 
