@@ -44,9 +44,18 @@ USERS = {
     "a fifth reported": Users(0.2, 0.0),
     "none reported": Users(0.0, 0.0),
 }
-# False positives and misses at commit db16760, with ten retrainings.
+# False positives and misses of release 0.2.0, commit db16760.
 RELEASED = {
-    "whole, frozen": (10, 1154),
+    "whole, frozen": "0.07% / 9.6%",
+    "whole, all reported": "0.15% / 5.0%",
+    "whole, a fifth reported": "0.11% / 7.6%",
+    "whole, none reported": "0.06% / 8.6%",
+    "thinned, frozen": "0.25% / 43.1%",
+    "thinned, all reported": "0.30% / 28.5%",
+    "thinned, a fifth reported": "0.30% / 33.2%",
+    "thinned, none reported": "0.30% / 35.5%",
+    "careless, all reported, 5% wrongly": "0.15% / 5.8%",
+    "spam in inboxes, frozen": "0.00% / 91.5%",
 }
 Result = tuple[str, np.ndarray, np.ndarray]  # a row's title, the true labels, and the scores
 
@@ -191,7 +200,7 @@ def row(title: str, results: list[Result]) -> str:
     )
     hard = errors[1:] if len(results) == len(STREAMS) else errors  # `lists` comes first.
     mean = np.exp(np.log(np.maximum(hard, 0.0002)).mean())
-    released = "{:,} / {:,}".format(*RELEASED[title]) if title in RELEASED else ""
+    released = RELEASED.get(title, "")
     return f"| {title} | {' | '.join(cells)} | {released} | {mean:.3%} | {each} |"
 
 
