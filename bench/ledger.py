@@ -2,12 +2,13 @@
 
     python -m bench.ledger [--rate N] [--seconds N] [--verdicts N] [--only DATABASE]
 
-The service is the daemon's own, fed through its pipe at a steady rate. Its times are CPU times.
+The service is the daemon's own, fed through its queue at a steady rate. Its times are CPU times.
 Then the ledger is filled, and `why` and `history` are timed on it, from their start to their exit.
 """
 
 import argparse
 import contextlib
+import itertools
 import random
 import re
 import resource
@@ -28,8 +29,9 @@ from baleen_core.sender.facts import Check, Facts
 from baleen_core.settings import Settings
 from baleen_core.settings.storage import LedgerSettings
 from baleen_core.store.ledger import verdicts
-from baleen_core.store.ledger.database import Database, read_own_key
-from baleen_core.store.ledger.queue import Grounds, Verdict, VerdictQueue, new_id
+from baleen_core.store.ledger.backlog import Backlog
+from baleen_core.store.ledger.database import Database
+from baleen_core.store.ledger.queue import Grounds, VerdictQueue, new_id
 from baleen_core.store.ledger.summary import COMPARED_BANDS, Description
 from baleen_milter.process.ledger_service import Service
 from baleen_trainer.site.access import open_site
@@ -111,7 +113,7 @@ def feed(state_dir: Path, settings: LedgerSettings, count: int, rate: int) -> tu
 def fill(state_dir: Path, settings: LedgerSettings, count: int) -> str:
     """Write verdicts spread over the last weeks. Return the oldest one's id."""
     start, step = time.time() - FILLED_DAYS * DAY_SECONDS, FILLED_DAYS * DAY_SECONDS / count
-    oldest, decoder = new_id(start), msgspec.json.Decoder(Verdict)
+    oldest = new_id(start)
     with (
         contextlib.closing(VerdictQueue()) as queue,
         contextlib.closing(Database(state_dir, settings)) as database,
@@ -125,9 +127,8 @@ def fill(state_dir: Path, settings: LedgerSettings, count: int) -> str:
                     new_id(start + number * step) if number else oldest,
                     b"Hi %d" % number,
                 )
-            taken = zip(
-                numbers, decoder.decode_lines(queue.take(read_own_key(state_dir))), strict=True
-            )
+            batches = Backlog(state_dir, queue, settings.subjects).batches()
+            taken = zip(numbers, itertools.chain.from_iterable(batches), strict=True)
             verdicts.write(
                 database, [msgspec.structs.replace(v, time=start + n * step) for n, v in taken]
             )

@@ -24,10 +24,12 @@ from baleen_core.sender.facts import Facts
 from baleen_core.settings import load_settings
 from baleen_core.store.directory import prepare
 from baleen_core.store.ledger import reports, verdicts
-from baleen_core.store.ledger.database import Database, read_own_key
+from baleen_core.store.ledger.backlog import Backlog
+from baleen_core.store.ledger.database import Database
 from baleen_core.store.ledger.digest import text_digest
-from baleen_core.store.ledger.queue import Verdict, VerdictQueue, new_id
+from baleen_core.store.ledger.queue import Grounds, VerdictQueue, new_id
 from baleen_core.store.ledger.summary import describe
+from baleen_core.store.ledger.verdict import Verdict
 from baleen_milter.process.ledger_service import Service
 from baleen_trainer.cli import main
 from baleen_trainer.site.access import open_site
@@ -124,11 +126,19 @@ class Scene:
     def receive(self, raw, *recipients, sender="bounces@example.org", spam=True, **details):
         """Record a verdict with its addresses and subject, by way of the queue."""
         facts = Facts(sender=sender, recipients=recipients)
-        with contextlib.closing(VerdictQueue()) as queue, self.database() as database:
+        with contextlib.closing(VerdictQueue()) as queue:
             delivered = record(queue, raw, spam=spam, facts=facts, **details)
-            line = queue.take(read_own_key(self.state_dir), self.settings.subjects)
-            verdicts.write(database, [msgspec.json.decode(line, type=Verdict)])
+            self.write_backlog(queue)
         return delivered
+
+    def backlog(self, queue):
+        return Backlog(self.state_dir, queue, self.settings.subjects)
+
+    def write_backlog(self, queue=None):
+        """Write the verdicts that wait on disk, and those in the queue."""
+        with contextlib.closing(VerdictQueue()) as empty, self.database() as database:
+            for batch in self.backlog(queue or empty).batches():
+                verdicts.write(database, batch)
 
     def history(self, *arguments, **more):
         ran = self.run("history", "--json", *arguments, **more)
@@ -191,7 +201,7 @@ def with_id(raw, verdict_id):
     return f"X-Baleen-Id: {verdict_id}\n".encode() + raw
 
 
-def record(queue, raw, *, spam, facts=None, score=None, action=None, **more):
+def record(queue, raw, *, spam, facts=None, score=None, action=None, grounds=None):
     """Queue a verdict as a worker does, and return the message as it would be delivered."""
     verdict_id, message = new_id(), parse(raw)
     assert queue.record(
@@ -206,7 +216,7 @@ def record(queue, raw, *, spam, facts=None, score=None, action=None, **more):
         facts=facts or Facts(),
         authors=message.authors,
         description=describe(message, ()),
-        **more,
+        grounds=grounds or Grounds(),
     )
     return with_id(raw, verdict_id)
 

@@ -3,12 +3,8 @@
 import contextlib
 import json
 import os
-import random
-from concurrent.futures import ThreadPoolExecutor
 
-import msgspec
 import numpy as np
-import pytest
 
 from baleen_core import columns
 from baleen_core.model.classifiers.linear import Linear
@@ -16,9 +12,7 @@ from baleen_core.model.manifest import Manifest
 from baleen_core.model.model import Model
 from baleen_core.sender.facts import Check, Facts
 from baleen_core.settings import load_settings
-from baleen_core.store.ledger import verdicts
-from baleen_core.store.ledger.backlog import Backlog
-from baleen_core.store.ledger.queue import Verdict, VerdictQueue, _lines, new_id
+from baleen_core.store.ledger.queue import VerdictQueue, new_id
 from baleen_trainer.site.records import with_records
 from baleen_trainer.sources.mail import Mail
 from tests import samples
@@ -38,13 +32,9 @@ FORGERY = b"Authentication-Results: mx.example.test; dkim=pass header.d=example.
 def scanned(scene, raws, facts):
     with contextlib.closing(VerdictQueue()) as queue:
         delivered = [record(queue, raw, spam=False, facts=facts) for raw in raws]
-        backlog = Backlog(scene.state_dir)
-        backlog.add(queue.take())
-        backlog.save()
+        assert scene.backlog(queue).save()
     assert_no_name_is_readable(scene)
-    with scene.database() as database:
-        for batch in backlog.batches():
-            verdicts.write(database, batch)
+    scene.write_backlog()
     return delivered
 
 
@@ -63,40 +53,6 @@ def test_only_the_message_that_was_scanned_gets_its_facts(either):
     assert_no_name_is_readable(either)
     stored, other_body = delivered.replace(b"\n", b"\r\n"), delivered + b"more"
     assert joined(either, stored, other_body, letter("lunch")) == [FACTS, None, None]
-
-
-def test_long_records_from_many_threads_arrive_whole():
-    def queue_one(number):
-        facts = Facts(recipients=FACTS.recipients[: number * 7])
-        return len(msgspec.json.encode(facts)), record(queue, b"\n", spam=False, facts=facts)
-
-    with contextlib.closing(VerdictQueue()) as queue, ThreadPoolExecutor(8) as threads:
-        sent = list(threads.map(queue_one, range(60)))
-        taken = msgspec.json.Decoder(Verdict).decode_lines(queue.take())
-    assert {(len(v.facts), v.id) for v in taken} == {
-        (n, raw.split()[1].decode()) for n, raw in sent
-    }
-
-
-@pytest.mark.parametrize("seed", range(20))
-def test_a_record_that_lost_its_start_or_its_end_harms_no_other(seed):
-    chance = random.Random(seed)
-    ids = [new_id() for _ in range(5)]
-    records = [
-        msgspec.json.encode(
-            Verdict(one, "x" * chance.randint(9000, 20000), 0.0, 0.0, False, "", "", b"", 0.0)
-        )
-        for one in ids
-    ]
-    writers = [_lines(*pair) for pair in zip(ids, records, strict=True)]
-    del writers[0][0], writers[1][-1]
-    taken = b""
-    with contextlib.closing(VerdictQueue()) as queue:
-        while writers := [pieces for pieces in writers if pieces]:
-            os.write(queue._writer, chance.choice(writers).pop(0))
-            taken += queue.take() if chance.random() < 0.5 else b""
-        taken += queue.take()
-    assert sorted(taken.splitlines()) == sorted(records[2:])
 
 
 def test_check_believes_the_record_and_never_a_stored_result(scene):

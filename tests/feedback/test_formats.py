@@ -11,8 +11,6 @@ from pathlib import Path
 
 import pytest
 
-from baleen_core.store.ledger import verdicts
-from baleen_core.store.ledger.backlog import Backlog
 from baleen_core.store.ledger.queue import VerdictQueue
 from baleen_core.store.models import ModelStore
 from tests.feedback.scene import DAY, letter, record
@@ -37,8 +35,7 @@ def fill(scene):
     scene.report(passed[0], "spam", "bob")
     with contextlib.closing(VerdictQueue()) as queue:
         record(queue, letter("fine"), spam=False)
-        (backlog := Backlog(scene.state_dir)).add(queue.take())
-        backlog.save()
+        scene.backlog(queue).save()
 
 
 def restore(scene, postgresql):
@@ -56,9 +53,7 @@ def test_stored_state_reads_back(either, request, written_by):
         restore(either, lambda: request.getfixturevalue("postgresql"))
     else:
         fill(either)
-    with either.database() as database:
-        for batch in Backlog(either.state_dir).batches():
-            verdicts.write(database, batch)
+    either.write_backlog()
     status = either.status()
     total = status["total"]
     assert (total["passed"], total["rescued"], total["missed"]) == (9, 1, 1)

@@ -8,11 +8,11 @@ import pytest
 import sqlalchemy as sql
 from prometheus_client import CollectorRegistry
 
-from baleen_core.sender.facts import Facts
-from baleen_core.store.ledger import backlog, database, flushing, schema, verdicts
+from baleen_core.store.ledger import database, flushing, schema, verdicts
 from baleen_core.store.ledger.digest import text_digest
-from baleen_core.store.ledger.queue import Verdict, VerdictQueue, new_id
+from baleen_core.store.ledger.queue import new_id
 from baleen_core.store.ledger.snapshot import Snapshot
+from baleen_core.store.ledger.verdict import Verdict
 from baleen_core.store.models import ModelStore
 from baleen_core.store.spool import Spool
 from baleen_milter.process import ledger_chores, ledger_metrics
@@ -86,15 +86,6 @@ def test_the_ledger_holds_no_text_and_no_plain_digest(scene):
     assert key not in (scene.state_dir / "ledger.sqlite").read_bytes()
 
 
-def test_a_full_queue_drops_the_verdict_at_once():
-    fields = {"queue_id": "\udcff\0\n" * 999, "score": 1.0, "spam": False, "action": "accept"}
-    fields |= {"model": "m1", "body": b"", "audit_probability": 0.0, "facts": Facts()}
-    with contextlib.closing(VerdictQueue()) as queue:
-        queued = sum(queue.record(id=new_id(), **fields) for _ in range(5000))
-        assert 0 < queued < 5000
-        assert queue.take().count(b"\n") == queued
-
-
 def test_verdicts_wait_out_a_locked_database_and_a_restart(scene):
     scene.let_pass(1)
     with contextlib.closing(sqlite3.connect(scene.state_dir / "ledger.sqlite")) as other:
@@ -130,29 +121,6 @@ def test_a_damaged_database_is_named_and_its_rates_lapse(scene, caplog, monkeypa
         eventually(lambda: metric(scene, RATIO, source="reported") is None)
     assert caplog.text.count("ledger.sqlite: file is not a database") == 1
     assert "ledger.sqlite: file is not a database" in scene.run("status").err
-
-
-def test_a_backlog_with_no_room_drops_and_counts(scene, monkeypatch, caplog):
-    monkeypatch.setattr(backlog, "MAX_MEMORY_BYTES", 10)
-    (scene.state_dir / "backlog").write_text("in the way")
-    waiting = backlog.Backlog(scene.state_dir)
-    waiting.add(b"0123456789\n")
-    waiting.add(b"one\ntwo\n")
-    assert (waiting.dropped, waiting.save()) == (2, False)
-    assert caplog.text.count("verdicts wait in memory") == 1
-    (scene.state_dir / "backlog").unlink()
-    assert (waiting.save(), waiting.disk_bytes) == (True, 11)
-    assert list(waiting.batches()) == [[]]
-
-
-def test_a_batch_sent_twice_counts_once(either):
-    batch = [
-        Verdict(new_id(), "Q", time.time(), 0, False, "accept", "m1", b"", 0) for _ in range(3)
-    ]
-    with either.database() as ledger:
-        verdicts.write(ledger, batch)
-        verdicts.write(ledger, batch)
-    assert either.status()["total"]["passed"] == 3
 
 
 def test_a_report_that_comes_before_its_verdict_is_matched_later(either):

@@ -13,7 +13,8 @@ from hypothesis import strategies as st
 
 from baleen_core.model.model import Model
 from baleen_core.store.ledger import schema, verdicts
-from baleen_core.store.ledger.queue import Grounds, Verdict, new_id
+from baleen_core.store.ledger.queue import Grounds, new_id
+from baleen_core.store.ledger.verdict import Verdict
 from baleen_trainer import periods
 from baleen_trainer.site.figures import _days
 from tests.feedback.scene import DAY, tiny_model

@@ -1,5 +1,6 @@
 """`baleen why`, on verdicts that real daemons gave to mail from a real Postfix."""
 
+import base64
 import contextlib
 import json
 import re
@@ -12,11 +13,9 @@ import msgspec
 import pytest
 
 from baleen_core.sender.facts import Facts
-from baleen_core.store.ledger import schema, search_keys, verdicts
-from baleen_core.store.ledger.backlog import Backlog
-from baleen_core.store.ledger.database import read_own_key
+from baleen_core.store.ledger import schema, search_keys
 from baleen_core.store.ledger.digest import text_digest
-from baleen_core.store.ledger.queue import Verdict, VerdictQueue
+from baleen_core.store.ledger.queue import VerdictQueue
 from baleen_core.store.models import ModelStore
 from rigs.daemon import Daemon
 from rigs.postfix import Postfix
@@ -199,13 +198,11 @@ def test_no_name_or_bare_digest_is_stored_and_names_expire(either, monkeypatch):
         monkeypatch.setattr("time.time", lambda moment=moment: moment)
         with contextlib.closing(VerdictQueue()) as queue:
             delivered.append(record(queue, letter("lunch"), spam=False, facts=facts))
-            lines = queue.take(read_own_key(either.state_dir))
-        (backlog := Backlog(either.state_dir)).add(lines)
-        backlog.save()
-        with either.database() as database:
-            for batch in backlog.batches():
-                verdicts.write(database, batch)
-    waiting = msgspec.msgpack.encode(msgspec.json.decode(lines, type=Verdict))
+            either.backlog(queue).save()
+        (file,) = (either.state_dir / "backlog").iterdir()
+        line = file.read_bytes()
+        either.write_backlog()
+    waiting = line + base64.b64decode(json.loads(line)[-1])
     numbers = [row.name.to_bytes(8, signed=True) for row in either.rows(schema.names)]
     stored = waiting + msgspec.msgpack.encode(list(map(tuple, either.rows(schema.verdicts))))
     for secret in (*bare, b"example"):

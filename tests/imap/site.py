@@ -2,12 +2,9 @@
 
 import json
 
-import msgspec
-
 from baleen_core.sender.facts import Facts
 from baleen_core.settings import load_settings
-from baleen_core.store.ledger import verdicts
-from baleen_core.store.ledger.queue import Verdict, VerdictQueue
+from baleen_core.store.ledger.queue import VerdictQueue
 from baleen_trainer.admin.doctor import accounts
 from tests.feedback.scene import Scene, letter, record
 
@@ -44,8 +41,7 @@ class Gateway(Scene):
         """The message as it is delivered after a scan that recorded these facts."""
         queue = VerdictQueue()
         raw = record(queue, raw, spam=False, facts=Facts(**facts))
-        with self.database() as database:
-            verdicts.write(database, [msgspec.json.decode(queue.take(), type=Verdict)])
+        self.write_backlog(queue)
         queue.close()
         return raw
 

@@ -1,4 +1,4 @@
-"""A small site on a clock of its own, with the real workers' side, pipe, ledger and memory."""
+"""A small site on a clock of its own, with the real workers' side, queue, ledger and memory."""
 
 import itertools
 import random

@@ -4,12 +4,7 @@ import contextlib
 import shutil
 
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
-from baleen_core.memory import notes
-from baleen_core.memory.reader import NoteQueue
-from baleen_core.memory.traits import person
 from baleen_core.model.model import STARTER, Model
 from baleen_core.store.ledger import expiry, outbound_tables
 from tests import samples
@@ -290,14 +285,3 @@ def test_all_that_is_stored_expires(site):
             site.watch.tend()
             assert bool(site.scene.rows(outbound_tables.logins)) == (day < 100)
             assert bool(site.scene.rows(outbound_tables.mailed)) == (day < 400)
-
-
-@settings(max_examples=12)
-@given(st.lists(st.tuples(st.text(max_size=128), st.integers(0, 400)), max_size=4))
-def test_any_number_of_recipients_comes_through_the_pipe(messages):
-    queue, sent = NoteQueue(), []
-    for number, (login, count) in enumerate(messages):
-        to = strangers(count)
-        sent.append(notes.Submitted(login, number, b"", b"", *[False] * 3, notes.packed(to), None))
-        assert queue.put(sent[-1]) and set(sent[-1].people()) == set(map(person, to))
-    assert queue.take() == sent

@@ -4,7 +4,6 @@ import contextlib
 import os
 import select
 import socket
-from collections.abc import Collection
 from pathlib import Path
 from typing import NamedTuple
 
@@ -18,22 +17,23 @@ _REPORT_COMPLETE = flags.MOVED_TO | flags.ATTRIB
 
 
 class Woken(NamedTuple):
-    by_workers: bool
-    by_report: bool
+    by_batch: bool  # of verdicts
+    urgently: bool  # by a report, or by a user's own mail
     clients: list[socket.socket]  # the commands and scrapes that have just connected
 
 
 class Events:
     """Waits for these events in one thread. Any other may call `watch` and `interrupt`."""
 
-    def __init__(self, state_dir: Path, alarms: Collection[int]) -> None:
-        self._state_dir, self._alarms = state_dir, alarms
+    def __init__(self, state_dir: Path, batch_alarm: int, urgent_alarm: int) -> None:
+        self._state_dir = state_dir
+        self._batch_alarm, self._urgent_alarm = batch_alarm, urgent_alarm
         self._socket_path = state_dir / flushing.SOCKET_NAME
         self._listener: socket.socket | None = None
         self._spool: INotify | None = None
         self._interruption = os.eventfd(0)
         self._sources = select.epoll()
-        for descriptor in (self._interruption, *alarms):
+        for descriptor in (self._interruption, batch_alarm, urgent_alarm):
             self._sources.register(descriptor, select.EPOLLIN)
 
     def watch(self) -> None:
@@ -59,7 +59,9 @@ class Events:
         if self._listener and self._listener.fileno() in ready:
             with contextlib.suppress(OSError):
                 clients.append(self._listener.accept()[0])
-        return Woken(any(alarm in ready for alarm in self._alarms), by_report, clients)
+        for alarm in ready.keys() & {self._batch_alarm, self._urgent_alarm}:
+            os.eventfd_read(alarm)
+        return Woken(self._batch_alarm in ready, by_report or self._urgent_alarm in ready, clients)
 
     def interrupt(self) -> None:
         """End this `wait` and every later one."""

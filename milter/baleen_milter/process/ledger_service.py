@@ -2,8 +2,8 @@
 
 It works in rounds, and sleeps between them. A round begins when a batch of verdicts has gathered, a
 user sends mail, a report arrives, or a command or a scrape asks for one, and otherwise on a slow
-timer. One thread only empties the workers' pipes, so that they never fill while the other thread,
-which does the chores, waits on the database.
+timer. One thread begins the rounds, and another does their chores. While that one waits on the
+database, the first keeps the workers' queues from filling.
 """
 
 import contextlib
@@ -16,10 +16,10 @@ from collections import deque
 from queue import Empty, SimpleQueue
 
 from baleen_core.memory.notes import Note
-from baleen_core.memory.reader import NoteQueue, is_urgent
+from baleen_core.memory.reader import NoteQueue
 from baleen_core.settings import Settings
 from baleen_core.store.ledger.backlog import Backlog
-from baleen_core.store.ledger.database import LedgerError, read_own_key
+from baleen_core.store.ledger.database import LedgerError
 from baleen_core.store.ledger.queue import VerdictQueue
 from baleen_milter.process.ledger_chores import Chores
 from baleen_milter.process.ledger_events import Events
@@ -40,62 +40,52 @@ class Service:
 
     def __init__(self, verdicts: VerdictQueue, notes: NoteQueue, settings: Settings) -> None:
         self.settings = settings
-        self._verdicts, self._notes = verdicts, notes
-        self._backlog = Backlog(settings.state_dir)
-        self._noted = deque[Note](maxlen=MAX_WAITING_NOTES)
-        self._events = Events(settings.state_dir, (verdicts.alarm, notes.alarm))
+        self._notes = notes
+        self._backlog = Backlog(settings.state_dir, verdicts, settings.ledger.subjects)
+        self._waiting_notes = deque[Note](maxlen=MAX_WAITING_NOTES)
+        self._events = Events(settings.state_dir, verdicts.alarm, notes.alarm)
         with contextlib.suppress(OSError):  # The chores try again, and say what is wrong.
             self._events.watch()
         self._rounds = SimpleQueue[list[socket.socket] | None]()  # each one's clients, then None
         self._stopping = False
-        self._collector = threading.Thread(target=self._collect, name="pipes", daemon=True)
-        self._keeper = threading.Thread(target=self._keep, name="ledger", daemon=True)
-        self._collector.start()
+        self._waker = threading.Thread(target=self._begin_rounds, name="rounds", daemon=True)
+        self._keeper = threading.Thread(target=self._do_rounds, name="ledger", daemon=True)
+        self._waker.start()
         self._keeper.start()
 
     def is_alive(self) -> bool:
-        return self._collector.is_alive() and self._keeper.is_alive()
+        return self._waker.is_alive() and self._keeper.is_alive()
 
     def close(self) -> None:
-        """Write all that waits. Verdicts that the database doesn't take in time stay on disk."""
+        """Write all that waits. Verdicts that the database doesn't take in time go to disk."""
         self._stopping = True
         self._events.interrupt()
-        self._collector.join()
-        self._empty_pipes()
-        if not self._backlog.save():
-            log.error("the last verdicts are lost: cannot write to %s", self.settings.state_dir)
+        self._waker.join()
+        self._waiting_notes.extend(self._notes.take())
         self._rounds.put(None)
         self._keeper.join(STOP_SECONDS)
+        if not self._backlog.save():
+            log.error("the last verdicts are lost: cannot write to %s", self.settings.state_dir)
         self._events.close()
 
-    def _collect(self) -> None:
+    def _begin_rounds(self) -> None:
         usual = FLEET_SECONDS if self.settings.ledger.url else QUIET_SECONDS
         began, interval = -math.inf, usual
         while not self._stopping:
             woken = self._events.wait(began + interval - time.monotonic())
-            notes = self._empty_pipes()
-            if woken.by_report or any(map(is_urgent, notes)):
+            if woken.urgently:
                 interval = URGENT_SECONDS
-            elif woken.by_workers:
+            elif woken.by_batch:
                 interval = min(interval, BUSY_SECONDS)
             if woken.clients or time.monotonic() >= began + interval:
-                self._backlog.end_batch()
+                self._waiting_notes.extend(self._notes.take())
+                self._backlog.begin_round()
                 self._rounds.put(woken.clients)
                 began, interval = time.monotonic(), usual
 
-    def _empty_pipes(self) -> list[Note]:
-        """Pass on what the workers have written, and return the notes among it."""
+    def _do_rounds(self) -> None:
         try:
-            own_key = read_own_key(self.settings.state_dir)
-        except OSError:  # The chores then fail too, and say why.
-            own_key = b""
-        self._backlog.add(self._verdicts.take(own_key, self.settings.ledger.subjects))
-        self._noted.extend(notes := self._notes.take())
-        return notes
-
-    def _keep(self) -> None:
-        try:
-            chores = Chores(self.settings, self._backlog, self._noted, self._events.watch)
+            chores = Chores(self.settings, self._backlog, self._waiting_notes, self._events.watch)
         except LedgerError as error:
             log.error("%s", error)
             for unserved in iter(self._rounds.get, None):

@@ -10,8 +10,9 @@ import sqlalchemy as sql
 
 from baleen_core.model import reasons
 from baleen_core.store.ledger import schema
-from baleen_core.store.ledger.queue import Verdict, first_id
+from baleen_core.store.ledger.queue import first_id
 from baleen_core.store.ledger.schema import reason_tallies, verdicts
+from baleen_core.store.ledger.verdict import Verdict
 
 UNRECORDED = ""
 

@@ -1,4 +1,4 @@
-"""Asking this host's daemon to write what waits in its pipes, before the ledger is read.
+"""Asking this host's daemon to write what waits in its queues, before the ledger is read.
 
 The daemon listens on a socket in the state directory, which only its own user and root can use.
 A request is one byte, and the daemon hangs up when it has done it.

@@ -72,7 +72,7 @@ verdicts = Table(
     Column("digest", LargeBinary, nullable=False),
     Column("audit_probability", Double, nullable=False),
     Column("audit_rank", Double),  # of flagged mail that was delivered; the lowest is audited first
-    # The rest is NULL before version 2, and as in `queue.Verdict` and `queue.Grounds`.
+    # The rest is NULL before version 2, and as in `verdict.Verdict` and `queue.Grounds`.
     Column("facts", LargeBinary),  # sealed, as `digest` describes
     Column("checks", Text),
     Column("required", Double),

@@ -1,6 +1,6 @@
 """Writing verdicts to the ledger in batches, reading their facts, and forgetting them in time.
 
-Writing a batch twice counts it once, so a batch whose fate is unknown can simply be sent again.
+Writing a verdict twice counts it once, so a batch whose fate is unknown can simply be sent again.
 """
 
 import time
@@ -21,11 +21,13 @@ from baleen_core.store.ledger import (
 )
 from baleen_core.store.ledger.database import Database
 from baleen_core.store.ledger.digest import digest_and_secret, keyed, seal
-from baleen_core.store.ledger.queue import POLICY, Private, Verdict, first_id, id_chance
+from baleen_core.store.ledger.queue import POLICY, first_id, id_chance
+from baleen_core.store.ledger.verdict import Verdict
 
 UNDELIVERED = ("reject", "quarantine")
 PRUNED_AT_ONCE = 50_000
 
+_IDS_BETWEEN = sql.text("SELECT id FROM verdicts WHERE id BETWEEN :first AND :last")
 # As text, because SQLAlchemy compiles an upsert anew for every batch.
 _ADD_TO_TALLY = sql.text(
     """INSERT INTO tallies (hour, model, spam, action, withheld, messages)
@@ -36,41 +38,44 @@ _ADD_TO_TALLY = sql.text(
 
 
 def write(database: Database, batch: Sequence[Verdict]) -> None:
+    """Write those of these verdicts that the ledger doesn't have yet."""
     if not batch:
         return
     with database.writing() as connection:
-        new = _not_yet_written(connection, batch)
-        if new:
-            key, opened = database.key, [(v, v.opened(database.own_key)) for v in new]
-            database.append(connection, schema.verdicts, [_row(*pair, key) for pair in opened])
-            named = [
-                (schema.hour_of(verdict.time), search_keys.number(key, name), verdict.id)
-                for verdict, private in opened
-                for name in private.names
-            ]
-            database.append(connection, schema.names, named)
-            summaries = [
-                (verdict.id, summary.encrypt(private.summary, key, verdict.id))
-                for verdict, private in opened
-                if private.summary
-            ]
-            database.append(connection, schema.summaries, summaries)
-            _tally(connection, new)
-            expiry.note_days(database, connection, (verdict.time for verdict in new))
-            chief_reasons.tally(connection, new)
+        if not (new := _not_yet_written(connection, batch)):
+            return
+        key = database.key
+        database.append(connection, schema.verdicts, [_row(verdict, key) for verdict in new])
+        named = [
+            (schema.hour_of(verdict.time), search_keys.number(key, name), verdict.id)
+            for verdict in new
+            for name in verdict.names
+        ]
+        database.append(connection, schema.names, named)
+        summaries = [
+            (verdict.id, summary.encrypt(verdict.summary, key, verdict.id))
+            for verdict in new
+            if verdict.summary
+        ]
+        database.append(connection, schema.summaries, summaries)
+        _tally(connection, new)
+        expiry.note_days(database, connection, (verdict.time for verdict in new))
+        chief_reasons.tally(connection, new)
 
 
 def _not_yet_written(connection: sql.Connection, batch: Sequence[Verdict]) -> Sequence[Verdict]:
-    """The batch, or nothing if the ledger already has it.
+    """The batch, less any verdicts that were written just before a crash or a failure.
 
-    A batch is written whole or not at all, so only its first verdict is looked up.
+    Those are always at its start, so if the first verdict is new, the rest aren't looked up.
     """
-    ids = schema.verdicts.c.id
-    written = connection.scalar(sql.select(ids).where(ids == batch[0].id))
-    return () if written else batch
+    if connection.scalar(_IDS_BETWEEN, {"first": batch[0].id, "last": batch[0].id}) is None:
+        return batch
+    ids = [verdict.id for verdict in batch]
+    written = set(connection.scalars(_IDS_BETWEEN, {"first": min(ids), "last": max(ids)}))
+    return [verdict for verdict in batch if verdict.id not in written]
 
 
-def _row(verdict: Verdict, private: Private, key: bytes) -> tuple[object, ...]:
+def _row(verdict: Verdict, key: bytes) -> tuple[object, ...]:
     """The verdict as a row, in the order of the table's columns."""
     auditable = verdict.spam and verdict.action not in UNDELIVERED and verdict.model != POLICY
     # A would-be reject was spared only with its probability. Scaling its rank by that gives every
@@ -84,13 +89,13 @@ def _row(verdict: Verdict, private: Private, key: bytes) -> tuple[object, ...]:
         verdict.spam,
         verdict.action,
         verdict.model,
-        keyed(key, private.digest),
+        keyed(key, verdict.digest),
         verdict.audit_probability,
         rank,
-        seal(private.facts, key, verdict.id) or None,
+        seal(verdict.facts, key, verdict.id) or None,
         verdict.checks,
         *msgspec.structs.astuple(verdict.grounds),
-        *search_bits.of_summary(key, private.summary),
+        *search_bits.of_summary(key, verdict.summary),
     )
 
 
