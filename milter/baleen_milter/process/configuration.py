@@ -4,9 +4,7 @@ Each part is a file in memory that every child maps. A model therefore takes its
 many workers there are, and nothing done to the file on disk can disturb a scan.
 """
 
-import ctypes
 import mmap
-import os
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
@@ -15,8 +13,7 @@ import msgspec
 
 from baleen_core.model.model import Model
 from baleen_core.settings import Settings
-
-MFD_CLOEXEC = 1
+from baleen_core.store.shared_file import shared_file
 
 
 class Status(msgspec.Struct, frozen=True):
@@ -37,7 +34,7 @@ class Configuration:
     @classmethod
     def from_files(cls, descriptors: list[int]) -> Self:
         """Map the status, the model and, if there is one, the model of kinds."""
-        status, model, *kind_model = map(mapped, descriptors)
+        status, model, *kind_model = map(_mapped, descriptors)
         loaded = msgspec.json.decode(status, type=Status, dec_hook=lambda _, text: Path(text))
         return cls(
             loaded,
@@ -47,20 +44,9 @@ class Configuration:
 
 
 def status_file(status: Status) -> int:
-    return memory_file(msgspec.json.encode(status, enc_hook=str))
+    return shared_file(msgspec.json.encode(status, enc_hook=str))
 
 
-def memory_file(data: bytes) -> int:
-    """The descriptor of a nameless file in memory that holds `data`."""
-    # Pythons that were built for an old C library, such as conda-forge's, have no os.memfd_create.
-    descriptor = ctypes.CDLL(None, use_errno=True).memfd_create(b"baleen", MFD_CLOEXEC)
-    if descriptor < 0:
-        raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
-    with os.fdopen(descriptor, "wb") as file:
-        file.write(data)
-        return os.dup(file.fileno())
-
-
-def mapped(descriptor: int) -> mmap.mmap:
+def _mapped(descriptor: int) -> mmap.mmap:
     """A read-only map that outlives the descriptor, and goes with its last reference."""
     return mmap.mmap(descriptor, 0, prot=mmap.PROT_READ)

@@ -39,10 +39,12 @@ class ListWatch:
     def follow(self, settings: Settings) -> None:
         """Read the files that these settings name, and forget any others."""
         paths = settings.list_files
-        self._contents = {path: self._reread(path) for path in paths}
+        self._contents, self._seen = {path: self._reread(path) for path in paths}, {}
 
     def refresh(self) -> bool:
         """Read the files that changed, once they are as at the last call: one may be half saved."""
+        if not self._contents:
+            return False
         before, self._seen = self._seen, {path: stamp(path) for path in self._contents}
         due = [p for p, now in self._seen.items() if self._read[p] != now == before.get(p)]
         self._contents |= {path: self._reread(path) for path in due}

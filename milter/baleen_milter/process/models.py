@@ -10,7 +10,7 @@ from pathlib import Path
 from baleen_core.message import parse
 from baleen_core.model.manifest import VERDICT_LABELS, Manifest
 from baleen_core.model.model import Model, ModelError
-from baleen_milter.process.configuration import memory_file
+from baleen_core.store.shared_file import shared_file
 
 LABEL = re.compile(r"[A-Za-z0-9_-]{1,32}")  # It goes into a header and the log.
 TRIAL_MESSAGE = b"From: a@example.org\nSubject: A trial\n\nEvery model scores this first.\n"
@@ -44,7 +44,7 @@ def load(path: Path, *, names_kinds: bool) -> Loaded:
         raise ModelError(f"cannot use the model {path}: {fault}")
     try:
         written = path.stat().st_mtime
-        return Loaded(path, memory_file(model.to_bytes()), model.manifest, written)
+        return Loaded(path, shared_file(model.to_bytes()), model.manifest, written)
     except OSError as error:
         raise ModelError(f"cannot load the model {path}: {error.strerror}") from error
 

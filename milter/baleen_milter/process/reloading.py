@@ -27,8 +27,6 @@ logger = logging.getLogger(__name__)
 
 NEED_RESTART = ("socket", "metrics", "workers", "state_dir")
 
-Paths = tuple[Path, Path | None]  # The model, and the model of kinds.
-
 
 def model_path(settings: Settings, in_use: Path | None = None) -> Path:
     """The model that the settings ask for. Once in use, the site's own is missed if it goes."""
@@ -52,7 +50,7 @@ class Reloader:
         self._read_settings = read_settings
         self._counters = counters
         self._model_refused = self._kind_refused = self._settings_refused = False
-        self._stamps = self._stamp((model_path(settings), settings.kind_model))
+        self._stamps = self._stamp_models()
         self.model = self._first_model()
         self._kind_model: Loaded | None = None
         if settings.kind_model:
@@ -77,8 +75,10 @@ class Reloader:
         """Take the lists or the models anew if a file of theirs has changed."""
         if self._lists.refresh():
             self._publish()
-        if self._stamp(self._paths()) != self._stamps:
-            self._take_models()
+        for path, stamp in self._stamps.items():
+            if models.stamp(path) != stamp:
+                self._take_models()
+                return
 
     def reload(self) -> None:
         """Read the settings, the lists and the models again."""
@@ -101,15 +101,15 @@ class Reloader:
         self._model_refused = loaded is None
         return loaded or models.load(STARTER, names_kinds=False)
 
-    def _paths(self) -> Paths:
-        return model_path(self.settings, self.model.path), self.settings.kind_model
-
-    def _stamp(self, paths: Paths) -> list[Stamp]:
-        return [models.stamp(path) for path in paths if path]
+    def _stamp_models(self) -> dict[Path, Stamp]:
+        """The state of the files in which a new model may appear."""
+        settings = self.settings
+        paths = settings.model or ModelStore(settings.state_dir).current_path, settings.kind_model
+        return {path: models.stamp(path) for path in paths if path}
 
     def _take_models(self) -> None:
-        path, kind_path = paths = self._paths()
-        self._stamps = self._stamp(paths)  # First, so that a write during the load is noticed.
+        self._stamps = self._stamp_models()  # First, so that a write during the load is noticed.
+        path, kind_path = model_path(self.settings, self.model.path), self.settings.kind_model
         loaded = self._attempt(path, "keeping the old model", names_kinds=False)
         self._model_refused = loaded is None
         if loaded:

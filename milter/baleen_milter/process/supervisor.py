@@ -79,16 +79,25 @@ class Supervisor:
                 return
             if signal.SIGHUP in signals:
                 self._reloader.reload()
-            elif time.monotonic() - self._checked >= TICK_SECONDS:
-                self._checked = time.monotonic()
-                self._reloader.check_files()
 
     def _wait(self) -> bytes:
-        """Wait for answers and signals, for at most a tick. Return the signals' numbers."""
+        """Wait until the children may need something, and check the files meanwhile.
+
+        Return the numbers of any signals.
+        """
         channels = {child.channel: child for child in self._children if child.channel}
-        is_quiet = len(channels) == len(self._children) and not self._reloader.is_unsettled
+        sources, reloader = [self._signals, *channels], self._reloader
+        is_quiet = len(channels) == len(self._children) and not reloader.is_unsettled
         tick = QUIET_TICK_SECONDS if is_quiet else TICK_SECONDS
-        ready, _, _ = select.select([self._signals, *channels], [], [], tick)
+        number, ping_due = reloader.number, min(c.asked for c in self._children) + PING_SECONDS
+        while True:
+            ready, _, _ = select.select(sources, [], [], tick)
+            if (now := time.monotonic()) - self._checked >= TICK_SECONDS:
+                self._checked = now
+                reloader.check_files()
+            has_news = reloader.number != number or reloader.is_unsettled
+            if ready or has_news or not is_quiet or now >= ping_due:
+                break
         for channel in channels.keys() & ready:
             channels[channel].hear()
         return self._signals.recv(4096) if self._signals in ready else b""

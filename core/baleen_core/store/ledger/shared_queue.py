@@ -18,6 +18,8 @@ from typing import Generic, TypeVar
 
 import msgspec
 
+from baleen_core.store.shared_file import shared_file
+
 MAX_BYTES = 16 * 1024**2
 BATCH_BYTES = 512 * 1024
 
@@ -36,7 +38,7 @@ class SharedQueue(Generic[Record]):
     def __init__(self, decoder: msgspec.json.Decoder[Record], alarm_bytes: int = MAX_BYTES) -> None:
         self.alarm = os.eventfd(0, os.EFD_NONBLOCK | os.EFD_CLOEXEC)
         self._decoder, self._alarm_bytes = decoder, alarm_bytes
-        self._file = os.memfd_create("baleen-queue")
+        self._file = shared_file()
         fcntl.fcntl(self._file, fcntl.F_SETFL, os.O_APPEND)
         self._start = memoryview(mmap.mmap(-1, 8)).cast("Q")
         self._reading = threading.Lock()
