@@ -37,8 +37,10 @@ class Case:
     def __init__(self, store: Store, traits: Traits, day: int) -> None:
         self.store, self.traits, self.day = store, traits, day
         self._sender_votes = of_sender(store, traits, b"reports")
-        votes = ((band, store[b"", band, b"reports"]) for band in traits.bands)
-        self._text_votes = {band: entry for band, entry in votes if entry.bad}
+        self._text_votes: dict[bytes, Entry] = {}
+        for band in traits.bands:
+            if (votes := store[b"", band, b"reports"]).bad:
+                self._text_votes[band] = votes
 
     def concerns(self, users: Sequence[bytes]) -> bool:
         """Whether anyone has reported its sender, its text or its list. Mostly nobody has."""

@@ -93,8 +93,13 @@ def is_template(store: Store, traits: Traits, band: bytes) -> bool:
 
 def before_today(store: Store, traits: Traits, day: int) -> list[Entry]:
     """The three histories without today's good mail, so that a harmless burst buys no trust."""
-    entries = (store[key] if key else NOTHING for key in keys_of(traits))
-    return [Entry(e.good - 1, e.bad, day) if e.good and e.day == day else e for e in entries]
+    entries = []
+    for key in keys_of(traits):
+        entry = store[key] if key else NOTHING
+        if entry.good and entry.day == day:
+            entry = Entry(entry.good - 1, entry.bad, day)
+        entries.append(entry)
+    return entries
 
 
 def is_mature(store: Store) -> bool:
@@ -197,6 +202,8 @@ def day_asked(store: Store, traits: Traits, recipients: Sequence[Person], day: i
 
     Every member of a list has seen a post, so there it counts only for the user who made it.
     """
+    if not traits.parents:
+        return 0
     thread = thread_of(store, traits)
     if traits.mailing_list or traits.list_address:
         thread = [p for p in thread if any(store[*r, b"sent by " + p].good for r in recipients)]

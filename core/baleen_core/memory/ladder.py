@@ -13,14 +13,14 @@ or to have insisted; and not to have written to the sender since.
 """
 
 from collections.abc import Sequence
+from operator import itemgetter
 from typing import NamedTuple
+
+from msgspec.structs import replace
 
 from baleen_core.memory import history
 from baleen_core.memory.case import Case
-from baleen_core.memory.entries import (
-    MAX_RECIPIENTS,
-    Store,
-)
+from baleen_core.memory.entries import MAX_RECIPIENTS, Store
 from baleen_core.memory.traits import PROVEN, Person, Traits, as_proven
 from baleen_core.model.score import PASSING
 from baleen_core.sender.facts import Recollection, Ruling
@@ -34,8 +34,14 @@ class Outcome(NamedTuple):
         return -1 if self.ruling in PASSING else int(bool(self.ruling)), self.points
 
 
+_NO_OUTCOME = Outcome()
+_address_of = itemgetter(1)
+
+
 def recall(store: Store, traits: Traits, recipients: Sequence[Person], day: int) -> Recollection:
     address, domain, network = history.before_today(store, traits, day)
+    if traits.parents:  # Only the site's own count, so the rest needn't be looked up again.
+        traits = replace(traits, parents=tuple(history.thread_of(store, traits)))
     outcome = decide(store, traits, recipients, day)
     return Recollection(
         ruling=outcome.ruling,
@@ -49,7 +55,7 @@ def recall(store: Store, traits: Traits, recipients: Sequence[Person], day: int)
         network_bad=network.bad,
         written_to=history.is_correspondent(store, traits, day),
         proven=traits.origin == PROVEN,
-        thread=bool(history.thread_of(store, traits)),
+        thread=bool(traits.parents),
         met=bool(address.day),
         returning=history.is_returning(store, traits, day),
         own_bounce=traits.returned is not None and history.was_sent(store, *traits.returned, day),
@@ -68,9 +74,9 @@ def decide(store: Store, traits: Traits, recipients: Sequence[Person], day: int)
 def _climb(case: Case, recipients: Sequence[Person]) -> Outcome:
     """A message has one verdict, so junking it takes all its recipients."""
     asked = history.day_asked(case.store, case.traits, recipients, case.day)
-    users = list(dict.fromkeys(address for _, address in recipients))
+    users = list(dict.fromkeys(map(_address_of, recipients)))
     if not case.concerns(users):
-        return Outcome("reply" if asked else "")
+        return Outcome("reply") if asked else _NO_OUTCOME
     rescuers = [user for user in users if case.label(user).good]
     others = [user for user in users if user not in rescuers]
     objectors = [user for user in others if case.objects(user)]

@@ -59,6 +59,7 @@ class Recall:
         return ladder.recall(table, traits, people, today())
 
     def _current(self) -> Table | None:
+        """The table, or None if there is none. A new file is noticed within a second."""
         if time.monotonic() - self._checked > CHECK_SECONDS or self._table is None:
             self._checked = time.monotonic()
             if not (self._table and self._table.is_current()):

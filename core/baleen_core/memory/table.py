@@ -121,23 +121,21 @@ class Table:
         state.update(b"".join(key))
         return int.from_bytes(state.digest(), "little") & ~1 | (not key[2].startswith(PASSING))
 
-    def _bucket(self, stored: bytes) -> int:
-        return BUCKET_BYTES * (1 + (int.from_bytes(stored[8:], "little") * self._buckets >> 32))
+    def _bucket(self, whole: int) -> int:
+        """Where in the file the bucket for this `_whole` digest starts."""
+        return BUCKET_BYTES * (1 + (whole * self._buckets >> 32))
 
     def __getitem__(self, key: Key) -> Entry:
         """Look a key up. Most are unknown, which the last of their digests shows by itself."""
         whole = self._whole(key)
-        start, last = (
-            BUCKET_BYTES * (1 + (whole * self._buckets >> 32)),
-            whole.to_bytes(4, "little"),
-        )
-        bucket = self._map[start : start + BUCKET_BYTES]
-        if (
-            bucket.find(last) < 0
-            or (at := bucket.find(self.part(key[0]) + self.part(key[1]) + last)) < 0
-        ):
+        start, last = self._bucket(whole), whole.to_bytes(4, "little")
+        if self._map.find(last, start, start + BUCKET_BYTES) < 0:
             return NOTHING
-        entry = Entry(*VALUE.unpack_from(bucket, at + KEY_BYTES))
+        bucket = self._map[start : start + BUCKET_BYTES]  # A copy, which no writer can change.
+        at = bucket.find(self.part(key[0]) + self.part(key[1]) + last)
+        if at < 0:
+            return NOTHING
+        entry = Entry._make(VALUE.unpack_from(bucket, at + KEY_BYTES))
         return entry if today() - entry.day <= self._days else NOTHING
 
     def __setitem__(self, key: Key, entry: Entry) -> None:
@@ -145,7 +143,7 @@ class Table:
 
     def put(self, stored: bytes, entry: Entry) -> None:
         """Store an entry, or remove it if it is NOTHING. A bucket has no gaps."""
-        start = self._bucket(stored)
+        start = self._bucket(int.from_bytes(stored[8:], "little"))
         bucket = self._map[start : start + BUCKET_BYTES]
         used = -(-len(bucket.rstrip(b"\0")) // ENTRY_BYTES) * ENTRY_BYTES
         at = bucket.find(stored)

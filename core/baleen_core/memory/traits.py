@@ -2,9 +2,10 @@
 
 import re
 import struct
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from hashlib import blake2b
+from operator import attrgetter
 
 import msgspec
 
@@ -33,6 +34,7 @@ _NOTICES = re.compile(r"notif|(?:service|receipt|invoice|payment|billing)s?$")
 _NO_REPLY = re.compile(r"(?:no|do[-_.]?not)[-_.]?reply")
 _TEMPLATED = (b"text/calendar", b"message/delivery-status", b"message/disposition-notification")
 _CONVERSATION = (b"list-post", b"in-reply-to", b"references")
+_media_type = attrgetter("media_type")
 _bands = struct.Struct(f"{BAND_BYTES}s" * BANDS).unpack
 
 
@@ -91,13 +93,14 @@ def _network(client: str) -> bytes:
     return digest(network_of(client))
 
 
-def message_ids(field: bytes) -> tuple[bytes, ...]:
-    return tuple(map(digest, _MESSAGE_ID.findall(field)[-MAX_PARENTS:]))
+def _message_ids(field: bytes) -> tuple[bytes, ...]:
+    return tuple(map(digest, _MESSAGE_ID.findall(field)[-MAX_PARENTS:])) if field else ()
 
 
 def own_id(headers: Mapping[bytes, bytes]) -> bytes:
     """The digest of a message's Message-ID, or nothing if it has none."""
-    return b"".join(message_ids(headers.get(b"message-id", b""))[-1:])
+    found = _MESSAGE_ID.findall(headers.get(b"message-id", b""))
+    return digest(found[-1]) if found else b""
 
 
 def traits_of(analysis: Analysis, *, stored: bool = False) -> Traits:
@@ -107,20 +110,28 @@ def traits_of(analysis: Analysis, *, stored: bool = False) -> Traits:
     """
     identity, headers = analysis.identity, analysis.message.headers
     network = _network(identity.border.client)
-    proven = identity.is_credible if stored else identity.proof == "proven"
+    is_credible = identity.is_credible
+    proven = is_credible if stored else identity.proof == "proven"
+    undecided = identity.proof == "unchecked" and bool(identity.facts.checks)
+    may_be_proven = is_credible or undecided
     # Services and lists tell their customers apart by a +detail, or by "Ann via Talk".
     shared = "+" in identity.address or _VIA.search(headers.get(b"from", b""))
     owner, address = person(identity.only_address) if identity.only_address else (b"", b"")
-    invites = any(part.media_type == b"text/calendar" for part in analysis.message.parts)
-    enclosures = analysis.message.enclosures if identity.is_bounce else []
+    user, name = user_of(identity.address), analysis.display_name.strip('" ')
+    media_types = set(map(_media_type, analysis.message.parts))
+    is_bounce, invites = identity.is_bounce, b"text/calendar" in media_types
+    enclosures = analysis.message.enclosures if is_bounce else []
     returned = enclosures[0].header_alone() if enclosures else None
-    undecided = identity.proof == "unchecked" and bool(analysis.facts.checks)
-    credible = identity.is_credible or undecided
-    takes_posts = _takes_posts(identity, headers)
-    list_address = takes_posts or _names_sender(identity, headers, b"list-unsubscribe")
-    service = credible and not (shared or list_address) and _is_service(identity)
-    newsletter = _is_newsletter(identity, headers)
-    kind = b"%d %b %b" % (newsletter, _list_id(headers), analysis.display_name.strip('" ').encode())
+    # The text of a bounce or an invitation is mostly a program's, and the same for all.
+    templated = is_bounce or not media_types.isdisjoint(_TEMPLATED)
+    list_id = _list_id(headers) if b"list-id" in headers else b""
+    posts_to = _mailto(headers, b"list-post")
+    takes_posts = _is_among(identity.address, posts_to) or _is_rewritten(identity, headers, list_id)
+    list_address = takes_posts or _is_among(identity.address, _mailto(headers, b"list-unsubscribe"))
+    service = may_be_proven and not (shared or list_address) and _is_service(identity, user)
+    # A service's notices are no list.
+    is_list = identity.list_owner and not (service and identity.list_owner == identity.author)
+    newsletter = _is_newsletter(headers, user)
     return Traits(
         owner=owner,
         address=address,
@@ -128,11 +139,11 @@ def traits_of(analysis: Analysis, *, stored: bool = False) -> Traits:
         network=network,
         own_domain=identity.has_own_domain,
         refuted=identity.proof == "refuted",
-        bands=_bands_of(analysis),
-        parents=message_ids(headers.get(b"references", b"") + headers.get(b"in-reply-to", b"")),
-        customer=digest(analysis.display_name.strip('" ')) if shared else b"",
+        bands=() if templated else _bands_of(analysis.word_hashes[0]),
+        parents=_message_ids(headers.get(b"references", b"") + headers.get(b"in-reply-to", b"")),
+        customer=digest(name) if shared else b"",
         checked=identity.proof != "unchecked",
-        original=credible and is_under_own_name(analysis),
+        original=may_be_proven and is_under_own_name(analysis),
         message_id=own_id(headers),
         guest=person(identity.service) if invites and identity.service else None,
         returned=(*person(returned.sender), own_id(returned.headers)) if returned else None,
@@ -140,28 +151,27 @@ def traits_of(analysis: Analysis, *, stored: bool = False) -> Traits:
         company=not identity.is_free_mailbox,
         service=service,
         newsletter=newsletter,
-        stream=digest(kind),
-        mailing_list=_list_of(identity, headers, service=service),
+        stream=digest(b"%d %b %b" % (newsletter, list_id, name.encode())),
+        mailing_list=_list_of(identity.list_owner, posts_to, list_id) if is_list else None,
         list_address=list_address,
         mail_merge=list_address and not takes_posts,
-        no_reply=bool(_NO_REPLY.match(user_of(identity.address))),
+        no_reply=bool(_NO_REPLY.match(user)),
     )
 
 
-def _is_service(identity: Identity) -> bool:
+def _is_service(identity: Identity, user: str) -> bool:
     """Whether people know its domain, or it is a program at a domain that bans forgery."""
     if world.is_established(identity.domain):
         return True
-    user = user_of(identity.address)
     guarded = identity.facts.enforced or identity.proof == "unchecked"
     is_program = bool(_NOTICES.match(user) or _NO_REPLY.match(user))
     return is_program and guarded and not identity.is_free_mailbox
 
 
-def _is_newsletter(identity: Identity, headers: Mapping[bytes, bytes]) -> bool:
+def _is_newsletter(headers: Mapping[bytes, bytes], user: str) -> bool:
     if b"list-unsubscribe" not in headers or not headers.keys().isdisjoint(_CONVERSATION):
         return False
-    return not _NOTICES.match(user_of(identity.address))
+    return not _NOTICES.match(user)
 
 
 def _mailto(headers: Mapping[bytes, bytes], field: bytes) -> tuple[str, ...]:
@@ -174,45 +184,32 @@ def _addresses_in(links: bytes) -> tuple[str, ...]:
 
 
 def _list_id(headers: Mapping[bytes, bytes]) -> bytes:
-    value = headers.get(b"list-id", b"")[:MAX_LIST_BYTES].lower()
+    value = headers[b"list-id"][:MAX_LIST_BYTES].lower()
     return found[1] if (found := _LIST_ID.search(value)) else value
 
 
-def _names_sender(identity: Identity, headers: Mapping[bytes, bytes], field: bytes) -> bool:
-    named = _mailto(headers, field)
-    return bool(named) and person(identity.address) in map(person, named)
+def _is_among(address: str, addresses: Sequence[str]) -> bool:
+    return bool(addresses) and person(address) in map(person, addresses)
 
 
-def _takes_posts(identity: Identity, headers: Mapping[bytes, bytes]) -> bool:
-    if _names_sender(identity, headers, b"list-post"):
-        return True
+def _is_rewritten(identity: Identity, headers: Mapping[bytes, bytes], list_id: bytes) -> bool:
+    """Whether a list has put its own address in From, though it may not say where to post."""
     if not identity.list_owner or identity.list_owner != identity.author:
         return False
-    # A list that doesn't say where to post still shows that it has rewritten From.
     as_id = identity.address.replace("@", ".").encode(errors="replace")
-    return as_id == _list_id(headers) or bool(_VIA.search(headers.get(b"from", b"")))
+    return as_id == list_id or bool(_VIA.search(headers.get(b"from", b"")))
 
 
-def _list_of(identity: Identity, headers: Mapping[bytes, bytes], *, service: bool) -> Person | None:
-    """The list's own address, or else its id. A service's notices are no list."""
-    owner = identity.list_owner
-    if not owner or (service and owner == identity.author):
-        return None
-    for address in _mailto(headers, b"list-post"):
+def _list_of(owner: str, posts_to: Sequence[str], list_id: bytes) -> Person | None:
+    """The digests of a list's own address, or else of its domain and its id."""
+    for address in posts_to:
         if owner_of(address) == owner:
             return person(address)
-    return (digest(owner), digest(name)) if (name := _list_id(headers)) else None
+    return (digest(owner), digest(list_id)) if list_id else None
 
 
-def _bands_of(analysis: Analysis) -> tuple[bytes, ...]:
-    """The bands of the text's sketch, some of which near copies share.
-
-    Bounces and invitations have none, as their text is mostly a program's and the same for all.
-    """
-    words = analysis.word_hashes[0]
-    templated = analysis.identity.is_bounce or any(
-        part.media_type in _TEMPLATED for part in analysis.message.parts
-    )
-    if templated or len(words) <= 8 * MIN_WORDS:
+def _bands_of(word_hashes: bytes) -> tuple[bytes, ...]:
+    """The bands of a text's sketch, some of which near copies share."""
+    if len(word_hashes) <= 8 * MIN_WORDS:  # Each word has a hash, and so has each pair.
         return ()
-    return _bands(hashing.sketch(words, BANDS * BAND_BYTES // 4))
+    return _bands(hashing.sketch(word_hashes, BANDS * BAND_BYTES // 4))

@@ -10,18 +10,19 @@ gives, and again with the key: only someone who has both the message and the key
 
 import hashlib
 import hmac
+from functools import lru_cache
 
 DIGESTED_BYTES = 64 * 1024
 KEYED_BYTES = 16
 _CHANGED_IN_TRANSIT = b" \t\r\n>"
 
 
-def text_digest(text: bytes | bytearray) -> bytes:
+def text_digest(text: bytes) -> bytes:
     """Hash the first DIGESTED_BYTES of `text` that transport leaves alone."""
     return digest_and_secret(text)[0]
 
 
-def digest_and_secret(text: bytes | bytearray) -> tuple[bytes, bytes]:
+def digest_and_secret(text: bytes) -> tuple[bytes, bytes]:
     """The text's digest, and a second hash of it that the first doesn't reveal."""
     state = hashlib.sha256()
     wanted = DIGESTED_BYTES
@@ -38,7 +39,15 @@ def digest_and_secret(text: bytes | bytearray) -> tuple[bytes, bytes]:
 
 def keyed(key: bytes, digest: bytes) -> bytes:
     """Return the form of a digest that may be stored."""
-    return hmac.digest(key, digest, "sha256")[:KEYED_BYTES]
+    state = _hmac_with(key).copy()
+    state.update(digest)
+    return state.digest()[:KEYED_BYTES]
+
+
+@lru_cache(maxsize=4)
+def _hmac_with(key: bytes) -> hmac.HMAC:
+    """An HMAC to copy, which is several times as quick as making one."""
+    return hmac.new(key, digestmod="sha256")
 
 
 def seal(data: bytes, secret: bytes, verdict_id: str) -> bytes:

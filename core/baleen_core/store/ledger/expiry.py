@@ -17,15 +17,15 @@ from baleen_core.store.ledger.schema import days
 
 END_OF_TIME = 16**9 - 1  # The last second that an id can name.
 
-_LATEST_FIRST = sql.select(days).order_by(days.c.turn.desc(), days.c.day.desc())
+_LATEST = sql.text("SELECT day, turn FROM days ORDER BY turn DESC, day DESC LIMIT :count")
 
 
 def note_days(database: Database, connection: sql.Connection, moments: Iterable[float]) -> None:
     """Note the days with which rows are being stamped."""
     # Two, or hosts whose clocks disagree would take turns at rewriting the list.
-    latest = connection.execute(_LATEST_FIRST.limit(2)).all()
+    latest = connection.execute(_LATEST, {"count": 2}).all()
     turn = latest[0].turn + 1 if latest else 0
-    new = {day_of(moment) for moment in moments} - {row.day for row in latest}
+    new = set(map(day_of, moments)) - {row.day for row in latest}
     for day in sorted(new):
         insert = database.insert(days).values(day=day, turn=turn)
         connection.execute(
@@ -38,7 +38,7 @@ def note_days(database: Database, connection: sql.Connection, moments: Iterable[
 def expired(connection: sql.Connection, kept_days: int) -> list[tuple[float, float]]:
     """The spans of time, each without its end, whose rows are no longer kept."""
     now = time.time()
-    used = connection.scalars(_LATEST_FIRST.limit(kept_days))
+    used = connection.scalars(_LATEST, {"count": kept_days})
     kept = [(now - kept_days * DAY_SECONDS, now + DAY_SECONDS)]
     kept += [(day * DAY_SECONDS, (day + 1) * DAY_SECONDS) for day in used]
     spans, reached = [], 0.0

@@ -29,6 +29,7 @@ _COPY_COLUMNS = struct.Struct(f"<{len(schema.COPY_BITS)}q")
 # Each of a name's bits lies in its own part of the column, so that no two coincide.
 _PART = WIDTH // BITS_FOR_A_NAME
 _NAME_BIT = [[1 << part * _PART + n % _PART for n in range(256)] for part in range(BITS_FOR_A_NAME)]
+_NO_SUBJECT = [0] * len(schema.SUBJECT_BITS)
 _PUNCTUATION = bytes.maketrans(string.punctuation.encode(), b" " * len(string.punctuation))
 
 
@@ -37,9 +38,9 @@ def of_summary(key: bytes, summary: Summary | None) -> Sequence[int | None]:
     if summary is None:
         return [None] * len(schema.SEARCH_BITS)
     return (
-        _union(_address_bits(key, address) for address in summary.senders),
-        _union(_address_bits(key, address) for address in summary.recipients),
-        *_text_bits(key, searched_text(summary.subject) if summary.subject else b""),
+        _union(map(_address_bits, repeat(key), summary.senders)),
+        _union(map(_address_bits, repeat(key), summary.recipients)),
+        *(_text_bits(key, searched_text(summary.subject)) if summary.subject else _NO_SUBJECT),
         *_copy_bits(key, summary.fingerprints),
     )
 
@@ -108,8 +109,10 @@ def _trigram_bits(key: bytes, *trigram: int) -> int:
 
 
 def _copy_bits(key: bytes, fingerprints: Sequence[int]) -> tuple[int, ...]:
-    keyed = [
-        blake2s(one.to_bytes(4), key=key, digest_size=2, person=b"copies").digest()
-        for one in fingerprints
-    ]
-    return _COPY_COLUMNS.unpack(b"".join(keyed).ljust(_COPY_COLUMNS.size, b"\0"))
+    keyed = b""
+    fresh = blake2s(key=key, digest_size=2, person=b"copies").copy
+    for fingerprint in fingerprints:
+        state = fresh()
+        state.update(fingerprint.to_bytes(4))
+        keyed += state.digest()
+    return _COPY_COLUMNS.unpack(keyed.ljust(_COPY_COLUMNS.size, b"\0"))
