@@ -1,7 +1,7 @@
 """Soak the daemon behind a private Postfix, with faults. It needs root and BALEEN_CORPORA.
 
-Prints the figures, and exits with 1 if a message was lost, duplicated or refused, a correction
-was lost, a command ended wrongly, a counter stepped back, or memory grew.
+Prints the figures, and exits with 1 if a message was lost, duplicated or refused, a verdict or a
+correction was lost, a command ended wrongly, a counter stepped back, or memory grew.
 """
 
 import argparse
@@ -86,11 +86,11 @@ def soak(args: argparse.Namespace) -> int:
         time.sleep(SETTLE_SECONDS)
         for command in ("collect", "retrain"):
             feedback.run(command, expected={0})
-        failures = count_failures(senders, arrivals, watch) | count_losses(feedback, database)
-        show({"Minutes": f"{minutes:.1f}"} | count_mail(senders, arrivals) | failures)
-        show(
-            count_verdicts(daemon, database, watch) | {"Corrections by IMAP": feedback.corrections}
+        failures = count_failures(senders, arrivals, watch) | count_losses(
+            daemon, feedback, database
         )
+        show({"Minutes": f"{minutes:.1f}"} | count_mail(senders, arrivals) | failures)
+        show(count_verdicts(daemon, watch) | {"Corrections by IMAP": feedback.corrections})
         show({name[0].upper() + name[1:]: count for name, count in faults.done.items()})
         for detail in (*senders.refused[:10], *watch.steps_back[:10], *feedback.surprises[:10]):
             print(detail, file=sys.stderr)
@@ -154,18 +154,19 @@ def count_failures(senders: Senders, arrivals: Arrivals, watch: Watch) -> Figure
     }
 
 
-def count_losses(feedback: Feedback, database: PostgreSQL) -> Figures:
+def count_losses(daemon: Daemon, feedback: Feedback, database: PostgreSQL) -> Figures:
     reports = int(database.sql("SELECT count(*) FROM reports"))
+    verdicts = int(database.sql("SELECT count(*) FROM verdicts"))
     return {
+        "Verdicts lost or invented": abs(int(daemon.metric("baleen_messages_total")) - verdicts),
         "Corrections lost or invented": abs(feedback.corrections - reports),
         "Commands that ended wrongly": len(feedback.surprises),
     }
 
 
-def count_verdicts(daemon: Daemon, database: PostgreSQL, watch: Watch) -> Figures:
+def count_verdicts(daemon: Daemon, watch: Watch) -> Figures:
     figures: Figures = {
-        "Verdicts counted": int(daemon.metric("baleen_messages_total")),
-        "Verdicts in the ledger": int(database.sql("SELECT count(*) FROM verdicts")),
+        "Verdicts": int(daemon.metric("baleen_messages_total")),
         "Failed scans": int(daemon.metric("baleen_errors_total", stage="scan")),
         "Attachments past a limit": int(daemon.metric("baleen_limits_total", limit="attachments")),
         "Failed lookups": int(daemon.metric("baleen_dns_lookups_total", result="failed")),
