@@ -69,8 +69,8 @@ def fill(state_dir: Path, senders: int, mail: list[Path]) -> None:
         contextlib.closing(Site(state_dir, LedgerSettings())) as site,
         site.remembering(MemorySettings()) as store,
     ):
-        for lot, days in ((strangers(senders), 1), (known, KNOWN_DAYS)):
-            for number, traits in enumerate(lot):
+        for senders_of_a_kind, days in ((strangers(senders), 1), (known, KNOWN_DAYS)):
+            for number, traits in enumerate(senders_of_a_kind):
                 for age in range(days, 0, -1):
                     history.note_scanned(store, traits, 0.0, day - age)
                 if number % REPORTED_ONE_IN == 0:

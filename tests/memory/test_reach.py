@@ -5,7 +5,7 @@ from types import SimpleNamespace
 import pytest
 
 from baleen_core.memory import effects, entries, reports
-from baleen_core.memory.reporting import understand
+from baleen_core.memory.reporting import parse_report
 from baleen_core.memory.votes import ADMINISTRATOR
 from baleen_core.sender.facts import Check, Facts
 from tests.memory.test_rules import ANN, BOB, CAT, DAY, ELSEWHERE, HERE, LEAVING, Site, mail, prose
@@ -133,7 +133,7 @@ def test_the_only_users_rescue_undoes_the_report_at_another_address(site):
 
 def test_the_list_has_the_reporters_own_points_on_other_companies_copies(site):
     site.report(reset("birch"), ANN)
-    record = SimpleNamespace(content=understand(*reset("birch"), ANN, spam=True), time=site.now)
+    record = SimpleNamespace(content=parse_report(*reset("birch"), ANN, spam=True), time=site.now)
     found = effects.in_force(site.store, [record], 400, DAY)
     copy = {"sender": "x@other.example", "text": f"{prose(1)} at birch", "proven": True}
     listed = [(e.action, e.user, e.points) for e in found if e.scope == "others"]

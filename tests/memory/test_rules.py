@@ -11,7 +11,7 @@ from baleen_core.columns.analysis import Analysis
 from baleen_core.columns.groups.memory import COLUMNS, values
 from baleen_core.days import DAY_SECONDS
 from baleen_core.memory import entries, history, ladder, notes, reports
-from baleen_core.memory.reporting import understand
+from baleen_core.memory.reporting import parse_report
 from baleen_core.memory.traits import digest, person, traits_of
 from baleen_core.message import header, parse
 from baleen_core.model.score import add_up
@@ -51,7 +51,7 @@ class Site:
 
     def report(self, message, reporter, spam=True, role=None):
         role = role or ("administrator" if reporter == "root" else "user")
-        meaning = understand(*message, reporter, spam=spam, role=role)
+        meaning = parse_report(*message, reporter, spam=spam, role=role)
         reports.note_report(self.store, meaning.traits, meaning.report, self.tick())
 
     def tick(self, days=0):
@@ -217,7 +217,7 @@ def test_a_slip_on_a_services_ordinary_notice_junks_no_other(site):
 def test_acts_count_in_the_order_in_which_they_were_done(site):
     earlier = site.tick()
     site.write(f"From: {ANN}\n", ["sales@shop.example"])
-    meaning = understand(*mail(), ANN, spam=True)
+    meaning = parse_report(*mail(), ANN, spam=True)
     reports.note_report(site.store, meaning.traits, meaning.report, earlier)
     assert site.ruling() == ""
 

@@ -231,7 +231,7 @@ def test_only_a_suspicion_that_stops_no_mail_lapses(site, action, left):
     for days, expected in ((6, ["ann"]), (2, left), (200, left)):
         site.suspects()
         site.now += days * DAY
-        site.watch.tend()
+        site.watch.prune()
         assert list(site.suspects()) == expected
 
 
@@ -282,6 +282,6 @@ def test_all_that_is_stored_expires(site):
         with site.database.writing() as connection:
             expiry.note_days(site.database, connection, [site.now])
         if day in (50, 101, 401):
-            site.watch.tend()
+            site.watch.prune()
             assert bool(site.scene.rows(outbound_tables.logins)) == (day < 100)
             assert bool(site.scene.rows(outbound_tables.mailed)) == (day < 400)

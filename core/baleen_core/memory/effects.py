@@ -1,6 +1,6 @@
 """What the recorded reports now do, for `baleen memory` to list.
 
-Each effect is found by putting mail like the reported message to the ladder, so the list can't
+Each effect is found by asking `ladder` about mail like the reported message, so the list can't
 disagree with the daemon.
 """
 
@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from baleen_core.days import DAY_SECONDS, day_of
 from baleen_core.memory import ladder
 from baleen_core.memory.entries import Store, of_sender
-from baleen_core.memory.reporting import Meaning
+from baleen_core.memory.reporting import ParsedReport
 from baleen_core.memory.traits import PROVEN, Traits, digest, person
 from baleen_core.memory.votes import FADE_DAYS
 from baleen_core.store.ledger.remembered import Record
@@ -27,6 +27,8 @@ Action = Literal["pass", "junk", "points"]
 
 
 class Effect(NamedTuple):
+    """What a report does to some mail, for whom, and until when."""
+
     action: Action
     points: float
     scope: Scope
@@ -37,8 +39,10 @@ class Effect(NamedTuple):
     until: float
 
 
-def in_force(store: Store, records: Iterable[Record[Meaning]], days: int, day: int) -> list[Effect]:
-    """`records` come newest first, and an entry lasts `days`. Each effect is given once."""
+def in_force(
+    store: Store, records: Iterable[Record[ParsedReport]], days: int, day: int
+) -> list[Effect]:
+    """List each effect of these reports once. They come newest first, and last `days`."""
     found: dict[tuple[object, ...], Effect] = {}
     for record in records:
         traits = record.content.traits
@@ -54,15 +58,16 @@ def in_force(store: Store, records: Iterable[Record[Meaning]], days: int, day: i
     return list(found.values())
 
 
-def _of_report(store: Store, record: Record[Meaning], days: int, day: int) -> Iterator[Effect]:
-    meaning = record.content
-    traits, report = meaning.traits, meaning.report
+def _of_report(store: Store, record: Record[ParsedReport], days: int, day: int) -> Iterator[Effect]:
+    """Yield one report's effects on each of its users, and on everyone else."""
+    parsed = record.content
+    traits, report = parsed.traits, parsed.report
     kind = b"by " + report.reporter
     votes = [of_sender(store, traits, kind), *(store[b"", band, kind] for band in traits.bands)]
     if report.withdrawn or not any(vote.bad if report.spam else vote.good for vote in votes):
         return
     first_day = day_of(record.time)
-    for user in [*meaning.users, EVERYONE]:
+    for user in [*parsed.users, EVERYONE]:
         recipient = (_ANOTHER, _ANOTHER) if user == EVERYONE else person(user)
         rulings = ("reported", "campaign") if user == EVERYONE else ("reported",)
         most = 0.0  # A narrower scope is worth a line only if it gets more points.
@@ -79,24 +84,24 @@ def _of_report(store: Store, record: Record[Meaning], days: int, day: int) -> It
                 continue
             if first_day + lasts > day:
                 until = (first_day + lasts) * DAY_SECONDS
-                names = (meaning.sender, user, meaning.reporter)
+                names = (parsed.sender, user, parsed.reporter)
                 yield Effect(action, points, scope, *names, record.time, until)
             if action != "points":
                 break
     yield from _on_others(store, record, first_day + min(FADE_DAYS, days + 1), day)
 
 
-def _on_others(store: Store, record: Record[Meaning], end: int, day: int) -> Iterator[Effect]:
+def _on_others(store: Store, record: Record[ParsedReport], end: int, day: int) -> Iterator[Effect]:
     """The points that another company's copy gets for the reporter, if more than for the rest."""
-    meaning = record.content
-    if not (meaning.report.spam and end > day):
+    parsed = record.content
+    if not (parsed.report.spam and end > day):
         return
-    bands = meaning.traits.bands
+    bands = parsed.traits.bands
     copy = Traits(_ANOTHER, _ANOTHER, PROVEN, b"", True, False, bands, (), company=True)
     for_the_rest = ladder.decide(store, copy, [(_ANOTHER, _ANOTHER)], day).points
-    for user in meaning.users:
+    for user in parsed.users:
         if (points := ladder.decide(store, copy, [person(user)], day).points) > for_the_rest:
-            names = (meaning.sender, user, meaning.reporter)
+            names = (parsed.sender, user, parsed.reporter)
             yield Effect("points", points, "others", *names, record.time, end * DAY_SECONDS)
 
 

@@ -9,17 +9,19 @@ from baleen_core.memory.traits import PROVEN, Traits, as_proven
 # The domain and the address that an entry is about, by which it can be forgotten; then its kind.
 Key = tuple[bytes, bytes, bytes]
 
-MOST = 255  # of a count
+MAX_COUNT = 255  # of a count
 MAX_RECIPIENTS = 50
 EVERYONE = b"*"  # in place of a user's address
 SEEDED: Key = (b"", b"", b"seeded")  # from stored mail, last on this day
-# These kinds make room first, so that a flood of senders can't push out a user's report.
-PASSING = (b"seen", b"network", b"sent")
+# When the table is full these kinds go first, so that a flood of senders can't push out a report.
+EVICTED_FIRST = (b"seen", b"network", b"sent")
 
 _TICKS = 60_000  # in a minute
 
 
 class Entry(NamedTuple):
+    """Two counts and a day. What they count depends on the kind of key."""
+
     good: int = 0
     bad: int = 0
     day: int = 0  # since 1970, of the last change
@@ -43,6 +45,7 @@ class Scratch(dict[Key, Entry]):
 
 
 def sender_key(traits: Traits, kind: bytes) -> Key:
+    """The key of an entry about this address, as proven or as sent from this network."""
     return traits.owner, traits.address, kind + b" " + traits.origin + traits.customer
 
 
@@ -79,30 +82,30 @@ def of_sender(store: Store, traits: Traits, kind: bytes) -> Entry:
     return max(entries, key=attrgetter("day"), default=NOTHING)
 
 
-def stamp(store: Store, key: Key, moment: float) -> None:
-    """Keep the time of an act, unless a later one is kept. Acts don't reach memory in order.
+def store_time(store: Store, key: Key, moment: float) -> None:
+    """Store the time of an event, unless a later one is stored. Events arrive out of order.
 
     The counts of two entries hold the minute of the day and the millisecond of that minute.
     """
-    if moment <= stamped(store, key):
+    if moment <= stored_time(store, key):
         return
     day, seconds = divmod(moment, DAY_SECONDS)
-    for part, count in zip(_stamp_keys(key), divmod(int(seconds * 1000), _TICKS), strict=True):
-        store[part] = Entry(*divmod(count + 1, MOST + 1), int(day))  # Two zeros mean no entry.
+    for part, count in zip(_time_keys(key), divmod(int(seconds * 1000), _TICKS), strict=True):
+        store[part] = Entry(*divmod(count + 1, MAX_COUNT + 1), int(day))  # Two zeros mean no entry.
 
 
-def stamped(store: Store, key: Key) -> float:
-    """The time that `stamp` kept, or 0."""
-    minute, tick = (store[part] for part in _stamp_keys(key))
-    minutes, ticks = (max(e.good * (MOST + 1) + e.bad - 1, 0) for e in (minute, tick))
+def stored_time(store: Store, key: Key) -> float:
+    """The time that `store_time` stored, or 0."""
+    minute, tick = (store[part] for part in _time_keys(key))
+    minutes, ticks = (max(e.good * (MAX_COUNT + 1) + e.bad - 1, 0) for e in (minute, tick))
     return minute.day * DAY_SECONDS + (minutes * _TICKS + ticks) / 1000
 
 
-def unstamp(store: Store, key: Key) -> None:
-    """Erase the time that `stamp` stored under this key."""
-    for part in _stamp_keys(key):
+def erase_time(store: Store, key: Key) -> None:
+    """Erase the time that `store_time` stored under this key."""
+    for part in _time_keys(key):
         store[part] = NOTHING
 
 
-def _stamp_keys(key: Key) -> tuple[Key, Key]:
+def _time_keys(key: Key) -> tuple[Key, Key]:
     return key, (key[0], key[1], key[2] + b" tick")

@@ -8,16 +8,16 @@ from collections.abc import Sequence
 from baleen_core.days import day_of
 from baleen_core.memory.entries import (
     EVERYONE,
+    MAX_COUNT,
     MAX_RECIPIENTS,
-    MOST,
     NOTHING,
     Entry,
     Key,
     Store,
+    erase_time,
     sender_key,
-    stamp,
-    stamped,
-    unstamp,
+    store_time,
+    stored_time,
 )
 from baleen_core.memory.traits import PROVEN, Person, Traits
 
@@ -57,7 +57,9 @@ def note_scanned(
     for key in filter(None, keys_of(traits)):
         good, bad, last = store[key]
         if last != day or not (passed or bad):
-            store[key] = Entry(min(good + passed, MOST), min(bad + (not passed), MOST), day)
+            store[key] = Entry(
+                min(good + passed, MAX_COUNT), min(bad + (not passed), MAX_COUNT), day
+            )
             if passed and key[1] == traits.address:
                 _note_first_of_the_day(store, traits, day)
     if passed and traits.mailing_list:
@@ -66,6 +68,7 @@ def note_scanned(
 
 
 def _note_first_of_the_day(store: Store, traits: Traits, day: int) -> None:
+    """Note what needs only a sender's first good message of each day."""
     if (traits.origin != PROVEN or traits.customer) and not traits.refuted:
         # Its other entries can't be found by the address alone.
         store[traits.owner, traits.address, _SEEN_UNPROVEN] = Entry(1, 0, day)
@@ -78,8 +81,9 @@ def _note_first_of_the_day(store: Store, traits: Traits, day: int) -> None:
 
 
 def _count_day(store: Store, key: Key, day: int) -> None:
+    """Add one to a count of days, unless this day is counted already."""
     if (entry := store[key]).day != day:
-        store[key] = Entry(min(entry.good + 1, MOST), 0, day)
+        store[key] = Entry(min(entry.good + 1, MAX_COUNT), 0, day)
 
 
 def _template_key(traits: Traits, band: bytes) -> Key:
@@ -92,7 +96,10 @@ def is_template(store: Store, traits: Traits, band: bytes) -> bool:
 
 
 def before_today(store: Store, traits: Traits, day: int) -> list[Entry]:
-    """The three histories without today's good mail, so that a harmless burst buys no trust."""
+    """The history of the address, the domain and the network.
+
+    Today's good mail is left out, so that a burst of harmless mail buys no trust.
+    """
     entries = []
     for key in keys_of(traits):
         entry = store[key] if key else NOTHING
@@ -103,6 +110,7 @@ def before_today(store: Store, traits: Traits, day: int) -> list[Entry]:
 
 
 def is_mature(store: Store) -> bool:
+    """Whether memory has seen enough mail for an unknown sender to stand out."""
     return store[_SITE].good >= MATURE
 
 
@@ -129,7 +137,7 @@ def note_sent(
     done = Entry(1, 0, day_of(moment))
     for owner, address in recipients[:MAX_RECIPIENTS]:
         store[owner, address, b"written to"] = done
-        stamp(store, (owner, address, WRITTEN_BY + author[1]), moment)
+        store_time(store, (owner, address, WRITTEN_BY + author[1]), moment)
         if message_id:
             store[owner, address, b"sent " + message_id] = done
             store[owner, b"", b"sent " + message_id] = done
@@ -144,7 +152,7 @@ def forget_sent(
     """Undo `note_sent`, for recipients to whom nobody had written before."""
     for owner, address in recipients:
         store[owner, address, b"written to"] = NOTHING
-        unstamp(store, (owner, address, WRITTEN_BY + author[1]))
+        erase_time(store, (owner, address, WRITTEN_BY + author[1]))
         store[owner, address, b"sent " + message_id] = NOTHING
         store[owner, b"", b"sent " + message_id] = NOTHING
     if recipients:
@@ -153,7 +161,7 @@ def forget_sent(
 
 
 def disown(store: Store, message_id: bytes, day: int) -> None:
-    """Mark a message as a suspect's, so that its copy in a Sent folder teaches nothing either."""
+    """Mark a message as a suspect's, so that memory learns nothing from it in a Sent folder."""
     if message_id:
         store[b"", message_id, b"sent by a suspect"] = Entry(0, 1, day)
 
@@ -175,7 +183,7 @@ def is_known(store: Store, person: Person) -> bool:
 
 def last_written(store: Store, to: Person, user: bytes) -> float:
     """When this user last wrote to that address, or 0."""
-    return stamped(store, (*to, WRITTEN_BY + user))
+    return stored_time(store, (*to, WRITTEN_BY + user))
 
 
 def is_correspondent(store: Store, traits: Traits, day: int) -> bool:
@@ -197,7 +205,7 @@ def thread_of(store: Store, traits: Traits) -> list[bytes]:
     return [parent for parent in traits.parents if store[b"", parent, b"sent"].good]
 
 
-def day_asked(store: Store, traits: Traits, recipients: Sequence[Person], day: int) -> int:
+def day_of_original(store: Store, traits: Traits, recipients: Sequence[Person], day: int) -> int:
     """The day on which a user sent this sender, or its company, what the message answers. Or 0.
 
     Every member of a list has seen a post, so there it counts only for the user who made it.
@@ -216,11 +224,12 @@ def day_asked(store: Store, traits: Traits, recipients: Sequence[Person], day: i
 
 
 def days_kept(store: Store, traits: Traits) -> int:
+    """On how many days this sender's mail has passed."""
     return store[sender_key(traits, b"seen")].good if traits.address else 0
 
 
 def is_familiar(store: Store, traits: Traits, day: int) -> bool:
-    """Whether the sender has standing with the site. `traits.service` is standing in the world."""
+    """Whether the sender's mail has passed on several days, or a user has written to it."""
     return days_kept(store, traits) >= STANDING_DAYS or is_correspondent(store, traits, day)
 
 

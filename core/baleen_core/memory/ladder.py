@@ -1,4 +1,4 @@
-"""What memory makes of a message. The daemon, training and replays all ask here.
+"""Memory's ruling on a message. The daemon, training and replays all ask here.
 
 The first step that applies decides, and docs/memory.md has the same table:
 
@@ -19,8 +19,8 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from baleen_core.memory import history
-from baleen_core.memory.case import Case
 from baleen_core.memory.entries import MAX_RECIPIENTS, Store
+from baleen_core.memory.relevant_reports import RelevantReports
 from baleen_core.memory.traits import PROVEN, Person, Traits, as_proven
 from baleen_core.model.score import PASSING
 from baleen_core.sender.facts import Recollection, Ruling
@@ -31,6 +31,7 @@ class Outcome(NamedTuple):
     points: float = 0.0
 
     def severity(self) -> tuple[int, float]:
+        """A sort key that puts the most lenient outcome first."""
         return -1 if self.ruling in PASSING else int(bool(self.ruling)), self.points
 
 
@@ -39,6 +40,7 @@ _address_of = itemgetter(1)
 
 
 def recall(store: Store, traits: Traits, recipients: Sequence[Person], day: int) -> Recollection:
+    """All that memory holds about a message: its ruling, and its sender's history."""
     address, domain, network = history.before_today(store, traits, day)
     if traits.parents:  # Only the site's own count, so the rest needn't be looked up again.
         traits = replace(traits, parents=tuple(history.thread_of(store, traits)))
@@ -63,31 +65,31 @@ def recall(store: Store, traits: Traits, recipients: Sequence[Person], day: int)
 
 
 def decide(store: Store, traits: Traits, recipients: Sequence[Person], day: int) -> Outcome:
-    """Climb the ladder. Mail that DNS failed to check fares no worse than if it were proven."""
-    outcome = _climb(Case(store, traits, day), recipients)
+    """Apply the steps above. Mail that DNS failed to check fares no worse than if proven."""
+    outcome = _decide(RelevantReports(store, traits, day), recipients)
     if traits.undecided:
-        if_proven = _climb(Case(store, as_proven(traits), day), recipients)
+        if_proven = _decide(RelevantReports(store, as_proven(traits), day), recipients)
         return min(outcome, if_proven, key=Outcome.severity)
     return outcome
 
 
-def _climb(case: Case, recipients: Sequence[Person]) -> Outcome:
-    """A message has one verdict, so junking it takes all its recipients."""
-    asked = history.day_asked(case.store, case.traits, recipients, case.day)
+def _decide(reports: RelevantReports, recipients: Sequence[Person]) -> Outcome:
+    """Take the steps in order. A message has one verdict, so all must object to junk it."""
+    sent_on = history.day_of_original(reports.store, reports.traits, recipients, reports.day)
     users = list(dict.fromkeys(map(_address_of, recipients)))
-    if not case.concerns(users):
-        return Outcome("reply") if asked else _NO_OUTCOME
-    rescuers = [user for user in users if case.label(user).good]
+    if not reports.concerns(users):
+        return Outcome("reply") if sent_on else _NO_OUTCOME
+    rescuers = [user for user in users if reports.label(user).good]
     others = [user for user in users if user not in rescuers]
-    objectors = [user for user in others if case.objects(user)]
-    by_administrator = bool(others or not users) and case.administrator_objects(users)
+    objectors = [user for user in others if reports.objects(user)]
+    by_administrator = bool(others or not users) and reports.administrator_objects(users)
 
     if rescuers and len(rescuers) >= len(objectors) + by_administrator:
         return Outcome("rescued")
-    if asked and not (users and all(case.reported_since(user, asked) for user in users)):
+    if sent_on and not (users and all(reports.reported_since(user, sent_on) for user in users)):
         return Outcome("reply")
     if 0 < len(users) == len(objectors) <= MAX_RECIPIENTS:
         return Outcome("reported")
     if by_administrator:
         return Outcome("campaign")
-    return Outcome(points=round(case.evidence(users), 1))
+    return Outcome(points=round(reports.evidence(users), 1))

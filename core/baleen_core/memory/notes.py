@@ -1,4 +1,4 @@
-"""What a worker tells memory of the mail that it sees. The digests are not yet keyed."""
+"""The notes that workers send to memory's writer, one for each message."""
 
 import re
 import struct
@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 
 import msgspec
 
-from baleen_core.memory import history, letters, strikes
+from baleen_core.memory import correspondence, history, strikes
 from baleen_core.memory.entries import MAX_RECIPIENTS, Store
 from baleen_core.memory.traits import Person, Traits, own_id, person
 from baleen_core.message import header
@@ -35,6 +35,8 @@ _LEAVING_ADDRESS = re.compile(r"unsub|opt-?out|(?:^|[-+])(?:leave|remove|request
 
 
 class Scanned(msgspec.Struct, frozen=True, array_like=True, tag=0, gc=False):
+    """A message that the model scored."""
+
     traits: Traits
     score: float
     users: Sequence[bytes]  # their names
@@ -48,6 +50,8 @@ class Scanned(msgspec.Struct, frozen=True, array_like=True, tag=0, gc=False):
 
 
 class Sent(msgspec.Struct, frozen=True, array_like=True, tag=1, gc=False):
+    """A message that a user sent."""
+
     author: Person
     message_id: bytes
     recipients: Sequence[Person]
@@ -56,7 +60,7 @@ class Sent(msgspec.Struct, frozen=True, array_like=True, tag=1, gc=False):
 
     def apply(self, store: Store, day: int) -> None:
         history.note_sent(store, self.author, self.message_id, self.recipients, self.time)
-        letters.note_written(
+        correspondence.note_written(
             store, self.author[1], self.recipients, self.time, may_unsubscribe=self.may_unsubscribe
         )
 

@@ -1,4 +1,4 @@
-"""What a report means to memory: which sender and text it is about, and for whom it holds."""
+"""Parsing a report for memory: which sender and text it is about, and for whom it holds."""
 
 from typing import Literal
 
@@ -17,7 +17,7 @@ _DELIVERY_FIELDS = (b"x-original-to", b"delivered-to")
 Role = Literal["user", "only user", "administrator"]
 
 
-class Meaning(msgspec.Struct, frozen=True):
+class ParsedReport(msgspec.Struct, frozen=True):
     """A report as memory notes it, and the names behind its digests. The ledger stores this."""
 
     traits: Traits
@@ -27,10 +27,10 @@ class Meaning(msgspec.Struct, frozen=True):
     users: list[str]  # the addresses for which it was made
 
 
-def understand(
+def parse_report(
     raw: bytes, facts: Facts | None, reporter: str, *, spam: bool, role: Role = "user"
-) -> Meaning:
-    """`facts` are those of the message's verdict, if the ledger has it."""
+) -> ParsedReport:
+    """Parse a reported message. `facts` are those of its verdict, if the ledger has that."""
     message = parse(raw)
     # Unless we verified it, a signature may be forged. That must never count against its domain.
     analysis = Analysis(message, facts)
@@ -56,7 +56,7 @@ def understand(
         administrator=role == "administrator",
     )
     users = [*own, *aliases][:MAX_RECIPIENTS]
-    return Meaning(traits, report, analysis.identity.only_address, reporter, users)
+    return ParsedReport(traits, report, analysis.identity.only_address, reporter, users)
 
 
 def delivered_to(message: Message) -> list[str]:

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from baleen_core.days import day_of
-from baleen_core.memory import history, letters, strikes, votes
+from baleen_core.memory import correspondence, history, strikes, votes
 from baleen_core.memory.entries import (
     EVERYONE,
     MAX_RECIPIENTS,
@@ -22,7 +22,7 @@ from baleen_core.memory.entries import (
     once_proven,
     sender_key,
     sender_keys,
-    stamp,
+    store_time,
 )
 from baleen_core.memory.traits import NEAR_COPY, PROVEN, Person, Traits, as_proven
 
@@ -35,6 +35,8 @@ BY_ONLY_USER = b"only user"  # that user's last act, at whichever address
 
 
 class Report(NamedTuple):
+    """Who reported a message, as what, and for whom that holds."""
+
     spam: bool
     reporter: bytes  # a digest of the name
     recipients: Sequence[Person]  # the reporter's own addresses
@@ -67,10 +69,10 @@ def note_report(store: Store, traits: Traits, report: Report, moment: float) -> 
         if traits.newsletter and (mostly_usual or not report.spam):
             store[usual_text_key(traits, user)] = Entry(0, 1, day) if report.spam else NOTHING
         if report.spam and traits.address:
-            stamp(store, sender_key(traits, b"reported by " + user), moment)
+            store_time(store, sender_key(traits, b"reported by " + user), moment)
     if report.spam and traits.address:
         sender = traits.owner, traits.address
-        letters.note_aliases(store, sender, report.recipients, report.aliases, day)
+        correspondence.note_aliases(store, sender, report.recipients, report.aliases, day)
     if report.for_everyone and not report.administrator:
         label = report.label(day)
         for key in (
@@ -82,7 +84,7 @@ def note_report(store: Store, traits: Traits, report: Report, moment: float) -> 
 
 
 def _users(store: Store, traits: Traits, report: Report) -> list[bytes]:
-    """The addresses for which the report holds. It leaves alone what their own readers said."""
+    """The addresses for which the report holds, less aliases whose readers said the opposite."""
     own = of_sender(store, traits, b"by " + report.reporter)
 
     def is_contested(alias: bytes) -> bool:
@@ -98,6 +100,7 @@ def _users(store: Store, traits: Traits, report: Report) -> list[bytes]:
 
 
 def _label(store: Store, traits: Traits, label: Entry, user: bytes, *, standing: bool) -> None:
+    """Store one user's label for the text and for the sender."""
     kind = b"for " + user
     for band in traits.bands:
         store[b"", band, kind] = label
@@ -126,6 +129,7 @@ def source_keys(traits: Traits, band: bytes) -> list[Key]:
 
 
 def _note_source(store: Store, traits: Traits, report: Report, day: int) -> None:
+    """Record which sender a reported text came from."""
     for band in traits.bands:
         for key in source_keys(traits, band):
             for_everyone = report.for_everyone or store[key].bad == FOR_EVERYONE

@@ -6,16 +6,16 @@ Mail from a sender with standing is junked only for a user who insists in this w
 from collections.abc import Sequence
 
 from baleen_core.memory import history
+from baleen_core.memory.correspondence import has_written_since
 from baleen_core.memory.entries import (
     EVERYONE,
-    MOST,
+    MAX_COUNT,
     NOTHING,
     Entry,
     Key,
     Store,
     sender_key,
 )
-from baleen_core.memory.letters import has_written_since
 from baleen_core.memory.traits import NEAR_COPY, Person, Traits, digest
 from baleen_core.memory.votes import FADE_DAYS
 
@@ -58,7 +58,7 @@ def count_strike(store: Store, traits: Traits, label: Entry, user: bytes, *, mem
     # Each count, with the number of reports that it takes to stop the mail.
     needs = {strikes_key(traits, user): strikes_needed(traits)} if traits.address else {}
     if traits.mailing_list and user != EVERYONE:
-        needs[_reported_posts_key(traits.mailing_list, user)] = MOST
+        needs[_reported_posts_key(traits.mailing_list, user)] = MAX_COUNT
         if not (spam and member):
             needs[list_strikes_key(traits.mailing_list, user)] = FLOOD
     name = traits.message_id or digest(b"".join(traits.bands))
@@ -72,7 +72,7 @@ def count_strike(store: Store, traits: Traits, label: Entry, user: bytes, *, mem
         if undone or (count < needed and day - last >= FADE_DAYS):
             count = 0
         count = max(count + (not repeated), 1)
-        store[key] = Entry(0, min(count, MOST), day) if spam else NOTHING
+        store[key] = Entry(0, min(count, MAX_COUNT), day) if spam else NOTHING
 
 
 def note_kept(store: Store, traits: Traits, users: Sequence[bytes]) -> None:
@@ -80,7 +80,7 @@ def note_kept(store: Store, traits: Traits, users: Sequence[bytes]) -> None:
     for user in users:
         needs = {strikes_key(traits, user): strikes_needed(traits)}
         if traits.mailing_list:
-            needs[_reported_posts_key(traits.mailing_list, user)] = MOST
+            needs[_reported_posts_key(traits.mailing_list, user)] = MAX_COUNT
         for key, needed in needs.items():
             kept, strikes, day = store[key]
             if 0 < strikes < needed:

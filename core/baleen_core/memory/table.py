@@ -1,8 +1,8 @@
 """Memory on one host: a hash table in a file, which every worker maps and reads without a lock.
 
 An entry is three keyed digests of four bytes (of its domain, its address and its whole key), two
-counts and a day. The file doubles until it has its full size, and then entries make room. Whoever
-writes holds the lock of `site.memory`. A file that is damaged, or has another key, is no table.
+counts and a day. The file doubles until it has its full size, and then new entries replace old.
+Whoever writes holds `memory.lock`. A file that is damaged, or has another key, is no table.
 
 The map is read-only. On a full copy-on-write file system, a write to it would raise SIGBUS, where
 a write to the file raises OSError.
@@ -25,7 +25,7 @@ from numpy.typing import NDArray
 
 from baleen_core.days import day_of
 from baleen_core.files import write_atomically
-from baleen_core.memory.entries import NOTHING, PASSING, Entry, Key
+from baleen_core.memory.entries import EVICTED_FIRST, NOTHING, Entry, Key
 from baleen_core.settings.storage import MemorySettings
 
 NAME, KEY_NAME = "memory", "memory.key"
@@ -60,6 +60,8 @@ def today() -> int:
 
 
 class Table:
+    """The mapped file. `part` gives the keyed digest of a domain's or an address's digest."""
+
     def __init__(self, state_dir: Path) -> None:
         """Map the table. Raises OSError or ValueError if there is none."""
         self._path = state_dir / NAME
@@ -100,7 +102,7 @@ class Table:
 
     @property
     def turn(self) -> int:
-        """How far it has followed the fleet."""
+        """The last of the fleet's turns that was copied here, as `writer` describes."""
         return int(_TURN.unpack_from(self._map, BUCKET_BYTES - _TURN.size)[0])
 
     @turn.setter
@@ -119,7 +121,9 @@ class Table:
         """The digest of a whole key. Its lowest bit says whether the entry is a lasting one."""
         state = self._keyed()
         state.update(b"".join(key))
-        return int.from_bytes(state.digest(), "little") & ~1 | (not key[2].startswith(PASSING))
+        return int.from_bytes(state.digest(), "little") & ~1 | (
+            not key[2].startswith(EVICTED_FIRST)
+        )
 
     def _bucket(self, whole: int) -> int:
         """Where in the file the bucket for this `_whole` digest starts."""
@@ -169,6 +173,7 @@ class Table:
             yield rows[rows["day"] > 0]
 
     def rewrite(self, settings: MemorySettings, *, grow: bool = False) -> None:
+        """Replace the file by one with these settings, twice as large if it is to `grow`."""
         buckets = min(self._buckets * (1 + grow), _most_buckets(settings))
         heading = msgspec.structs.replace(self.heading, settings=settings)
         partial_path = self._path.with_suffix(".partial")
@@ -199,15 +204,16 @@ def _most_buckets(settings: MemorySettings) -> int:
 
 
 def _least_needed(bucket: bytes) -> int:
+    """The slot of a full bucket whose entry is to be replaced."""
     rows = np.frombuffer(bucket, ROW)
     uses = np.minimum(rows["good"].astype(int) + rows["bad"], MOST_USES)
     return int(np.argmin(rows["day"] + USE_DAYS * uses + LASTING_DAYS * (rows["whole"] & 1)))
 
 
-def _spread(lots: Iterator[Rows], count: int) -> Rows:
+def _spread(batches: Iterator[Rows], count: int) -> Rows:
     """`count` buckets, with each entry in the next free slot of its own, if there is one."""
     buckets, used = np.zeros((count, SLOTS), ROW), np.zeros(count, np.int64)
-    for rows in lots:
+    for rows in batches:
         rows = rows[np.argsort(rows["whole"])]
         bucket = rows["whole"].astype(np.int64) * count >> 32
         slot = used[bucket] + np.arange(len(rows)) - np.searchsorted(bucket, bucket)

@@ -1,4 +1,7 @@
-"""What memory knows a message by. Every name is a digest, which the store then keys."""
+"""The traits by which memory recognises a message. Each name is a digest, which the table keys.
+
+A "band" is a piece of the MinHash sketch of a text. Near copies have some bands in common.
+"""
 
 import re
 import struct
@@ -39,7 +42,10 @@ _bands = struct.Struct(f"{BAND_BYTES}s" * BANDS).unpack
 
 
 class Traits(msgspec.Struct, frozen=True, array_like=True, gc=False):
-    """The ledger stores these in order, so a new field goes last."""
+    """A message's sender, text and thread, as memory knows them.
+
+    The ledger stores the fields in order, so a new one goes last.
+    """
 
     owner: bytes  # the From address's registered domain
     address: bytes  # empty unless From has exactly one
@@ -59,7 +65,7 @@ class Traits(msgspec.Struct, frozen=True, array_like=True, gc=False):
     returned: tuple[bytes, bytes, bytes] | None = None
     undecided: bool = False  # Only a failure of DNS may have left it unproven.
     company: bool = False  # Not just anyone can have an address in its domain.
-    service: bool = False  # It has standing in the world.
+    service: bool = False  # Its domain is well known, or sends notices and bans forgery.
     newsletter: bool = False  # It offers to unsubscribe, and is neither a notice nor a reply.
     stream: bytes = b""  # which of its sender's kinds of mail it is: by name, list and the above
     mailing_list: Person | None = None  # that it truly came through
@@ -69,6 +75,7 @@ class Traits(msgspec.Struct, frozen=True, array_like=True, gc=False):
 
 
 def as_proven(traits: Traits) -> Traits:
+    """The traits that the message would have if its sender were proven."""
     return msgspec.structs.replace(traits, origin=PROVEN, checked=True, undecided=False)
 
 
@@ -104,7 +111,7 @@ def own_id(headers: Mapping[bytes, bytes]) -> bytes:
 
 
 def traits_of(analysis: Analysis, *, stored: bool = False) -> Traits:
-    """What memory knows this message by.
+    """Work out a message's traits.
 
     A `stored` message, which the daemon never verified, is proven by the signature it shows.
     """

@@ -3,7 +3,15 @@
 It is how one person's report bears on everybody else's mail. Each reporter counts once.
 """
 
-from baleen_core.memory.entries import MOST, NOTHING, Entry, Key, Store, once_proven, sender_keys
+from baleen_core.memory.entries import (
+    MAX_COUNT,
+    NOTHING,
+    Entry,
+    Key,
+    Store,
+    once_proven,
+    sender_keys,
+)
 from baleen_core.memory.traits import Traits
 
 FADE_DAYS = 60  # after which a report no longer adds to the next, or to anyone else's score
@@ -46,6 +54,6 @@ def _recount(total: int, before: int, now: int, *, faded: bool) -> int:
     """A count of votes, after one reporter's has changed. Only the users' votes fade."""
     administrators = total // ADMINISTRATOR - before // ADMINISTRATOR
     users = 0 if faded else total % ADMINISTRATOR - before % ADMINISTRATOR
-    administrators = min(max(administrators, 0) + now // ADMINISTRATOR, MOST // ADMINISTRATOR)
-    users = min(max(users, 0) + now % ADMINISTRATOR, MOST % ADMINISTRATOR)
+    administrators = min(max(administrators, 0) + now // ADMINISTRATOR, MAX_COUNT // ADMINISTRATOR)
+    users = min(max(users, 0) + now % ADMINISTRATOR, MAX_COUNT % ADMINISTRATOR)
     return administrators * ADMINISTRATOR + users

@@ -1,7 +1,7 @@
 """Changing the site's memory, and keeping the hosts that share a ledger on one.
 
-With SQLite the host's table is all there is. In a fleet each change goes to the database, under a
-turn that hosts take one at a time, and every host copies the turns that it lacks into its table.
+With SQLite the host's table is all there is. In a fleet each change goes to the database with a
+serial number, its "turn", and every host copies the turns that it lacks into its own table.
 """
 
 import contextlib
@@ -18,7 +18,7 @@ from baleen_core.days import DAY_SECONDS, day_of
 from baleen_core.memory import effects, forgetting, history, reporting, reports
 from baleen_core.memory.entries import NOTHING, Entry, Key, Store
 from baleen_core.memory.notes import Scanned, Sent
-from baleen_core.memory.reporting import Meaning, Role
+from baleen_core.memory.reporting import ParsedReport, Role
 from baleen_core.memory.table import ENTRY_BYTES, NAME, Table, today
 from baleen_core.memory.traits import person
 from baleen_core.message import header
@@ -69,16 +69,20 @@ class _Cached(dict[Key, Entry]):
 
 
 class Memory:
+    """The writer of memory. It makes the table if that is missing or damaged."""
+
     def __init__(self, database: Database) -> None:
         self._database = database
         self._table: Table | None = None
 
     def configure(self, settings: MemorySettings) -> None:
-        with self._database.reading(), self._held() as table:
+        """Store the daemon's settings in the table, and shrink it if they ask for that."""
+        with self._database.reading(), self._locked_table() as table:
             if table.heading.settings != settings:
                 table.rewrite(settings)
 
     def note(self, notes: Iterable[Scanned | Sent]) -> None:
+        """Apply the workers' notes."""
         with self.editing() as store:
             cached, day = _Cached(store), today()
             for note in notes:
@@ -86,35 +90,36 @@ class Memory:
 
     def note_reports(self, connection: sql.Connection, labels: Sequence[Label]) -> None:
         """Note these reports in memory. Call it last in the transaction that stores them."""
-        with self._held() as table:
+        with self._locked_table() as table:
             if not table.heading.settings.enabled:
                 return
-        understood = list(self._understood(connection, (one for one in labels if not one.bulk)))
-        for label, meaning in understood:
-            remembered.keep(self._database, connection, label, meaning)
+        readable = list(self._parse_all(connection, (one for one in labels if not one.bulk)))
+        for label, parsed in readable:
+            remembered.keep(self._database, connection, label, parsed)
         with self._editing(connection) as (_, store):
-            for label, meaning in understood:
+            for label, parsed in readable:
                 # One that waited since an earlier day, or met a wrong clock, counts from now.
                 moment = label.time if label.time // DAY_SECONDS == today() else time.time()
-                reports.note_report(store, meaning.traits, meaning.report, moment)
+                reports.note_report(store, parsed.traits, parsed.report, moment)
 
-    def _understood(
+    def _parse_all(
         self, connection: sql.Connection, labels: Iterable[Label]
-    ) -> Iterator[tuple[Label, Meaning]]:
+    ) -> Iterator[tuple[Label, ParsedReport]]:
+        """Yield each report that can be read, with its sender, text and users."""
         for label in labels:
             fields, body = header.split(label.raw)
             claim = (claimed_id(fields), body)
             (facts,) = verdicts.recorded_facts(self._database, connection, [claim])
             spam, role = label.spam and not label.withdrawn, self._role(label.reporter)
             try:
-                meaning = reporting.understand(
+                parsed = reporting.parse_report(
                     label.raw, facts, label.reporter, spam=spam, role=role
                 )
             except Exception:  # One message must not hold up every report behind it.
                 log.exception("a report is kept for training, but memory could not read it")
                 continue
-            report = meaning.report._replace(withdrawn=label.withdrawn)
-            yield label, replace(meaning, report=report)
+            report = parsed.report._replace(withdrawn=label.withdrawn)
+            yield label, replace(parsed, report=report)
 
     def _role(self, reporter: str) -> Role:
         administrators = {"root"}
@@ -122,7 +127,7 @@ class Memory:
             administrators.add(pwd.getpwuid(self._database.state_dir.stat().st_uid).pw_name)
         if reporter in administrators:
             return "administrator"
-        with self._held() as table:
+        with self._locked_table() as table:
             one_user = table.heading.settings.one_user
             one_user = history.has_one_user(table) if one_user is None else one_user
         return "only user" if one_user else "user"
@@ -134,16 +139,16 @@ class Memory:
     def _record_earlier_reports(self) -> None:
         """After an upgrade, record the reports whose text the ledger still has."""
         with self._database.writing() as connection:
-            for label, meaning in self._understood(connection, remembered.unrecorded(connection)):
-                remembered.keep(self._database, connection, label, meaning, overwrite=False)
+            for label, parsed in self._parse_all(connection, remembered.unrecorded(connection)):
+                remembered.keep(self._database, connection, label, parsed, overwrite=False)
 
     def effects(self) -> list[effects.Effect]:
         """What the recorded reports now junk or pass, newest first."""
         self._record_earlier_reports()
         self.follow()
         with self._database.reading() as connection:
-            records = remembered.read(self._database, connection, Meaning)
-            with self._held() as table:
+            records = remembered.read(self._database, connection, ParsedReport)
+            with self._locked_table() as table:
                 settings = table.heading.settings
         return effects.in_force(table, records, settings.days, today()) if settings.enabled else []
 
@@ -152,7 +157,7 @@ class Memory:
         self._record_earlier_reports()
         owner, address = person(name) if "@" in name else (person(name)[0], b"")
         with self._database.writing() as connection:
-            records = remembered.read(self._database, connection, Meaning)
+            records = remembered.read(self._database, connection, ParsedReport)
             own = [one for one in records if forgetting.is_about(one.content, owner, address)]
             remembered.drop(connection, own)
             with self._editing(connection) as (table, store):
@@ -173,13 +178,13 @@ class Memory:
     def follow(self) -> None:
         """Copy what other hosts have changed. With SQLite there is nothing to do."""
         if self._database.shared:
-            with self._database.reading() as connection, self._held() as table:
+            with self._database.reading() as connection, self._locked_table() as table:
                 _copy(connection, table)
 
     def prune(self) -> None:
-        """Erase what has expired, going by the ledger's list of days, which no clock misleads."""
+        """Erase the entries that have expired. `expiry` keeps a wrong clock from erasing all."""
         shared = schema.memory
-        with self._database.reading() as connection, self._held() as table:
+        with self._database.reading() as connection, self._locked_table() as table:
             settings = table.heading.settings
             spans = [
                 (day_of(start), day_of(end))
@@ -201,8 +206,9 @@ class Memory:
 
     @contextlib.contextmanager
     def editing(self) -> Iterator[Store]:
-        if self._database.id and not self._database.shared:  # It spares each lot a transaction.
-            with self._held() as table:
+        """Change memory, in a transaction of its own where one is needed."""
+        if self._database.id and not self._database.shared:  # It spares each batch a transaction.
+            with self._locked_table() as table:
                 yield table
             return
         with self._database.writing() as connection, self.editing_in(connection) as store:
@@ -217,11 +223,11 @@ class Memory:
     @contextlib.contextmanager
     def _editing(self, connection: sql.Connection) -> Iterator[tuple[Table, Table | _Changes]]:
         if not self._database.shared:
-            with self._held() as table:
+            with self._locked_table() as table:
                 yield table, table
             return
         turn = self._take_turn(connection)
-        with self._held() as table:
+        with self._locked_table() as table:
             _copy(connection, table)
             yield table, (changes := _Changes(table))
         # A removal is a row too, until every host must have seen it.
@@ -248,7 +254,7 @@ class Memory:
         return int(connection.execute(upsert.returning(about.c.value)).scalar_one())
 
     @contextlib.contextmanager
-    def _held(self) -> Iterator[Table]:
+    def _locked_table(self) -> Iterator[Table]:
         """The table, locked against this host's other writers. The database must be open."""
         state_dir, ledger = self._database.state_dir, self._database.id
         with locked(state_dir / "memory.lock"):
@@ -275,6 +281,7 @@ def secret_of(database: Database) -> bytes:
 
 
 def _copy(connection: sql.Connection, table: Table) -> None:
+    """Copy the fleet's changes that the table lacks."""
     shared = schema.memory
     query = shared.select().where(shared.c.turn > table.turn)
     reached = table.turn

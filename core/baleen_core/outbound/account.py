@@ -1,4 +1,4 @@
-"""What is kept of one login. The ledger stores it encrypted and by name, so fields may be added."""
+"""The record of one login. The ledger stores its fields by name, so more may be added."""
 
 from typing import Literal
 
@@ -13,7 +13,7 @@ HABIT_DAYS = 100  # long enough for a quarterly newsletter
 RECENT_DAYS = 60  # how far back a hijack is undone
 RETRY_DAYS = 5  # for which mail servers try deferred mail again
 MAX_COUNTED = 2000
-MAX_LESSONS = 200
+MAX_FIRST_CONTACTS = 200
 MAX_MAILINGS = 32
 
 
@@ -87,10 +87,10 @@ class Account(Struct, omit_defaults=True):
     mailings: dict[bytes, Mailing] = {}  # by the digest of the subject
     # Its messages to known people, less those to strangers, until that reaches `STEADY_LEAD`.
     lead: int = 0
-    letters: int = 0  # its first few messages to colleagues or known people
+    ordinary: int = 0  # its first few messages to colleagues or known people
     spammed: list[bytes] = []  # the last few addresses to which it sent spam
     counted: list[Counted] = []
-    lessons: list[Sent] = []  # what it taught memory of new correspondents, or would have
+    first_contacts: list[Sent] = []  # its messages to new correspondents, for undoing them
     suspicion: Suspicion | None = None
     cleared: float = 0.0
     excused: set[bytes] = set()  # the fingerprints of the mail that it was cleared of
@@ -102,15 +102,17 @@ class Account(Struct, omit_defaults=True):
         self.days = {d: day for d, day in self.days.items() if day_of(now) - d < HABIT_DAYS}
         recent = now - RECENT_DAYS * DAY_SECONDS
         self.counted = [one for one in self.counted[-MAX_COUNTED:] if one.time > recent]
-        self.lessons = [one for one in self.lessons[-MAX_LESSONS:] if one.time > recent]
+        self.first_contacts = [
+            one for one in self.first_contacts[-MAX_FIRST_CONTACTS:] if one.time > recent
+        ]
         if now - self.cleared > RETRY_DAYS * DAY_SECONDS:
             self.excused = set()
-        kept = sorted(self.mailings.items(), key=lambda pair: _worth(pair[1], now))
+        kept = sorted(self.mailings.items(), key=lambda pair: _priority(pair[1], now))
         self.mailings = dict(kept[-MAX_MAILINGS:])
 
 
-def _worth(mailing: Mailing, now: float) -> tuple[bool, bool, int, float]:
-    """The order in which mailings are kept, the least worth first.
+def _priority(mailing: Mailing, now: float) -> tuple[bool, bool, int, float]:
+    """A sort key that puts first the mailings that should be dropped first.
 
     Ordinary mail makes room first, so that it can't hide a slow mailing.
     """

@@ -1,7 +1,7 @@
 """Counting a batch of logins' mail: who the recipients are, and what memory may learn from it.
 
-Mail teaches memory at once, so that a quick reply passes. When its login becomes a suspect, what
-it taught since its mail changed is taken back, and it teaches nothing more.
+Memory learns a message's recipients at once, so that a quick reply passes. When a login becomes a
+suspect, memory forgets those that it learned since the suspicious mail began, and learns no more.
 """
 
 from collections.abc import Sequence
@@ -21,7 +21,7 @@ MAX_VICTIMS = 100_000  # that are kept of one suspect, in case its mail was want
 
 
 class Batch:
-    """Some mail, with the accounts and the recipients' rows that it bears on."""
+    """Counts some logins' messages, with their accounts and their recipients' rows at hand."""
 
     def __init__(self, records: Records, store: Store, mail: Sequence[Submitted]) -> None:
         self._records, self._store, self._mail = records, store, mail
@@ -54,12 +54,12 @@ class Batch:
             habit.count(account, mail, recipients, self._watched_since)
             self._note_mailed(account, addresses, known, mail.time)
         else:
-            habit.count_letter(account)
+            habit.count_ordinary(account)
         is_new = account.suspicion is not None and not was_suspect
         if account.suspicion and is_new:
-            self._take_back(account, account.suspicion)
+            self._forget_recipients(account, account.suspicion)
         if mail.sent:
-            self._teach(account, mail.sent)
+            self._learn_recipients(account, mail.sent)
         return is_new
 
     def _is_known(self, person: Person) -> bool:
@@ -88,37 +88,37 @@ class Batch:
                 continue
             self._mailed[address] = self._changed[address] = row
 
-    def _teach(self, account: Account, sent: Sent) -> None:
+    def _learn_recipients(self, account: Account, sent: Sent) -> None:
         """Let memory learn a message's recipients, unless the login is a suspect.
 
         The new correspondents are noted with the account, so that they can be taken back.
         """
-        lately = {to for lesson in account.lessons for to in lesson.recipients}
+        lately = {to for contact in account.first_contacts for to in contact.recipients}
         new = [
             to
             for to in sent.recipients
             if to in lately or not history.was_written_to(self._store, to)
         ]
         if new:
-            account.lessons.append(replace(sent, recipients=new))
+            account.first_contacts.append(replace(sent, recipients=new))
         if account.suspicion:
             history.disown(self._store, sent.message_id, day_of(sent.time))
         else:
             sent.apply(self._store, day_of(sent.time))
 
-    def _take_back(self, account: Account, suspicion: Suspicion) -> None:
-        """Make memory forget the correspondents that a new suspect has taught it."""
+    def _forget_recipients(self, account: Account, suspicion: Suspicion) -> None:
+        """Make memory forget the correspondents that it learned from a new suspect's mail."""
         earlier = {
             to
-            for lesson in account.lessons
-            if lesson.time < suspicion.began
-            for to in lesson.recipients
+            for contact in account.first_contacts
+            if contact.time < suspicion.began
+            for to in contact.recipients
         }
-        for lesson in account.lessons:
-            if lesson.time >= suspicion.began:
-                victims = [to for to in lesson.recipients if to not in earlier]
-                history.forget_sent(self._store, lesson.author, lesson.message_id, victims)
-                history.disown(self._store, lesson.message_id, day_of(lesson.time))
+        for contact in account.first_contacts:
+            if contact.time >= suspicion.began:
+                victims = [to for to in contact.recipients if to not in earlier]
+                history.forget_sent(self._store, contact.author, contact.message_id, victims)
+                history.disown(self._store, contact.message_id, day_of(contact.time))
         self._records.save_mailed(self._changed)
         self._records.mark_victims(account.login, suspicion.began)
         self._mailed, self._changed = self._records.mailed(self._mailed), {}

@@ -1,4 +1,4 @@
-"""When a login's mail looks like a hijacked account's. Pure: no clock and no database.
+"""Deciding whether a login's mail looks like a hijacked account's, without clock or database.
 
 A *stranger* is an outside address that nobody at the site has written to or had mail from. A login
 becomes a suspect when one of three counts reaches its limit:
@@ -44,8 +44,8 @@ ACTIVE_DAYS, DAYS_PER_ODD_DAY = 25, 9  # A busy day is the third busiest of the 
 LEAST_HABIT, FIRST_WEEK_HABIT = 1, 15  # the least daily allowance: later, and in the first week
 # A new login has shown a habit once its messages to known people outnumber the others by so many.
 STEADY_LEAD = 10
-FEW_LETTERS = 2  # messages to colleagues or known people, which show that a person uses the login
-BURST_SECONDS = 60  # Nobody writes one letter after another so quickly.
+FEW_ORDINARY = 2  # messages to colleagues or known people, which show that a person uses the login
+BURST_SECONDS = 60  # Nobody writes one message after another so quickly.
 CROWD = 50  # strangers on one message
 
 COPIES_LIMIT = 40
@@ -108,10 +108,10 @@ def count(account: Account, mail: Submitted, to: Recipients, watched_since: floa
         _judge(account, mailing)
 
 
-def count_letter(account: Account) -> None:
+def count_ordinary(account: Account) -> None:
     """Count a message to colleagues or known people, unless the login mostly mails strangers."""
     if account.lead > -FEW_STRANGERS:
-        account.letters = min(account.letters + 1, FEW_LETTERS)
+        account.ordinary = min(account.ordinary + 1, FEW_ORDINARY)
 
 
 def _pass_time(account: Account, now: float) -> None:
@@ -131,7 +131,7 @@ def _settled_days(account: Account, before: float) -> list[Day]:
 
 
 def _busy_day(account: Account, now: float) -> float:
-    """The weight of the login's mail to strangers on a busy day, one or two odd days apart."""
+    """The weight of the login's mail to strangers on a busy day, but not its very busiest."""
     gauge = account.strangers
     days = _settled_days(account, gauge.since if gauge.level else now + DAY_SECONDS)
     weights = sorted((day.strangers for day in days[-ACTIVE_DAYS:]), reverse=True)
@@ -158,7 +158,7 @@ def _mailing(account: Account, mail: Submitted, *, learning: bool) -> Mailing:
     mailing = account.mailings.get(mail.subject)
     if mailing is None or (mail.time - mailing.last > WEEK_SECONDS and not mailing.wanted):
         sent = sum(one.to_known + one.to_strangers for one in account.mailings.values())
-        usual = learning and sent <= FEW_LETTERS and account.letters < FEW_LETTERS
+        usual = learning and sent <= FEW_ORDINARY and account.ordinary < FEW_ORDINARY
         mailing = account.mailings[mail.subject] = Mailing(mail.time, mail.time, usual=usual)
     if day_of(mail.time) > day_of(mailing.last):
         mailing.readers = 0
@@ -190,14 +190,14 @@ def _has_shown_habit(account: Account, strangers: int, *, in_burst: bool) -> boo
     """Whether strangers count already, while the site is still learning whom it knows.
 
     They do once the login has written mostly to known people, and then only as far as they
-    outnumber those. A burst counts after just a few such letters, and a crowd always does.
+    outnumber those. A burst counts after just a few such messages, and a crowd always does.
     """
     if account.lead < STEADY_LEAD:
         account.lead += -1 if strangers else 1
     if not strangers:
         account.strangers.drain(1)
-        count_letter(account)
-    is_sudden = in_burst and account.letters >= FEW_LETTERS
+        count_ordinary(account)
+    is_sudden = in_burst and account.ordinary >= FEW_ORDINARY
     return account.lead >= STEADY_LEAD or is_sudden or strangers >= CROWD
 
 
@@ -269,7 +269,7 @@ def clear(account: Account, suspicion: Suspicion, now: float, *, wanted: bool) -
             mailing.wanted = True
         for day in (account.days[number] for number in doubted):
             day.strangers, day.readers = 0.0, max(day.readers, suspicion.strangers)
-    else:  # Each was a letter of its own, so the login's work has changed, and its habit too.
+    else:  # Each had its own subject, so the login's work has changed, and its habit too.
         account.granted = 2 * max((account.days[n].strangers for n in doubted), default=0.0)
         account.days = {
             number: day

@@ -1,30 +1,25 @@
 """Reading and writing logins and their recipients in the ledger, within one transaction."""
 
-import os
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
-import msgspec
 import sqlalchemy as sql
 
 from baleen_core.memory.writer import secret_of
 from baleen_core.outbound.account import HABIT_DAYS, Account
 from baleen_core.outbound.suspects import login_key
 from baleen_core.store.ledger import expiry
-from baleen_core.store.ledger.database import Database
-from baleen_core.store.ledger.digest import keyed, seal
+from baleen_core.store.ledger.database import Database, in_batches
+from baleen_core.store.ledger.digest import decrypt_with_nonce, encrypt_with_nonce, keyed
 from baleen_core.store.ledger.outbound_tables import logins, mailed
 
 MAILED_DAYS = 400
-NONCE_BYTES = 12
-KEYS_AT_ONCE = 5000
 
-_decoder = msgspec.msgpack.Decoder(Account)
 _keys: sql.BindParameter[list[bytes]] = sql.bindparam("keys", expanding=True)
 _ACCOUNTS = sql.select(logins.c.sealed).where(logins.c.key.in_(_keys))
 _MAILED = sql.select(mailed).where(mailed.c.key.in_(_keys))
 _FIRST = sql.select(sql.func.min(logins.c.first))
-_SUSPECTS = sql.select(logins.c.key, logins.c.sealed).where(logins.c.suspect == sql.true())
+_SUSPECTS = sql.select(logins.c.sealed).where(logins.c.suspect == sql.true())
 # As text, because SQLAlchemy compiles an upsert anew for every batch.
 _SAVE_ACCOUNT = sql.text(
     """INSERT INTO logins (key, first, last, suspect, sealed)
@@ -65,11 +60,10 @@ class Records:
 
     def accounts(self, names: Iterable[str]) -> dict[str, Account]:
         found = self._connection.scalars(_ACCOUNTS, {"keys": list(map(self.login_key, names))})
-        return {account.login: account for account in map(self._decrypted, found) if account}
+        return {account.login: account for account in self._decrypted(found)}
 
     def suspects(self) -> list[Account]:
-        rows = self._connection.execute(_SUSPECTS)
-        return [account for row in rows if (account := self._decrypted(row.sealed))]
+        return self._decrypted(self._connection.scalars(_SUSPECTS))
 
     def save(self, accounts: Iterable[Account]) -> None:
         if rows := list(map(self._row, accounts)):
@@ -77,32 +71,26 @@ class Records:
 
     def _row(self, account: Account) -> dict[str, object]:
         account.trim()
-        nonce = os.urandom(NONCE_BYTES)
         return {
             "key": self.login_key(account.login),
             "first": account.first,
             "last": account.last,
             "suspect": account.suspicion is not None,
-            "sealed": nonce + seal(msgspec.msgpack.encode(account), self._key, nonce.hex()),
+            "sealed": encrypt_with_nonce(account, self._key),
         }
 
-    def _decrypted(self, sealed: bytes) -> Account | None:
-        """The account in a row, or None if its key has since been lost."""
-        nonce, data = sealed[:NONCE_BYTES], sealed[NONCE_BYTES:]
-        try:
-            return _decoder.decode(seal(data, self._key, nonce.hex()))
-        except (msgspec.DecodeError, UnicodeDecodeError):
-            return None
+    def _decrypted(self, rows: Iterable[bytes]) -> list[Account]:
+        """The accounts in these rows, less any whose key has since been lost."""
+        return [one for row in rows if (one := decrypt_with_nonce(row, self._key, Account))]
 
     def mailed(self, addresses: Iterable[bytes]) -> dict[bytes, Mailed]:
         """The rows of those addresses that have one."""
         by_key = {keyed(self._key, address): address for address in addresses}
-        keys, found = list(by_key), {}
-        for start in range(0, len(keys), KEYS_AT_ONCE):
-            some = {"keys": keys[start : start + KEYS_AT_ONCE]}
-            for key, *values in self._connection.execute(_MAILED, some):
-                found[by_key[key]] = Mailed(*values)
-        return found
+        return {
+            by_key[key]: Mailed(*values)
+            for keys in in_batches(list(by_key))
+            for key, *values in self._connection.execute(_MAILED, {"keys": keys})
+        }
 
     def save_mailed(self, changed: Mapping[bytes, Mailed]) -> None:
         rows = [{"key": keyed(self._key, to), **row._asdict()} for to, row in changed.items()]

@@ -19,12 +19,12 @@ from baleen_core.settings import Settings
 from baleen_core.store.directory import locked
 from baleen_core.store.ledger.database import Database
 
-TEND_SECONDS = 6 * 3600
-
 log = logging.getLogger(__name__)
 
 
 class Watch:
+    """Counts logins' mail, and lists and clears the suspects."""
+
     def __init__(self, database: Database, memory: Memory, settings: Settings) -> None:
         self._database, self._memory, self._settings = database, memory, settings
         self._exempt = set(map(suspects.login_name, settings.outbound.exempt))
@@ -56,7 +56,7 @@ class Watch:
         return self._settings.outbound.action != "off" and login not in self._exempt
 
     def publish(self) -> None:
-        """Bring this host's list of suspects up to date."""
+        """Write the list of suspects to the file that this host's workers read."""
         state_dir = self._database.state_dir
         with locked(state_dir / "suspects.lock"), self._database.reading() as connection:
             records = Records(self._database, connection)
@@ -71,15 +71,15 @@ class Watch:
             if account is None or (suspicion := account.suspicion) is None:
                 return False
             if wanted:
-                for lesson in account.lessons:
-                    if lesson.time >= suspicion.began:
-                        lesson.apply(store, day_of(lesson.time))
+                for contact in account.first_contacts:
+                    if contact.time >= suspicion.began:
+                        contact.apply(store, day_of(contact.time))
             _clear(records, account, suspicion, wanted=wanted)
         self.publish()
         return True
 
-    def tend(self) -> float:
-        """Drop what has expired. Return the seconds until that is due again.
+    def prune(self) -> None:
+        """Drop the accounts and recipients that have expired.
 
         Where no mail is stopped, nobody need ever clear a login. So a suspicion also ends after a
         quiet week, or the login's correspondents would never be learned again.
@@ -92,12 +92,13 @@ class Watch:
                 if suspicion and time.time() - suspicion.renewed > habit.WEEK_SECONDS:
                     _clear(records, account, suspicion, wanted=False)
         self.publish()
-        return TEND_SECONDS
 
 
 def _clear(records: Records, account: Account, suspicion: Suspicion, *, wanted: bool) -> None:
     if not wanted:
-        account.lessons = [one for one in account.lessons if one.time < suspicion.began]
+        account.first_contacts = [
+            one for one in account.first_contacts if one.time < suspicion.began
+        ]
     habit.clear(account, suspicion, time.time(), wanted=wanted)
     records.settle_victims(account.login, wanted=wanted)
     records.save([account])

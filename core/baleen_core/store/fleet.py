@@ -28,6 +28,8 @@ class _Choice(msgspec.Struct, frozen=True):
 
 
 class Fleet:
+    """Compares this host's model with the database's, and copies one to the other."""
+
     def __init__(self, database: Database) -> None:
         self._database = database
         self._store = ModelStore(database.state_dir)

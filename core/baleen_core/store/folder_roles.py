@@ -114,6 +114,7 @@ def levels_of(steps: Sequence[str]) -> tuple[str, ...]:
 
 
 def role_of(levels: Sequence[str], special_use: SpecialUse = ()) -> Role:
+    """What a folder is for, by its name and those of the folders above it."""
     levels = _below_namespace(levels)
     for name, flag in special_use:
         flagged = _below_namespace(re.split(r"[./]", name))

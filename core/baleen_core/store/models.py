@@ -46,6 +46,8 @@ class _Catalogue(msgspec.Struct):
 
 
 class ModelStore:
+    """The models in a state directory. Changes are made under a lock."""
+
     def __init__(self, state_dir: Path) -> None:
         self.state_dir = state_dir
         self.current_path = state_dir / CURRENT
@@ -83,7 +85,8 @@ class ModelStore:
             return self._read().awaited
 
     def await_mail(self, sources: tuple[Source, ...]) -> None:
-        with self._changing() as (catalogue, _):
+        """Store the sources that `awaited` gives."""
+        with self._locked() as (catalogue, _):
             catalogue.awaited = sources
             self._write(catalogue)
 
@@ -91,17 +94,17 @@ class ModelStore:
         """Return the models in the store, oldest first."""
         if not self.state_dir.exists():
             return []
-        with self._changing() as (catalogue, _):
+        with self._locked() as (catalogue, _):
             return catalogue.entries
 
     def load(self, model_id: str) -> Model:
         """Return a stored model, by its id or the start of it."""
-        with self._changing() as (catalogue, _):
+        with self._locked() as (catalogue, _):
             return self._load(_choose(catalogue, model_id))
 
     def promote(self, model: Model, reason: str, starter: Model | None = None) -> None:
         """Make `model` the current one, unless another is pinned. Keep any `starter` before it."""
-        with self._changing() as (catalogue, current_id):
+        with self._locked() as (catalogue, current_id):
             if catalogue.pinned not in (None, model.manifest.id):
                 raise BaleenError(
                     f"model {catalogue.pinned} is pinned; `baleen models unpin` lets it be replaced"
@@ -114,22 +117,22 @@ class ModelStore:
             entry = Entry(model.manifest.id, time.time(), reason, replaced)
             self._keep(catalogue, model, entry)
             self._serve(entry)
-            self._thin(catalogue, entry)
+            self._prune(catalogue, entry)
 
     def follow(self, model: Model, *, trained: float, reason: str, pinned: bool) -> None:
         """Take on the model and the pin that another host of the fleet has chosen."""
-        with self._changing() as (catalogue, current_id):
+        with self._locked() as (catalogue, current_id):
             model_id = model.manifest.id
             entry = catalogue.find(model_id) or Entry(model_id, trained, reason, current_id)
             catalogue.pinned = model_id if pinned else None
             self._keep(catalogue, model, entry)
             if model_id != current_id:
                 self._serve(entry)
-                self._thin(catalogue, entry)
+                self._prune(catalogue, entry)
 
     def pin(self, model_id: str | None = None) -> Entry:
         """Serve a stored model, by default the current one, until `unpin`."""
-        with self._changing() as (catalogue, current_id):
+        with self._locked() as (catalogue, current_id):
             if not (wanted := model_id or current_id):
                 raise BaleenError("there is no current model to pin")
             entry = _choose(catalogue, wanted)
@@ -140,13 +143,13 @@ class ModelStore:
             return entry
 
     def unpin(self) -> None:
-        with self._changing() as (catalogue, _):
+        with self._locked() as (catalogue, _):
             catalogue.pinned = None
             self._write(catalogue)
 
     def roll_back(self) -> Entry:
         """Serve the model that the current one replaced. A pin moves with it."""
-        with self._changing() as (catalogue, current_id):
+        with self._locked() as (catalogue, current_id):
             if current := catalogue.find(current_id):
                 entry = catalogue.find(current.replaced)
             else:  # The current model is missing or damaged.
@@ -160,7 +163,7 @@ class ModelStore:
             return entry
 
     @contextlib.contextmanager
-    def _changing(self) -> Iterator[tuple[_Catalogue, str | None]]:
+    def _locked(self) -> Iterator[tuple[_Catalogue, str | None]]:
         """Lock the store, and give its catalogue and the current model's id."""
         try:
             prepare(self.state_dir)
@@ -192,12 +195,13 @@ class ModelStore:
         self._write(catalogue)
 
     def _serve(self, entry: Entry) -> None:
+        """Make a stored model the current one."""
         staged = self._folder / "staged"
         write_atomically(staged, self._load(entry).to_bytes())
         os.utime(staged, (entry.trained, entry.trained))  # A model's age is its file's.
         staged.replace(self.current_path)
 
-    def _thin(self, catalogue: _Catalogue, current: Entry) -> None:
+    def _prune(self, catalogue: _Catalogue, current: Entry) -> None:
         """Keep the newest models, and clear away files that a crash left."""
         kept = {current.id, current.replaced, *(e.id for e in catalogue.entries[-KEPT_MODELS:])}
         catalogue.entries = [entry for entry in catalogue.entries if entry.id in kept]

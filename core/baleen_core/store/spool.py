@@ -25,15 +25,15 @@ from baleen_core.store.folder_roles import Role, decode_name, role_of
 
 MAX_REPORT_BYTES = 64 * 1024 * 1024
 MAX_REPORTER = 254
-_MAX_SLIP_BYTES = 4096
+_MAX_DETAILS_BYTES = 4096
 _ABANDONED_SECONDS = DAY_SECONDS
 _SUFFIX = ".report"
 _MOVE_SUFFIX = ".move"
 _MAX_ARGUMENTS = 8
 
 
-class Slip(msgspec.Struct, frozen=True, omit_defaults=True):
-    """The first line of a report."""
+class Details(msgspec.Struct, frozen=True, omit_defaults=True):
+    """The first line of a report: its label, its reporter and how it was made."""
 
     version: Literal[1]
     spam: bool
@@ -41,12 +41,12 @@ class Slip(msgspec.Struct, frozen=True, omit_defaults=True):
     time: Annotated[float, msgspec.Meta(ge=0)]
     moved_to: str = ""
     uploaded: bool = False  # by IMAP's APPEND, which may or may not be a move
-    bulk: bool = False  # It came with others, as from a whole mailbox, and so only teaches.
+    bulk: bool = False  # It came with others, as from a whole mailbox, so it is only for training.
     rewritten: bool = False  # Its server writes bodies anew, so its id alone finds its verdict.
 
 
 class Report(NamedTuple):
-    slip: Slip
+    details: Details
     uid: int
     raw: bytes
 
@@ -66,7 +66,7 @@ class Spool:
         """Leave a report. An empty `reporter` stands for the account that we run as."""
         if os.geteuid() == 0:  # The file won't say so, since root writes as the daemon's user.
             reporter = reporter or "root"
-        slip = Slip(
+        details = Details(
             version=1,
             spam=spam,
             reporter=reporter,
@@ -75,9 +75,9 @@ class Spool:
             rewritten=rewritten,
         )
         with as_owner(self._state_dir):
-            self._write(slip, raw)
+            self._write(details, raw)
 
-    def _write(self, slip: Slip, raw: bytes) -> None:
+    def _write(self, details: Details, raw: bytes) -> None:
         # The random part is what keeps one reporter from opening another's file.
         name = f"{time.time_ns():020d}-{os.urandom(16).hex()}"
         partial = self.path / name
@@ -85,7 +85,7 @@ class Spool:
         try:
             with os.fdopen(descriptor, "wb") as file:
                 self._let_owner_read(descriptor)
-                file.write(msgspec.json.encode(slip) + b"\n")
+                file.write(msgspec.json.encode(details) + b"\n")
                 file.write(raw)
             partial.rename(self.path / (name + _SUFFIX))
         finally:
@@ -128,27 +128,28 @@ def read_report(path: Path) -> Report:
         raise DamagedReport("not readable") from error
     with os.fdopen(descriptor, "rb") as file:
         found = os.fstat(descriptor)
-        if not _is_plain(found) or found.st_size > _MAX_SLIP_BYTES + MAX_REPORT_BYTES:
+        if not _is_plain(found) or found.st_size > _MAX_DETAILS_BYTES + MAX_REPORT_BYTES:
             raise DamagedReport("not a plain file, or too large")
         try:
             if path.suffix == _MOVE_SUFFIX:
-                slip = _read_move(file, int(path.name.partition("-")[0]) / 1e9)
+                details = _read_move(file, int(path.name.partition("-")[0]) / 1e9)
             else:
-                slip = msgspec.json.decode(file.readline(_MAX_SLIP_BYTES), type=Slip)
+                details = msgspec.json.decode(file.readline(_MAX_DETAILS_BYTES), type=Details)
         except (msgspec.DecodeError, ValueError) as error:
             raise DamagedReport("not in the format of a report") from error
         # A reporter may claim any time, but none after both our clock and the file's.
-        moment = min(slip.time, max(time.time(), found.st_ctime))
-        slip = msgspec.structs.replace(slip, time=moment)
-        return Report(slip, found.st_uid, file.read(found.st_size))
+        moment = min(details.time, max(time.time(), found.st_ctime))
+        details = msgspec.structs.replace(details, time=moment)
+        return Report(details, found.st_uid, file.read(found.st_size))
 
 
-def _read_move(file: BinaryIO, moment: float) -> Slip:
+def _read_move(file: BinaryIO, moment: float) -> Details:
+    """Read the arguments that Dovecot's hook left before the message."""
     options: dict[str, str] = {}
     for _ in range(_MAX_ARGUMENTS):
-        line = file.readline(_MAX_SLIP_BYTES).decode(errors="replace")
+        line = file.readline(_MAX_DETAILS_BYTES).decode(errors="replace")
         if line == "\n" and ("--ham" in options) != ("--spam" in options):
-            return Slip(
+            return Details(
                 version=1,
                 spam="--spam" in options,
                 reporter=options.get("--reporter", "")[:MAX_REPORTER],

@@ -22,17 +22,17 @@ PING = ANSWER = b"."
 
 
 class Link:
-    """The child's end."""
+    """The child's end of its connection to the supervisor."""
 
     def __init__(self, channel: socket.socket) -> None:
         self._channel = channel
 
-    def deliveries(
+    def configurations(
         self,
         healthy: Callable[[], bool] = lambda: True,
         tend: Callable[[], float | None] = lambda: None,
     ) -> Iterator[list[int]]:
-        """Yield each batch of descriptors, until told to finish or found unhealthy at a ping.
+        """Yield the files of each new configuration, until told to finish or no longer `healthy`.
 
         `tend` is called at each ping, and again after as many seconds as it returns.
         """
@@ -53,12 +53,12 @@ class Link:
                 self._channel.send(ANSWER)
 
     def hang_up(self) -> None:
-        """End `deliveries` as if the supervisor had. Safe in a signal handler."""
+        """End `configurations` as if the supervisor had. Safe in a signal handler."""
         self._channel.shutdown(socket.SHUT_RD)
 
 
 class Child:
-    """The supervisor's end: a job, and the process that is doing it at the moment, if any."""
+    """A job, as the supervisor sees it, and the process that is doing it now, if any."""
 
     def __init__(self, name: str, job: Callable[[Link], None]) -> None:
         self.name = name
@@ -70,8 +70,8 @@ class Child:
         self._offered = 0
         self._job = job
 
-    def start(self, shed: Callable[[], None]) -> None:
-        """Fork. The child first calls `shed`, to close what belongs to the supervisor."""
+    def start(self, close_inherited: Callable[[], None]) -> None:
+        """Fork. The child first calls `close_inherited`, and then does its job."""
         self.started = time.monotonic()
         self.configuration = self._offered = 0
         self.awaiting = False
@@ -81,7 +81,7 @@ class Child:
             try:
                 self.pid = os.fork()
                 if self.pid == 0:
-                    self._live(Link(theirs), shed)
+                    self._run_job(Link(theirs), close_inherited)
             finally:
                 signal.pthread_sigmask(signal.SIG_SETMASK, mask)
 
@@ -92,7 +92,7 @@ class Child:
             with contextlib.suppress(OSError):  # It has died, and is about to be reaped.
                 socket.send_fds(self.channel, [PING], descriptors)
 
-    def hear(self) -> None:
+    def read_answer(self) -> None:
         """Read the answer that is waiting."""
         with contextlib.suppress(ConnectionError):
             if self.channel and self.channel.recv(1):
@@ -101,6 +101,7 @@ class Child:
         self.hang_up()
 
     def hang_up(self) -> None:
+        """Close the link, which tells the child to finish."""
         if self.channel:
             self.channel.close()
             self.channel = None
@@ -120,7 +121,7 @@ class Child:
         self.hang_up()
         return os.waitstatus_to_exitcode(status)
 
-    def _live(self, link: Link, shed: Callable[[], None]) -> NoReturn:
+    def _run_job(self, link: Link, close_inherited: Callable[[], None]) -> NoReturn:
         try:
             # libmilter waits for these three, and stops at once on any of them. Linux gives a
             # signal to the main thread first, so it goes no further if that thread takes it.
@@ -130,7 +131,7 @@ class Child:
             signal.signal(signal.SIGTERM, lambda *_: link.hang_up())
             signal.signal(signal.SIGCHLD, signal.SIG_DFL)
             signal.pthread_sigmask(signal.SIG_SETMASK, [])
-            shed()
+            close_inherited()
             self._job(link)
         except BaseException:
             logger.exception("%s failed", self.name)

@@ -35,7 +35,7 @@ RETRY_SECONDS = 2
 EARLY_REPORT_SECONDS = 0.5  # between looks for a verdict that another host has yet to write
 SYNC_SECONDS = 5
 PRUNE_SECONDS = 3600
-TEND_SECONDS = 6 * 3600
+SELDOM_SECONDS = 6 * 3600
 HEARTBEAT_SECONDS = 30
 REQUEST_SECONDS = 0.5  # for a client to say what it wants
 # After an outage, other hosts get this long to bring their verdicts before reports go unmatched.
@@ -49,6 +49,8 @@ log = logging.getLogger(__name__)
 
 @dataclass
 class _Chore:
+    """A piece of work, when it is next due, and why it failed last time, if it did."""
+
     do: Callable[[], float]
     due: float = 0.0
     failure: str = ""
@@ -64,14 +66,14 @@ class Chores:
         self,
         settings: Settings,
         backlog: Backlog,
-        noted: deque[Note],
+        notes: deque[Note],
         watch_events: Callable[[], None],
     ) -> None:
         self._database = database = Database(settings.state_dir, settings.ledger)
         self._memory, self._memory_settings = Memory(database), settings.memory
         self._watch = Watch(database, self._memory, settings)
         self._fleet = Fleet(database)
-        self._backlog, self._noted, self._watch_events = backlog, noted, watch_events
+        self._backlog, self._notes, self._watch_events = backlog, notes, watch_events
         self._snapshot = Snapshot.read(database.state_dir)
         self._dropped_before = self._snapshot.dropped
         self._published = Snapshot()
@@ -79,17 +81,17 @@ class Chores:
         self._followed: object = None
         self._counted: object = None
         # Notes go before reports, since a report is about mail that came earlier.
-        self._writing = [_Chore(self._write_verdicts), _Chore(self._note)]
+        self._writing = [_Chore(self._write_verdicts), _Chore(self._write_notes)]
         self._first = [
             _Chore(self._prepare),
-            _Chore(self._tend_memory),
+            _Chore(self._prune_memory),
             _Chore(self._save_mark_key),
             *self._writing,
             _Chore(self._take_reports),
         ]
         self._later = [
             _Chore(self._follow_fleet),
-            _Chore(self._watch.tend),
+            _Chore(self._prune_logins),
             _Chore(self._sync_model),
             _Chore(self._prune),
         ]
@@ -114,16 +116,19 @@ class Chores:
             scrape.close()
 
     def finish(self) -> None:
+        """Write what waits and a last snapshot, and close the database."""
         for chore in (*self._writing, self._counting, self._publishing):
             self._attempt(chore)
         self._database.close()
 
     def _do(self, chores: Iterable[_Chore], *, asked: bool) -> None:
+        """Do the chores whose timers have run out and, if `asked`, those that have none."""
         for chore in chores:
             if time.monotonic() >= chore.due or (asked and chore.due == WHEN_ASKED):
                 self._attempt(chore)
 
     def _attempt(self, chore: _Chore) -> None:
+        """Do a chore and set its timer. Each cause of failure is logged once."""
         try:
             pause = chore.do()
         except (BaleenError, OSError) as error:
@@ -153,11 +158,11 @@ class Chores:
             verdicts.write(self._database, batch)
         return WHEN_ASKED
 
-    def _note(self) -> float:
-        if waiting := list(self._noted.copy()):
+    def _write_notes(self) -> float:
+        if waiting := list(self._notes.copy()):
             self._watch.note(waiting)
             for _ in waiting:
-                self._noted.popleft()
+                self._notes.popleft()
         return WHEN_ASKED
 
     def _take_reports(self) -> float:
@@ -179,17 +184,21 @@ class Chores:
 
     def _sync_model(self) -> float:
         self._fleet.sync()
-        return SYNC_SECONDS if self._database.shared else TEND_SECONDS
+        return SYNC_SECONDS if self._database.shared else SELDOM_SECONDS
 
-    def _tend_memory(self) -> float:
+    def _prune_memory(self) -> float:
         self._memory.configure(self._memory_settings)
         self._memory.prune()
-        return TEND_SECONDS
+        return SELDOM_SECONDS
+
+    def _prune_logins(self) -> float:
+        self._watch.prune()
+        return SELDOM_SECONDS
 
     def _save_mark_key(self) -> float:
         with self._database.reading():
             marks.save_key(self._database.state_dir, self._database.key)
-        return TEND_SECONDS
+        return SELDOM_SECONDS
 
     def _prune(self) -> float:
         more = verdicts.prune(self._database)

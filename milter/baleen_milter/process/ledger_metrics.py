@@ -8,12 +8,12 @@ import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
-from typing import Protocol
 
 from prometheus_client.metrics_core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
 from baleen_core.days import DAY_SECONDS
+from baleen_core.model.manifest import Holdout
 from baleen_core.model.rates import Rate
 from baleen_core.outbound import suspects
 from baleen_core.store.ledger import flushing
@@ -28,17 +28,6 @@ _KINDS = (
     *("passed", "flagged", "rejected", "quarantined"),
     *("reported", "rescued", "missed", "reviewed", "unreviewed"),
 )
-
-
-class Holdout(Protocol):
-    @property
-    def ham(self) -> int: ...
-    @property
-    def false_positives(self) -> int: ...
-    @property
-    def spam(self) -> int: ...
-    @property
-    def caught(self) -> int: ...
 
 
 class LedgerCollector(Collector):
@@ -124,7 +113,7 @@ def _model_rates(window: Window, ledger: str) -> Iterator[Metric]:
 def _bounded(
     name: str, meaning: str, labels: Sequence[str], rates: dict[tuple[str, ...], Estimate]
 ) -> Iterator[Metric]:
-    """Give a rate and its two bounds. A rate without data has no series."""
+    """Yield the series of a rate and its two bounds. A rate without data has no series."""
     families = (
         GaugeMetricFamily(name, f"{meaning}.", labels=labels),
         GaugeMetricFamily(f"{name}_lower", f"{meaning}: lower 95% bound.", labels=labels),

@@ -1,4 +1,4 @@
-"""The daemon's one process that talks to the ledger, and that writes to memory.
+"""The child that writes the ledger and memory, so that no worker ever waits for a database.
 
 It works in rounds, and sleeps between them. A round begins when a batch of verdicts has gathered, a
 user sends mail, a report arrives, or a command or a scrape asks for one, and otherwise on a slow
@@ -7,6 +7,7 @@ database, the first keeps the workers' queues from filling.
 """
 
 import contextlib
+import gc
 import logging
 import math
 import socket
@@ -21,6 +22,8 @@ from baleen_core.settings import Settings
 from baleen_core.store.ledger.backlog import Backlog
 from baleen_core.store.ledger.database import LedgerError
 from baleen_core.store.ledger.queue import VerdictQueue
+from baleen_milter.process.children import Link
+from baleen_milter.process.configuration import Configuration
 from baleen_milter.process.ledger_chores import Chores
 from baleen_milter.process.ledger_events import Events
 
@@ -106,3 +109,25 @@ class Service:
             more = self._rounds.get()
             clients = None if more is None else clients + more
         return clients
+
+
+def _settings_used(settings: Settings) -> tuple[object, ...]:
+    return settings.ledger, settings.memory, settings.outbound, settings.suspects_fate
+
+
+def run(queue: VerdictQueue, notes: NoteQueue, link: Link) -> None:
+    """Run the service as a child of the supervisor, and restart it when its settings change."""
+    gc.freeze()  # A batch would set off collections, each going through all of SQLAlchemy.
+    service: Service | None = None
+
+    def is_healthy() -> bool:
+        return service is None or service.is_alive()
+
+    for files in link.configurations(is_healthy):
+        settings = Configuration.from_files(files).status.settings
+        if service and _settings_used(service.settings) != _settings_used(settings):
+            service.close()
+            service = None
+        service = service or Service(queue, notes, settings)
+    if service:
+        service.close()

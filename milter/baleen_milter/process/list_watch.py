@@ -1,6 +1,6 @@
 """Keeping the files of the allow and block lists current.
 
-While a file is missing, emptied or has a bad line, its good lines count, and all its earlier ones.
+While a file is missing, emptied or has a bad line, its earlier entries stay, beside its good lines.
 """
 
 import logging
@@ -18,10 +18,12 @@ from baleen_milter.scan.counters import Counters
 
 logger = logging.getLogger(__name__)
 
-MAX_LOGGED = 10  # faults of one file
+MAX_LOGGED_FAULTS = 10  # of one file
 
 
 class ListWatch:
+    """The last good contents of each list file."""
+
     def __init__(self, counters: Counters) -> None:
         self._counters = counters
         self._contents: dict[Path, Contents] = {}
@@ -34,6 +36,7 @@ class ListWatch:
 
     @property
     def is_unsettled(self) -> bool:
+        """Whether a file has changed, and waits for a second look before it is read."""
         return any(self._read.get(path) != now for path, now in self._seen.items())
 
     def follow(self, settings: Settings) -> None:
@@ -42,7 +45,10 @@ class ListWatch:
         self._contents, self._seen = {path: self._reread(path) for path in paths}, {}
 
     def refresh(self) -> bool:
-        """Read the files that changed, once they are as at the last call: one may be half saved."""
+        """Read the files that have changed, and return whether there were any.
+
+        A file may be half saved, so it is read only once it is the same at two calls in a row.
+        """
         if not self._contents:
             return False
         before, self._seen = self._seen, {path: stamp(path) for path in self._contents}
@@ -74,7 +80,7 @@ class ListWatch:
             new = Contents(faults=(f"{path}: empty; if that is meant, put a comment in it",))
         if not new.faults:
             return new
-        for fault in new.faults[:MAX_LOGGED]:
+        for fault in new.faults[:MAX_LOGGED_FAULTS]:
             logger.error("%s; no entry is dropped until that is mended", printable(fault))
         self._counters.count("errors", "settings")
         return Contents(new.senders | old.senders, new.networks | old.networks, new.faults)

@@ -138,7 +138,7 @@ class _Server(ThreadingHTTPServer):
 
 def run(listener: socket.socket, counts: SharedCounters, link: Link) -> None:
     collector = None
-    for files in link.deliveries():
+    for files in link.configurations():
         configuration = Configuration.from_files(files)
         if collector is None:
             collector = DaemonCollector(counts, configuration)

@@ -1,4 +1,4 @@
-"""The settings as the daemon's options amend them."""
+"""Reading the settings, and applying the daemon's command-line options to them."""
 
 import argparse
 from pathlib import Path

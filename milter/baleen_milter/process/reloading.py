@@ -29,7 +29,10 @@ NEED_RESTART = ("socket", "metrics", "workers", "state_dir")
 
 
 def model_path(settings: Settings, in_use: Path | None = None) -> Path:
-    """The model that the settings ask for. Once in use, the site's own is missed if it goes."""
+    """The model to load: the one in the settings, the site's own, or else the starter.
+
+    If the site's own is `in_use` and disappears, that is an error and no return to the starter.
+    """
     if settings.model:
         return settings.model
     current = ModelStore(settings.state_dir).current_path
@@ -40,7 +43,10 @@ def model_path(settings: Settings, in_use: Path | None = None) -> Path:
 
 
 class Reloader:
-    """`number` rises with each configuration, and `files` are the descriptors of the latest."""
+    """Loads the settings, lists and models, and makes a configuration of them for the children.
+
+    `number` rises with each configuration, and `files` are the descriptors of the latest.
+    """
 
     def __init__(
         self, settings: Settings, read_settings: Callable[[], Settings], counters: Counters
@@ -133,6 +139,7 @@ class Reloader:
             return None
 
     def _keeping_fixed(self, new: Settings) -> Settings:
+        """The new settings, but with the old values of those that need a restart."""
         fixed = {name: getattr(self.settings, name) for name in NEED_RESTART}
         for name, value in fixed.items():
             if getattr(new, name) != value:
@@ -143,6 +150,7 @@ class Reloader:
             raise BaleenError(str(error)) from error
 
     def _publish(self) -> None:
+        """Make the next configuration, and log any new warnings about it."""
         refused = self._model_refused or self._kind_refused
         settings, faulty = self._lists.merged(self.settings), self._lists.faulty
         status = Status(settings, self.model.written, refused, self._settings_refused or faulty)

@@ -14,6 +14,7 @@ from baleen_core.store.directory import prepare, sandbox_advice
 from baleen_core.store.ledger.queue import VerdictQueue
 from baleen_milter.process import allocator, models
 from baleen_milter.process.children import Child, Link
+from baleen_milter.process.list_watch import MAX_LOGGED_FAULTS
 from baleen_milter.process.reloading import Reloader, model_path
 from baleen_milter.process.supervisor import Supervisor
 from baleen_milter.process.worker import Shared, Worker
@@ -26,8 +27,6 @@ logger = logging.getLogger(__name__)
 
 SUPERVISOR_SLOT, FIRST_WORKER_SLOT = range(2)
 
-MAX_FAULTS = 10  # named for each list file
-
 Listeners = dict[str, socket.socket]  # By the name of the setting.
 
 
@@ -38,7 +37,7 @@ def check(settings: Settings) -> str:
         models.load(settings.kind_model, names_kinds=True)
     for path in settings.list_files:
         # The daemon runs despite these, so they must not hold up a start or a reload.
-        for fault in list_files.read(path).faults[:MAX_FAULTS]:
+        for fault in list_files.read(path).faults[:MAX_LOGGED_FAULTS]:
             logger.warning("%s", fault)
     for warning in warnings_for(settings, model.manifest):
         logger.warning("%s", warning)
@@ -46,6 +45,7 @@ def check(settings: Settings) -> str:
 
 
 def serve(settings: Settings, read_settings: Callable[[], Settings]) -> None:
+    """Run the daemon until it is told to stop."""
     allocator.use_one_small_heap()
     counts = SharedCounters(FIRST_WORKER_SLOT + settings.workers)
     counters = counts.of_process(SUPERVISOR_SLOT)
@@ -112,9 +112,9 @@ def _child(name: str, job: Callable[[Link], None], listeners: Listeners, keep: s
 
 
 def _write_ledger(shared: Shared, link: Link) -> None:
-    from baleen_milter.process import ledger_writer
+    from baleen_milter.process import ledger_service
 
-    ledger_writer.run(shared.ledger, shared.notes, link)
+    ledger_service.run(shared.ledger, shared.notes, link)
 
 
 def _serve_metrics(listener: socket.socket, counts: SharedCounters, link: Link) -> None:

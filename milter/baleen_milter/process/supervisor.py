@@ -19,7 +19,7 @@ from baleen_milter.scan.counters import Counters
 
 logger = logging.getLogger(__name__)
 
-# Each waking costs a quiet site a tenth of a scan, so it is seldom unless something is under way.
+# Between looks at the files. Waking costs a quiet site CPU, so it is seldom unless there is work.
 TICK_SECONDS, QUIET_TICK_SECONDS = 0.5, 2.0
 RESTART_SECONDS = 1.0  # The least time between two starts of one child.
 PING_SECONDS = 15.0
@@ -31,7 +31,7 @@ STOP_SIGNALS = frozenset({signal.SIGTERM, signal.SIGINT})
 
 
 class Supervisor:
-    """`workers` serve mail, and `services` are the other children."""
+    """Starts, pings and replaces the children. `workers` serve mail; `services` are the rest."""
 
     def __init__(
         self,
@@ -99,24 +99,25 @@ class Supervisor:
             if ready or has_news or not is_quiet or now >= ping_due:
                 break
         for channel in channels.keys() & ready:
-            channels[channel].hear()
+            channels[channel].read_answer()
         return self._signals.recv(4096) if self._signals in ready else b""
 
     def _keep_alive(self, child: Child) -> None:
         pid = child.pid
         if (code := child.reap()) is not None:
             how = f"was killed by signal {-code}" if code < 0 else f"exited with status {code}"
-            self._trouble(f"{child.name} (pid {pid}) {how}; replacing it")
+            self._log_failure(f"{child.name} (pid {pid}) {how}; replacing it")
         if child.pid is None and time.monotonic() - child.started >= RESTART_SECONDS:
             try:
-                child.start(self._shed)
+                child.start(self._close_inherited)
             except OSError as error:
                 child.hang_up()
-                self._trouble(f"cannot start {child.name}: {error.strerror}")
+                self._log_failure(f"cannot start {child.name}: {error.strerror}")
             else:
                 logger.info("%s is pid %d", child.name, child.pid)
 
     def _keep_current(self, child: Child) -> None:
+        """Send a child the latest configuration or a ping, or kill it if it doesn't answer."""
         if child.channel is None:
             return
         waited = time.monotonic() - child.asked
@@ -142,6 +143,7 @@ class Supervisor:
         return all(child.configuration == self._reloader.number for child in children)
 
     def _announce(self) -> None:
+        """Tell systemd and the log, once every child has a new configuration."""
         if self._announced == self._reloader.number or not self._all_current(self._children):
             return
         model, settings = self._reloader.model, self._reloader.settings
@@ -152,12 +154,12 @@ class Supervisor:
         )
         self._announced = self._reloader.number
 
-    def _trouble(self, text: str) -> None:
+    def _log_failure(self, text: str) -> None:
         logger.error("%s", text)
         self._counters.count("errors", "process")
 
-    def _shed(self) -> None:
-        """In a new child, let go of what would keep a link open or an old model in memory."""
+    def _close_inherited(self) -> None:
+        """In a new child, close what would keep a link open or an old model in memory."""
         for child in self._children:
             child.hang_up()
         self._signals.close()

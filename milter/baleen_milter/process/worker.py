@@ -37,7 +37,7 @@ class Shared:
 
 
 class Worker:
-    """The job of one child. Nothing in it is used before the fork."""
+    """Serves mail in one child. The supervisor makes it, and the child calls `run`."""
 
     _scanner: Scanner
 
@@ -53,7 +53,7 @@ class Worker:
             lambda: Session(self._counters, lambda: self._scanner), link.hang_up
         )
         threads.prepare()
-        for files in link.deliveries(tend=self._tend):
+        for files in link.configurations(tend=self._tend):
             self._take(Configuration.from_files(files))
             if not engine.started:
                 engine.start(self._listener, shared.descriptor)

@@ -1,5 +1,5 @@
 """The record of verdicts and of what people said about them, in SQLite or PostgreSQL.
 
-Workers use `queue`, and the metrics use `snapshot`; neither imports the database library. The
-daemon's ledger service and the commands, through their `Site`, do the reading and writing.
+A verdict goes from a worker through `queue` and `backlog` to `verdicts`. The metrics read only
+`snapshot`. So only the ledger's process and the commands load the database library.
 """

@@ -3,12 +3,11 @@
 The ledger's key is out of reach while its database is, so the host's own key encrypts them.
 """
 
-import contextlib
 from collections.abc import Iterable, Sequence
 
 import msgspec
 
-from baleen_core.store.ledger.digest import seal
+from baleen_core.store.ledger.digest import decrypt, encrypt
 from baleen_core.store.ledger.queue import Grounds, is_id
 from baleen_core.store.ledger.summary import Summary
 from baleen_core.store.ledger.verdict import Verdict
@@ -47,7 +46,6 @@ class _Line(msgspec.Struct, array_like=True, frozen=True, gc=False):
 
 _COMMON = "id queue_id time score spam action model audit_probability grounds checks".split()
 _encoder, _decoder = msgspec.json.Encoder(), msgspec.json.Decoder(_Line)
-_private_decoder = msgspec.msgpack.Decoder(_Private)
 
 
 def encode(batch: Iterable[Verdict], own_key: bytes) -> bytes:
@@ -63,14 +61,13 @@ def decode(data: bytes, own_key: bytes) -> list[Verdict]:
 
 def _line(verdict: Verdict, own_key: bytes) -> _Line:
     private = _Private(verdict.digest, verdict.facts, verdict.names, verdict.summary)
-    sealed = seal(msgspec.msgpack.encode(private), own_key + b"backlog", verdict.id)
+    sealed = encrypt(private, own_key + b"backlog", verdict.id)
     return _Line(**{name: getattr(verdict, name) for name in _COMMON}, digest=b"", private=sealed)
 
 
 def _verdict(line: _Line, own_key: bytes) -> Verdict:
-    private = _Private(line.digest, line.facts)
+    private = decrypt(line.private, own_key + b"backlog", line.id, _Private)
     # After the host's key was lost, the verdict still counts, but nothing matches it.
-    with contextlib.suppress(msgspec.DecodeError, UnicodeError):
-        private = _private_decoder.decode(seal(line.private, own_key + b"backlog", line.id))
+    private = private or _Private(line.digest, line.facts)
     common = {name: getattr(line, name) for name in _COMMON}
     return Verdict(**common, **msgspec.structs.asdict(private))

@@ -23,7 +23,7 @@ _ADD = sql.text(
 
 
 def chief_code(written: str | None) -> str:
-    """Of a flagged verdict's reasons, the one that decided, or else the weightiest towards spam."""
+    """The code of the reason that flagged a message, or else of the one that added most points."""
     for reason in (written or "").split(","):
         if code := next((one.code for one in reasons.read(reason) if one.points >= 0), ""):
             return code

@@ -13,7 +13,7 @@ import socket
 import time
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Self
+from typing import Self, TypeVar
 
 import sqlalchemy as sql
 from sqlalchemy.dialects import postgresql, sqlite
@@ -29,6 +29,7 @@ FILE_NAME = "ledger.sqlite"
 KEY_BYTES = 32
 LEAST_FREE_BYTES = 1024**2
 WAIT_SECONDS = 5
+VALUES_AT_ONCE = 500
 FLUSH_SECONDS = 1  # A command that goes on for long asks the daemon again, but no more often.
 _SCHEMA_LOCK = 0xBA1EE2  # any number that other users of the PostgreSQL database don't lock
 # Compiling a search takes PostgreSQL longer than it saves.
@@ -41,6 +42,9 @@ _POSTGRESQL_DEFAULTS = {
     "keepalives_interval": "5",
     "tcp_user_timeout": "30000",
 }
+
+
+Value = TypeVar("Value")
 
 
 class LedgerError(BaleenError):
@@ -189,6 +193,7 @@ class Database:
             self._inode = inode
 
     def _open(self, connection: sql.Connection) -> None:
+        """Set up the first connection, bring the tables up to date, and read the keys."""
         self.own_key = own_key = read_own_key(self.state_dir)
         if self.shared:
             encoding = connection.exec_driver_sql("SHOW server_encoding").scalar()
@@ -237,6 +242,11 @@ class Database:
             cause = cause.replace(password, "***") if password else cause
         where = "in PostgreSQL" if self.shared else str(self._path)
         return f"cannot use the ledger {where}: {cause}{sandbox_advice(error, self.state_dir)}"
+
+
+def in_batches(values: Sequence[Value]) -> Iterator[Sequence[Value]]:
+    """Split values into batches that each fit in one IN clause."""
+    return (values[at : at + VALUES_AT_ONCE] for at in range(0, len(values), VALUES_AT_ONCE))
 
 
 def _sqlite(path: Path) -> sql.Engine:

@@ -17,7 +17,7 @@ log = logging.getLogger(__name__)
 
 
 def enforce(database: Database, connection: sql.Connection, reporter: str) -> None:
-    """Let go of the reporter's mail that lies beyond the quota."""
+    """Delete the reporter's oldest mail, as far as it is over the quota."""
     newest_first = (reports.c.time.desc(), reports.c.claimed_id, reports.c.digest)
     used = sql.func.sum(reports.c.size).over(partition_by=reports.c.spam, order_by=newest_first)
     held = sql.select(reports, used.label("used"))

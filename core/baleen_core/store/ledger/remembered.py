@@ -1,10 +1,9 @@
-"""The record of what memory made of each report, by which it can be listed and forgotten.
+"""A record of each report that memory acted on, so that it can be listed and forgotten.
 
 Memory holds only digests, and a report's text expires long before its effect. A record names the
-sender and the users, so it is sealed with the ledger's key.
+sender and the users, so it is encrypted with the ledger's key.
 """
 
-import os
 from collections.abc import Iterable, Iterator
 from typing import Generic, NamedTuple, TypeVar
 
@@ -14,11 +13,15 @@ import sqlalchemy as sql
 from baleen_core.message.header import split
 from baleen_core.store.ledger import expiry, schema
 from baleen_core.store.ledger.database import Database
-from baleen_core.store.ledger.digest import keyed, seal, text_digest
+from baleen_core.store.ledger.digest import (
+    decrypt_with_nonce,
+    encrypt_with_nonce,
+    keyed,
+    text_digest,
+)
 from baleen_core.store.ledger.reports import Label, fingerprint
 from baleen_core.store.ledger.schema import about, mail, remembered, reports
 
-NONCE_BYTES = 12
 MAX_OF_A_REPORTER = 20_000  # Any local account may report, so none may fill the disk.
 
 Content = TypeVar("Content")
@@ -41,8 +44,7 @@ def keep(
     """Record a reporter's last report of a message."""
     fields, body = split(label.raw)
     key = keyed(database.key, fingerprint(fields, text_digest(body)) + label.reporter.encode())
-    nonce = os.urandom(NONCE_BYTES)
-    sealed = nonce + seal(msgspec.msgpack.encode(content), database.key, nonce.hex())
+    sealed = encrypt_with_nonce(content, database.key)
     row = {"reporter": label.reporter, "time": label.time, "sealed": sealed}
     insert = database.insert(remembered).values(key=key, **row)
     if overwrite:
@@ -54,16 +56,12 @@ def keep(
 def read(
     database: Database, connection: sql.Connection, kind: type[Content]
 ) -> list[Record[Content]]:
-    """Every record, newest first. One that was sealed with a key since lost is left out."""
-    found, decoder = [], msgspec.msgpack.Decoder(kind)
-    for row in connection.execute(remembered.select().order_by(remembered.c.time.desc())):
-        nonce, sealed = row.sealed[:NONCE_BYTES], row.sealed[NONCE_BYTES:]
-        try:
-            content = decoder.decode(seal(sealed, database.key, nonce.hex()))
-        except (msgspec.DecodeError, UnicodeDecodeError):
-            continue
-        found.append(Record(row.key, row.time, content))
-    return found
+    """Every record, newest first. One that was encrypted with a key since lost is left out."""
+    return [
+        Record(row.key, row.time, content)
+        for row in connection.execute(remembered.select().order_by(remembered.c.time.desc()))
+        if (content := decrypt_with_nonce(row.sealed, database.key, kind)) is not None
+    ]
 
 
 def drop(connection: sql.Connection, records: Iterable[Record[Content]]) -> None:
@@ -72,7 +70,7 @@ def drop(connection: sql.Connection, records: Iterable[Record[Content]]) -> None
 
 
 def unrecorded(connection: sql.Connection) -> Iterator[Label]:
-    """The reports that an upgraded ledger held, newest first. They are given only once."""
+    """Yield the reports from before the upgrade that added this table. Later calls yield none."""
     if not connection.execute(about.delete().where(about.c.name == schema.UNRECORDED)).rowcount:
         return
     held = sql.select(reports).where(~reports.c.audited).order_by(reports.c.time.desc())
@@ -82,6 +80,7 @@ def unrecorded(connection: sql.Connection) -> Iterator[Label]:
 
 
 def prune(database: Database, days: int) -> None:
+    """Delete the records that memory has outlived, and those past a reporter's limit."""
     moment = remembered.c.time
     place = sql.func.row_number().over(partition_by=remembered.c.reporter, order_by=moment.desc())
     ranked = sql.select(remembered.c.key, place.label("place")).subquery()

@@ -57,19 +57,21 @@ class Label:
     audited: bool = False
     uploaded: bool = False
     withdrawn: bool = False  # It takes back a report that turned out to be part of a migration.
-    bulk: bool = False  # It only teaches, and memory leaves it out.
-    rewritten: bool = False  # as `Slip` has it
+    bulk: bool = False  # It is only for training, and memory leaves it out.
+    rewritten: bool = False  # as `Details` has it
 
 
 class Intake(NamedTuple):
+    """How many reports were taken from the spool, and how many still wait."""
+
     taken: int
     left: int
 
 
 class _Outcome(NamedTuple):
-    about: tuple[str, str, bytes]
-    verdict: str
-    changed: bool
+    about: tuple[str, str, bytes]  # the key of its row
+    verdict: str  # "spam", "ham" or "unmatched"
+    changed: bool  # It is the reporter's first label for the message, or a different one.
     text: bytes  # as much of the message as was kept
 
 
@@ -81,7 +83,7 @@ def take_in(
 ) -> Intake:
     """Move a batch of reports into the ledger, and `act` on them in the same transaction.
 
-    If `patient`, leave all whose verdict is unknown.
+    If `patient`, as after an outage, every report whose verdict is unknown stays in the spool.
     """
     spool = Spool(database.state_dir)
     if not spool.waiting():
@@ -100,6 +102,7 @@ def take_in(
 def _take_batch(
     database: Database, connection: sql.Connection, waiting: Sequence[Path], patient: bool
 ) -> tuple[list[Path], list[Label]]:
+    """Store some reports. Return the files that are done with, and the labels for memory."""
     done: list[Path] = []
     labels: list[Label] = []
     changes = {}
@@ -116,7 +119,7 @@ def _take_batch(
         if _is_early(connection, label, patient):
             continue
         done.append(path)
-        if not label.spam and not is_for_wanted_mail(report.slip.moved_to):
+        if not label.spam and not is_for_wanted_mail(report.details.moved_to):
             continue
         if marks.is_digest(label.raw, marks.key_from(database.key)):
             continue
@@ -141,21 +144,24 @@ def _label(database: Database, report: Report) -> Label:
     except KeyError:
         account = f"uid {report.uid}"
     trusted = {0, database.state_dir.stat().st_uid, *database.settings.mail_users}
-    reporter = printable(report.slip.reporter.lower()) or account
-    if reporter != account and trusted.isdisjoint({account, report.uid}):
+    is_trusted, details = not trusted.isdisjoint({account, report.uid}), report.details
+    reporter = printable(details.reporter.lower()) or account
+    if reporter != account and not is_trusted:
         log.warning("%s is not in ledger.mail_users, so its report counts as its own", account)
         reporter = account
-    slip = report.slip
-    reporter = database.storable(reporter)
-    label = Label(
-        report.raw, slip.spam, reporter, slip.time, uploaded=slip.uploaded, bulk=slip.bulk
-    )
-    return replace(
-        label, rewritten=slip.rewritten and not trusted.isdisjoint({account, report.uid})
+    return Label(
+        report.raw,
+        details.spam,
+        database.storable(reporter),
+        details.time,
+        uploaded=details.uploaded,
+        bulk=details.bulk,
+        rewritten=details.rewritten and is_trusted,
     )
 
 
 def _is_early(connection: sql.Connection, label: Label, patient: bool) -> bool:
+    """Whether a report should wait, because its verdict may still be on its way."""
     verdict_id = claimed_id(split(label.raw)[0])
     if not verdict_id or not (patient or abs(time.time() - id_time(verdict_id)) < SETTLE_SECONDS):
         return False
@@ -165,6 +171,7 @@ def _is_early(connection: sql.Connection, label: Label, patient: bool) -> bool:
 def _upload_kind(
     database: Database, connection: sql.Connection, label: Label
 ) -> Literal["move", "migration", ""]:
+    """Count an upload, and tell what it is. It is "" if it corrects nothing."""
     fields, body = split(label.raw)
     verdict = _verdict(connection, claimed_id(fields), keyed(database.key, text_digest(body)))
     if verdict is None:

@@ -73,7 +73,7 @@ verdicts = Table(
     Column("audit_probability", Double, nullable=False),
     Column("audit_rank", Double),  # of flagged mail that was delivered; the lowest is audited first
     # The rest is NULL before version 2, and as in `verdict.Verdict` and `queue.Grounds`.
-    Column("facts", LargeBinary),  # sealed, as `digest` describes
+    Column("facts", LargeBinary),  # encrypted, as `digest` describes
     Column("checks", Text),
     Column("required", Double),
     Column("reasons", Text),
@@ -92,7 +92,7 @@ Index(
     postgresql_where=verdicts.c.audit_rank < INDEXED_AUDIT_RANK,
 )
 
-# What each verdict can be found by, as `names` describes. The hour leads, so that writing and
+# What each verdict can be found by, as `search_keys` describes. The hour leads, so that writing and
 # expiry each touch only one end of the table, however large it is.
 names = Table(
     "names",
@@ -169,7 +169,7 @@ reports = Table(
     Column("uploaded", Boolean, nullable=False, server_default=false()),
 )
 
-# What memory made of each report, as `remembered` describes. It lasts as long as memory's entries.
+# The reports that memory acted on, as `remembered` describes. They last as long as its entries.
 remembered = Table(
     "remembered",
     metadata,

@@ -4,18 +4,16 @@ import contextlib
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import islice
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import sqlalchemy as sql
 
 from baleen_core.model import reasons
 from baleen_core.store.ledger import history, schema, search_keys
-from baleen_core.store.ledger.database import Database
+from baleen_core.store.ledger.database import Database, in_batches
 from baleen_core.store.ledger.queue import POLICY, WITH_MEMORY, first_id, id_time
 from baleen_core.store.ledger.schema import released, reports, tallies, verdicts
 from baleen_core.store.ledger.summary import Summary, decrypt
-
-ASKED_AT_ONCE = 500
 
 
 class LaterReport(NamedTuple):
@@ -55,6 +53,7 @@ class Wanted(NamedTuple):
 
 
 def find(database: Database, wanted: Wanted, since: float, most: int) -> list[Given]:
+    """The newest verdicts since that time that match, up to `most`."""
     with database.reading() as connection:
         ids: set[str] = set()
         for column, value in ((verdicts.c.id, wanted.id), (verdicts.c.queue_id, wanted.queue_id)):
@@ -69,7 +68,7 @@ def find(database: Database, wanted: Wanted, since: float, most: int) -> list[Gi
             ids.update(_by_name(database, connection, wanted.name, since, most))
         found = [
             given
-            for some in _lots(sorted(ids))
+            for some in in_batches(sorted(ids))
             for given in _given(connection, database.key, some)
             if given.time >= since
         ]
@@ -85,7 +84,7 @@ def _by_name(
     named = sql.select(table.c.id).where(table.c.name == search_keys.number(database.key, name))
     newest = named.order_by(table.c.hour.desc(), table.c.id.desc())
     ids: list[str] = []
-    for hours in _lots(connection.scalars(in_use).all()):
+    for hours in in_batches(connection.scalars(in_use).all()):
         ids += connection.scalars(newest.where(table.c.hour.in_(hours)).limit(most - len(ids)))
         if len(ids) == most:  # Ids are in order only to the second, so take all of the last one.
             second = id_time(ids[-1])
@@ -93,10 +92,6 @@ def _by_name(
             rest = named.where(near, table.c.id >= first_id(second), table.c.id < ids[-1])
             return [*ids, *connection.scalars(rest)]
     return ids
-
-
-def _lots(values: Sequence[Any]) -> Iterator[Sequence[Any]]:
-    return (values[at : at + ASKED_AT_ONCE] for at in range(0, len(values), ASKED_AT_ONCE))
 
 
 def _given(connection: sql.Connection, key: bytes, ids: Sequence[str]) -> Iterator[Given]:

@@ -1,6 +1,6 @@
 """The names by which a verdict can be found: its client, its Message-ID, and the message itself.
 
-A name becomes a digest, which waits sealed in the backlog, and then a keyed number in the ledger.
+A name becomes a digest, and in the ledger a keyed number.
 Release 0.2.0 stored the `names_of` each address so too. Those are now in `search_bits`.
 """
 

@@ -10,12 +10,12 @@ import msgspec
 
 from baleen_core.message import Message, header
 from baleen_core.message.verdict_fields import value_of
-from baleen_core.store.ledger.digest import seal, text_digest
+from baleen_core.store.ledger import digest
 
 MAX_SUBJECT = 300
 MAX_ADDRESS = 254  # RFC 5321, 4.5.3.1.3
 COMPARED_BANDS = 6
-_EMPTY_BODY = text_digest(b"")
+_EMPTY_BODY = digest.text_digest(b"")
 
 
 class Description(msgspec.Struct, array_like=True, frozen=True, gc=False):
@@ -49,9 +49,6 @@ class Summary(msgspec.Struct, array_like=True, frozen=True, gc=False):
         return [*self.senders, *self.recipients]
 
 
-_decoder = msgspec.msgpack.Decoder(Summary)
-
-
 def describe(message: Message, bands: Sequence[bytes]) -> Description:
     subject = header.decode(value_of("subject", message.fields) or b"")[:MAX_SUBJECT]
     message_id = message.headers.get(b"message-id", b"")[:MAX_ADDRESS].partition(b">")[0]
@@ -81,12 +78,9 @@ def are_copies(one: Sequence[int], other: Sequence[int]) -> bool:
 
 
 def encrypt(summary: Summary, key: bytes, verdict_id: str) -> bytes:
-    return seal(msgspec.msgpack.encode(summary), key + b"summary", verdict_id)
+    return digest.encrypt(summary, key + b"summary", verdict_id)
 
 
 def decrypt(sealed: bytes | None, key: bytes, verdict_id: str) -> Summary | None:
     """A verdict's summary, or None if it has none or its key has been lost."""
-    try:
-        return _decoder.decode(seal(sealed or b"", key + b"summary", verdict_id))
-    except (msgspec.DecodeError, UnicodeDecodeError):
-        return None
+    return digest.decrypt(sealed or b"", key + b"summary", verdict_id, Summary)

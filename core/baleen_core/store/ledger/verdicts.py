@@ -100,6 +100,7 @@ def _row(verdict: Verdict, key: bytes) -> tuple[object, ...]:
 
 
 def _tally(connection: sql.Connection, batch: Sequence[Verdict]) -> None:
+    """Add a batch to the hourly counts."""
     groups = Counter(
         (schema.hour_of(v.time), v.model, v.spam, v.action, v.spam and v.audit_probability < 1)
         for v in batch

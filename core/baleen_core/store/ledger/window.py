@@ -1,4 +1,7 @@
-"""Counting the window, or other hours. Mail counts by the hour of its scan, not of its report."""
+"""Counting verdicts, reports and audits over the last `ledger.window_days`, or over other hours.
+
+Mail counts by the hour of its scan, not of its report.
+"""
 
 import math
 import time
@@ -62,6 +65,7 @@ def _within(table: sql.Table, hours: range) -> sql.ColumnElement[bool]:
 
 
 def _parts(window: Window, decider: str) -> list[Counts]:
+    """The counts that a verdict adds to: the total, its model's, and memory's if that decided."""
     own = window.models.setdefault(decider.removesuffix(WITH_MEMORY), Counts())
     return [window.total, own, *[window.changed] * decider.endswith(WITH_MEMORY)]
 

@@ -17,8 +17,8 @@ from baleen_core.memory.entries import (
     Store,
     of_sender,
     sender_key,
-    stamp,
-    stamped,
+    store_time,
+    stored_time,
 )
 from baleen_core.memory.traits import Person, Traits
 
@@ -50,11 +50,11 @@ def note_written(
     for to in recipients:
         writers = [user]
         if store[*to, _BY_READER + user].bad:
-            stamp(store, (*to, history.WRITTEN_BY + _ANY_READER), moment)
+            store_time(store, (*to, history.WRITTEN_BY + _ANY_READER), moment)
             writers.append(_ANY_READER)
         if may_unsubscribe:
             for writer in writers:
-                stamp(store, (*to, _UNSUBSCRIBED_BY + writer), moment)
+                store_time(store, (*to, _UNSUBSCRIBED_BY + writer), moment)
 
 
 def last_reported(store: Store, traits: Traits, user: bytes) -> float:
@@ -62,7 +62,9 @@ def last_reported(store: Store, traits: Traits, user: bytes) -> float:
     label = of_sender(store, traits, b"for " + user)
     if not label.bad:
         return 0
-    return max(stamped(store, sender_key(traits, b"reported by " + user)), label.day * DAY_SECONDS)
+    return max(
+        stored_time(store, sender_key(traits, b"reported by " + user)), label.day * DAY_SECONDS
+    )
 
 
 def has_written_since(store: Store, traits: Traits, user: bytes, reporter: bytes, day: int) -> bool:
@@ -71,7 +73,9 @@ def has_written_since(store: Store, traits: Traits, user: bytes, reporter: bytes
     writers = (user, _ANY_READER) if store[*sender, _FOR_ALIAS + user].bad else (user,)
     wrote = max(history.last_written(store, sender, writer) for writer in writers)
     if traits.mail_merge:  # A person's mass mailing, whose address takes ordinary mail too.
-        if wrote <= max(stamped(store, (*sender, _UNSUBSCRIBED_BY + writer)) for writer in writers):
+        if wrote <= max(
+            stored_time(store, (*sender, _UNSUBSCRIBED_BY + writer)) for writer in writers
+        ):
             return False
         traits = replace(traits, list_address=False)
     is_later = wrote > last_reported(store, traits, reporter)

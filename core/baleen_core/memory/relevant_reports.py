@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from baleen_core.days import DAY_SECONDS
 from baleen_core.lazy import lazy
-from baleen_core.memory import history, letters, reports
+from baleen_core.memory import correspondence, history, reports
 from baleen_core.memory.entries import (
     EVERYONE,
     NOTHING,
@@ -31,8 +31,8 @@ REPORT_POINTS = (0.0, 2.0, MOST_REPORT_POINTS)
 SERVICE_DAYS, OWN_NAME_DAYS = 30, 1
 
 
-class Case:
-    """The reports that bear on one message."""
+class RelevantReports:
+    """Looks up the reports of one message's sender, text and list, as far as they are asked for."""
 
     def __init__(self, store: Store, traits: Traits, day: int) -> None:
         self.store, self.traits, self.day = store, traits, day
@@ -46,7 +46,7 @@ class Case:
         """Whether anyone has reported its sender, its text or its list. Mostly nobody has."""
         if self._sender_votes.day or len(self._text_votes) >= NEAR_COPY:
             return True
-        return self.traits.mailing_list is not None and any(map(self._floods, users))
+        return self.traits.mailing_list is not None and any(map(self._reported_list, users))
 
     def label(self, user: bytes) -> Entry:
         """The user's latest report or rescue of the sender."""
@@ -66,17 +66,21 @@ class Case:
 
     def reported_since(self, user: bytes, day: int) -> bool:
         """Whether the user reported the sender after that day began, and hasn't written since."""
-        if letters.last_reported(self.store, self.traits, user) <= day * DAY_SECONDS:
+        if correspondence.last_reported(self.store, self.traits, user) <= day * DAY_SECONDS:
             return False
         return not self._has_written_since(user, user)
 
     def objects(self, user: bytes) -> bool:
+        """Whether this user's own reports are enough to junk the message."""
         if self._has_written_since(user, user):
             return False
-        return self._stops(self.label(user), user) or self._knows_copy(user, self._firm_copy)
+        return self._stops(self.label(user), user) or self._reported_copy(user, self._junking_bands)
 
     def administrator_objects(self, users: Sequence[bytes]) -> bool:
-        """The administrator, or the site's only user. A recipient's later letter undoes it."""
+        """Whether reports by the administrator, or the site's only user, junk the message.
+
+        They don't once a recipient has written to the sender.
+        """
         if any(self._has_written_since(user, EVERYONE) for user in users):
             return False
         # Mail that went unchecked may have been forged, so it never convicts the proven sender.
@@ -85,11 +89,13 @@ class Case:
             label = Entry(0, reports.UNWEIGHED)
         if self.traits.original or self.traits.service:
             # It may share a stock template, so the report must have been of its own mail.
-            copy = firm_copy = self._from_sender(for_everyone=True)
+            bands = junking_bands = self._from_sender(for_everyone=True)
         else:
-            copy, firm_copy = self._copy, self._firm_copy
-        copied = sum(map(_is_administrators, copy.values())) >= NEAR_COPY
-        return copied or self._stops(label, EVERYONE) or self._knows_copy(EVERYONE, firm_copy)
+            bands, junking_bands = self._bands, self._junking_bands
+        copied = sum(map(_is_administrators, bands.values())) >= NEAR_COPY
+        return (
+            copied or self._stops(label, EVERYONE) or self._reported_copy(EVERYONE, junking_bands)
+        )
 
     def evidence(self, users: Sequence[bytes]) -> float:
         """The points of the reports of its text or of its sender, whichever are more."""
@@ -97,19 +103,20 @@ class Case:
         kept = history.days_kept(self.store, traits) if self._is_familiar else 0
         of_address = self._points(self._own_votes, kept + SERVICE_DAYS * self._is_vouched_for)
         # What a service's other customers wrote says nothing for this text.
-        if traits.service and not traits.newsletter and len(self._own_copy) >= NEAR_COPY:
+        if traits.service and not traits.newsletter and len(self._own_bands) >= NEAR_COPY:
             kept = 0
         elif traits.original:
             kept += OWN_NAME_DAYS
-        of_bands = sorted((self._points(e, kept) for e in self._copy.values()), reverse=True)
+        of_bands = sorted((self._points(e, kept) for e in self._bands.values()), reverse=True)
         if users and all(
-            self._knows_copy(user, self._copy) and not self._has_written_since(user, user)
+            self._reported_copy(user, self._bands) and not self._has_written_since(user, user)
             for user in users
         ):
             of_bands = [self._points(Entry(0, NEAR_COPY, self.day), kept)] * NEAR_COPY
         return max([of_address, *of_bands[NEAR_COPY - 1 :]])
 
     def _points(self, votes: Entry, kept_days: int) -> float:
+        """The points for these votes, which fade with age and with days of mail that was kept."""
         spam, wanted = (count % ADMINISTRATOR + count // ADMINISTRATOR for count in votes[1::-1])
         if (people := spam - wanted) <= 0:
             return 0.0
@@ -124,13 +131,13 @@ class Case:
             return True
         strikes = self.store[strikes_key(traits, user)].bad if label.bad else 0
         if self._may_be_receipt and not self.store[reports.usual_text_key(traits, user)].bad:
-            return strikes >= INSISTING or self._floods(user)
+            return strikes >= INSISTING or self._reported_list(user)
         # The days on which its mail passed may have come after an old report, so they don't count.
         if label.bad == reports.UNWEIGHED and (traits.newsletter or not self._is_vouched_for):
             return True
-        return strikes >= strikes_needed(traits) or self._floods(user)
+        return strikes >= strikes_needed(traits) or self._reported_list(user)
 
-    def _floods(self, user: bytes) -> bool:
+    def _reported_list(self, user: bytes) -> bool:
         """Whether it comes through a list that the user reported, and hasn't posted to since."""
         if (mailing_list := self.traits.mailing_list) is None:
             return False
@@ -140,11 +147,12 @@ class Case:
         posted = history.last_written(self.store, mailing_list, user)
         return not (posted or self._is_familiar)
 
-    def _knows_copy(self, user: bytes, bands: dict[bytes, Entry]) -> bool:
+    def _reported_copy(self, user: bytes, bands: dict[bytes, Entry]) -> bool:
+        """Whether this user reported a text with enough of these bands to be a near copy."""
         return sum(self.store[b"", band, b"for " + user].bad for band in bands) >= NEAR_COPY
 
     def _has_written_since(self, user: bytes, reporter: bytes) -> bool:
-        return letters.has_written_since(self.store, self.traits, user, reporter, self.day)
+        return correspondence.has_written_since(self.store, self.traits, user, reporter, self.day)
 
     @lazy
     def _may_be_receipt(self) -> bool:
@@ -168,6 +176,7 @@ class Case:
 
     @lazy
     def _own_votes(self) -> Entry:
+        """The site's count of reports and rescues of this sender."""
         if self.traits.origin == PROVEN:  # Mail that went unchecked may have been forged.
             votes = self.store[sender_key(self.traits, b"reports")]
             age = self.store[sender_key(self.traits, REPORTS_AGE)]
@@ -176,11 +185,11 @@ class Case:
         return as_of_last_report(votes, age)
 
     @lazy
-    def _own_copy(self) -> dict[bytes, Entry]:
+    def _own_bands(self) -> dict[bytes, Entry]:
         return self._from_sender(for_everyone=False)
 
     def _from_sender(self, *, for_everyone: bool) -> dict[bytes, Entry]:
-        """The bands that were reported in mail from this very sender, if need be for everyone."""
+        """The bands that were reported in this sender's own mail. `for_everyone` omits users'."""
 
         def counts(key: Key) -> bool:
             source = self.store[key]
@@ -202,12 +211,13 @@ class Case:
 
     @lazy
     def _unforgotten(self) -> dict[bytes, Entry]:
+        """The bands that were reported since the sender was last forgotten."""
         return {
             b: votes for b, votes in self._text_votes.items() if votes.day > self._day_forgotten
         }
 
     @lazy
-    def _copy(self) -> dict[bytes, Entry]:
+    def _bands(self) -> dict[bytes, Entry]:
         """The reported bands, less those that spam may have copied from this sender.
 
         Being familiar shows that. So does writing under its own name, unless the reported mail did
@@ -216,17 +226,20 @@ class Case:
         traits = self.traits
         domain = history.keys_of(traits)[1] if traits.origin == PROVEN else None
         if self._is_familiar or (domain and self.store[domain].good >= history.STANDING_DAYS):
-            return self._own_copy
+            return self._own_bands
         if not traits.original:
-            return self._own_copy | self._unforgotten
+            return self._own_bands | self._unforgotten
         alike = {b: v for b, v in self._unforgotten.items() if self.store[b"", b, b"its own"].bad}
-        return self._own_copy | alike
+        return self._own_bands | alike
 
     @lazy
-    def _firm_copy(self) -> dict[bytes, Entry]:
-        """Companies share stock templates, so another's reported text is only evidence."""
+    def _junking_bands(self) -> dict[bytes, Entry]:
+        """The reported bands that can junk the message, and not only add points.
+
+        Companies share stock templates, so for a company these are only those of its own mail.
+        """
         named = self.traits.company and (self.traits.origin == PROVEN or self.traits.original)
-        return self._own_copy if named else self._copy
+        return self._own_bands if named else self._bands
 
 
 def _is_administrators(votes: Entry) -> bool:
