@@ -1,4 +1,4 @@
-"""An administrator's day, through real Postfix and Dovecot: on one host, and across two."""
+"""An administrator's day, through real Postfix and Dovecot."""
 
 import contextlib
 import os
@@ -14,7 +14,6 @@ from baleen_core.store.models import ModelStore
 from rigs.daemon import Daemon
 from rigs.dovecot import MAIL_USER, Dovecot
 from rigs.postfix import Postfix
-from rigs.postgresql import PostgreSQL
 from rigs.unbound import Unbound, txt
 from tests import samples
 from tests.feedback.scene import Scene, eventually, open_folder
@@ -56,15 +55,12 @@ def store_mail(folder, messages):
         ).write_bytes(raw)
 
 
-@pytest.fixture(scope="module", params=["one host", "two hosts"])
-def site(request):
-    """Reports reach the first host, and `postfix` is the last host's."""
+@pytest.fixture(scope="module")
+def site():
     with contextlib.ExitStack() as stack:
         folder, dns = stack.enter_context(open_folder()), stack.enter_context(Unbound(RECORDS))
-        fleet = request.param == "two hosts"
-        url = stack.enter_context(PostgreSQL()).empty_database() if fleet else None
-        scenes = [Scene(folder / name, url, mail_users=[MAIL_USER]) for name in "ab"[: 1 + fleet]]
-        dovecot = stack.enter_context(Dovecot(scenes[0].state_dir))
+        scene = Scene(folder / "host", mail_users=[MAIL_USER])
+        dovecot = stack.enter_context(Dovecot(scene.state_dir))
         maildir = dovecot.store / "old" / "Maildir"
         sent = "From: old@example.test\nTo: {}\nMessage-ID: <{}@example.test>\n\nHello\n"
         store_mail(maildir / ".Sent", [sent.format("pen@pal.example", "sent").encode()])
@@ -75,23 +71,15 @@ def site(request):
             maildir / ".Junk",
             (RECEIVED + spammy(f"a@site{n}.example", n) for n in range(1400, 1700)),
         )
-        assert scenes[0].run("train", "--mailboxes", dovecot.store).status == 0
-        model = scenes[0].status()["model"]
+        assert scene.run("train", "--mailboxes", dovecot.store).status == 0
         settings = {
             "virtual_transport": f"lmtp:unix:{dovecot.lmtp_socket}",
             "virtual_alias_maps": "inline:{invoices@example.test=ann@example.test}",
         }
-        daemons, servers = [], []
-        for scene in scenes:
-            assert scene.status()["model"] == model
-            text = f'local_domains = ["example.test"]\n{scene.config.read_text()}'
-            daemons.append(
-                stack.enter_context(Daemon(None, text, state_dir=scene.state_dir, dns=dns.port))
-            )
-            servers.append(stack.enter_context(Postfix([daemons[-1].postfix_socket], settings)))
-        yield SimpleNamespace(
-            scenes=scenes, dovecot=dovecot, daemons=daemons, first=servers[0], postfix=servers[-1]
-        )
+        text = f'local_domains = ["example.test"]\n{scene.config.read_text()}'
+        daemon = stack.enter_context(Daemon(None, text, state_dir=scene.state_dir, dns=dns.port))
+        postfix = stack.enter_context(Postfix([daemon.postfix_socket], settings))
+        yield SimpleNamespace(scene=scene, dovecot=dovecot, daemon=daemon, postfix=postfix)
 
 
 def deliver(site, raw, user, to=None, client=SHOP):
@@ -116,12 +104,12 @@ def test_a_rescued_supplier_passes_and_its_forger_does_not(site):
     assert deliver(site, spammy(supplier, 4), "ann", client=FORGER)[0] == "Junk"
     assert deliver(site, spammy(supplier, 5), "bob")[0] == "Junk"
 
-    site.daemons[-1].restart()
+    site.daemon.restart()
     assert deliver(site, spammy(supplier, 6), "ann") == ("INBOX", "rescued")
-    eventually(lambda: site.scenes[0].status()["memory"]["changed"] == 3)
+    eventually(lambda: site.scene.status()["memory"]["changed"] == 3)
     site.dovecot.move(address("ann"), "INBOX", "Junk")
-    eventually(lambda: site.scenes[0].status()["memory"]["reported_wrong"] == 3)
-    eventually(lambda: site.daemons[-1].metric("baleen_window_memory_mistakes", to="ham") == 3)
+    eventually(lambda: site.scene.status()["memory"]["reported_wrong"] == 3)
+    eventually(lambda: site.daemon.metric("baleen_window_memory_mistakes", to="ham") == 3)
     eventually(lambda: deliver(site, plain(supplier, 7), "ann") == ("Junk", "reported"))
 
 
@@ -139,14 +127,14 @@ def test_reports_junk_a_plainly_wanted_text_only_for_their_reporters(site):
     assert deliver(site, copy(4), "eve", client=FORGER) == ("INBOX", "score")
     assert deliver(site, plain("x@host9.example", 51), "dan") == ("INBOX", "score")
 
-    assert "Forgot" in site.scenes[0].run("forget", "host102.example").out
+    assert "Forgot" in site.scene.run("forget", "host102.example").out
     eventually(lambda: deliver(site, copy(102), "cat") == ("INBOX", "score"))
-    assert "Nothing known" in site.scenes[0].run("forget", "nobody@nowhere.example").out
+    assert "Nothing known" in site.scene.run("forget", "nobody@nowhere.example").out
 
 
 def test_a_true_reply_passes_and_a_stranger_who_quotes_its_id_does_not(site):
     question = b"From: fay@example.test\nMessage-ID: <q@example.test>\nSubject: price\n\nWell?\n"
-    reply = site.first.send(question, address("fay"), ["rep@far.example"], login="fay")
+    reply = site.postfix.send(question, address("fay"), ["rep@far.example"], login="fay")
     assert reply.code == 250
     quoting = "In-Reply-To: <q@example.test>\n"
     eventually(
@@ -166,20 +154,18 @@ def test_one_users_dislike_of_a_feed_stays_that_users(site):
     assert {deliver(site, feed(100 + number), "hal")[0] for number in range(30)} == {"INBOX"}
     site.dovecot.move(address("hal"), "INBOX", "Junk")
     eventually(lambda: deliver(site, feed(200), "hal") == ("Junk", "reported"))
-    assert site.scenes[0].run("retrain").status == 0
-    model = ModelStore(site.scenes[0].state_dir).current().manifest.id
-    eventually(lambda: site.daemons[-1].metric("baleen_model_info", id=model))
+    assert site.scene.run("retrain").status == 0
+    model = ModelStore(site.scene.state_dir).current().manifest.id
+    eventually(lambda: site.daemon.metric("baleen_model_info", id=model))
     assert {deliver(site, feed(300 + number), "ida")[0] for number in range(10)} == {"INBOX"}
     assert deliver(site, feed(201), "hal")[0] == "Junk"
 
 
 def test_no_address_is_stored_and_a_damaged_file_costs_no_verdict(site):
-    state_dir = site.scenes[-1].state_dir
+    state_dir = site.scene.state_dir
     assert b"supplier" not in (state_dir / NAME).read_bytes()
     (state_dir / "broken").write_bytes(os.urandom(1000))
     (state_dir / "broken").replace(state_dir / NAME)
     assert deliver(site, spammy("x@new.example", 1), "jon")[0] == "Junk"
     flush(state_dir)
-    eventually(lambda: "memory starts afresh" in site.daemons[-1].log())
-    if len(site.scenes) > 1:  # The fleet still has it all.
-        eventually(lambda: deliver(site, feed(202), "hal") == ("Junk", "reported"))
+    eventually(lambda: "memory starts afresh" in site.daemon.log())

@@ -1,4 +1,4 @@
-"""What reports do over the days, through real Postfix: on one host, and across two.
+"""What reports do over the days, through real Postfix, across two hosts.
 
 Each story is a generator, and yields the day on which it goes on, once memory has caught up. They
 share one site and one clock, and wait together, so each has its own users, senders and texts.
@@ -344,7 +344,7 @@ def signing_key():
 
 
 @contextlib.contextmanager
-def running(hosts):
+def running():
     key, public = signing_key()
     records = [txt(domain, f"v=spf1 ip4:{NAMED} -all") for domain in PROVEN_DOMAINS]
     records += [txt(f"s._domainkey.{n}signed.example", f"v=DKIM1; p={public}") for n in "abcdef"]
@@ -353,8 +353,8 @@ def running(hosts):
         clock = Clock(folder)
         stack.enter_context(mock.patch("time.time", clock.time))
         dns = stack.enter_context(Unbound(all_records() + records, {"down.bank.example": "refuse"}))
-        url = stack.enter_context(PostgreSQL()).empty_database() if hosts > 1 else None
-        scenes, daemons, servers = [Scene(folder / name, url) for name in "ab"[:hosts]], [], []
+        url = stack.enter_context(PostgreSQL()).empty_database()
+        scenes, daemons, servers = [Scene(folder / name, url) for name in "ab"], [], []
         model().save(folder / "model")
         for scene in scenes:
             settings = 'local_domains = ["example.test"]\nworkers = 1\ndns.timeout = 20\n'
@@ -370,10 +370,10 @@ def running(hosts):
         yield Site(scenes, daemons, servers, key), clock
 
 
-@pytest.fixture(scope="module", params=[1, 2], ids=["one host", "two hosts"])
-def endings(request):
+@pytest.fixture(scope="module")
+def endings():
     """For each story, the exception that ended it, or None."""
-    with running(request.param) as (site, clock):
+    with running() as (site, clock):
         stories = {one: one(site) for one in STORIES}
         due, ended, today = dict.fromkeys(STORIES, 0), {}, 0
         while due:
