@@ -35,7 +35,7 @@ deb-check: $(BIN)/baleen deb
 	$(BIN)/pytest --verbose tests/install/check_package.py
 
 # The checkout on another Python, from conda-forge, for BALEEN_VENVS: make build/python3.13
-build/python%: pyproject.toml core/baleen_core/columns/hashing.pyx
+build/python%: pyproject.toml $(wildcard core/*/*/*.pyx)
 	@command -v micromamba >/dev/null || { echo "$@ needs micromamba on the PATH" >&2; exit 1; }
 	rm -rf $@
 	micromamba create --quiet --yes --prefix $(CURDIR)/$@ --override-channels -c conda-forge \

@@ -1,5 +1,5 @@
 # cython: language_level=3, boundscheck=False, wraparound=False, cdivision=True
-"""Hashing a view of a message, and summing its weights. This is the only compiled module.
+"""Hashing a view of a message, and summing its weights.
 
 Hashes are 32 bits each, packed in `bytes`. The top bits of one are its slot in a table, so one hash
 serves tables of any size. Stored models depend on every constant here. Nothing is written but a
@@ -11,7 +11,6 @@ import os
 from cpython.bytes cimport PyBytes_AS_STRING, PyBytes_FromStringAndSize
 from cpython.mem cimport PyMem_Calloc, PyMem_Free
 from libc.stdint cimport int16_t, int64_t, uint8_t, uint32_t, uint64_t
-from libc.string cimport memchr, memcpy
 
 cdef extern from *:
     void __builtin_prefetch(const void *address, int for_writing, int locality)
@@ -58,41 +57,6 @@ def single_spaced(bytes text not None):
         size += (byte != 32) | (last != 32)
         last = byte
     return spaced[: max(size - (last == 32), 0)]
-
-
-def with_lf(bytes text not None):
-    """`text.replace(b"\\r\\n", b"\\n")`, which on a large attachment costs more than all the rest."""
-    cdef bytes plain = _room(len(text))
-    cdef uint8_t *source = _bytes(text)  # Python ends it with a NUL.
-    cdef uint8_t *end = source + len(text)
-    cdef uint8_t *target = _bytes(plain)
-    cdef uint8_t *found
-    cdef Py_ssize_t run, size = 0
-    while source < end:
-        found = <uint8_t *>memchr(source, 13, end - source)
-        run = (found + 1 if found else end) - source
-        memcpy(target + size, source, run)
-        size += run - (found != NULL and found[1] == 10)
-        source += run
-    return plain[:size]
-
-
-def relaxed_spaces(bytes text not None):
-    """As DKIM hashes it: one space for each run of spaces and tabs, and none before a CRLF."""
-    cdef bytes spaced = _room(len(text))
-    cdef uint8_t *source = _bytes(text)  # Python ends it with a NUL.
-    cdef uint8_t *target = _bytes(spaced)
-    cdef uint8_t after
-    cdef Py_ssize_t at, size = 0
-    for at in range(len(text)):
-        if source[at] == 32 or source[at] == 9:
-            after = source[at + 1]
-            target[size] = 32
-            size += not (after == 32 or after == 9 or (after == 13 and source[at + 2] == 10))
-        else:
-            target[size] = source[at]
-            size += 1
-    return spaced[:size]
 
 
 def grams(bytes text not None):

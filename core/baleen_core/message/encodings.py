@@ -11,6 +11,7 @@ from turbohtml.detect import detect
 
 _ALPHABET = (string.ascii_letters + string.digits + "+/=").encode()
 _NOT_BASE64 = bytes(set(range(256)) - set(_ALPHABET))
+_WHITE_SPACE = b" \t\n\r\f"  # Told to skip just these, pybase64 is three times as quick.
 _OTHER_LINE = re.compile(rb"^[ \t]*+[A-Za-z0-9+/=]*+[ \t]*+.", re.MULTILINE)
 _PADDING = re.compile(rb"=+")
 _PADDED_BREAK = re.compile(rb"=[ \t]++\r?\n")  # RFC 2045, 6.7: transport may add the padding
@@ -42,7 +43,7 @@ def from_transfer_encoding(body: bytes, encoding: bytes, *, is_file: bool = Fals
         return binascii.a2b_qp(_PADDED_BREAK.sub(b"", body))
     if encoding.startswith(b"base64"):
         with suppress(binascii.Error):  # Nearly all is well formed, and this is ten times as quick.
-            return pybase64.b64decode(body, ignorechars=b"\n")
+            return pybase64.b64decode(body, ignorechars=_WHITE_SPACE if is_file else b"\n")
         encoded, footer = (body, b"") if is_file else _split_footer(body)
         return from_base64(encoded) + footer
     if b"uue" in encoding:

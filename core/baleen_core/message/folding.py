@@ -2,9 +2,9 @@
 invisible characters go. Other scripts pass through, so every spelling of a word is one word.
 """
 
-import codecs
-import re
 import unicodedata
+
+from baleen_core.message import scanning
 
 # Cyrillic, Greek, Armenian and small-capital letters that pass for Latin ones, by code point.
 _LOOK_ALIKES = {
@@ -39,40 +39,28 @@ _LOOK_ALIKES = {
     "-": "\u2010\u2013\u2014",
 }
 _INVISIBLE = ("Cf", "Mn", "Me", "Cs")
-_NOT_ASCII = re.compile(r"[^\x00-\x7f]++(?:[\x00-\x7f]{1,8}+[^\x00-\x7f]++)*")
 _MAX_REMEMBERED = 30_000
 
 
-class _Table(dict[int, str]):
-    """A table for `str.translate` that fills as characters are met."""
+class _Table(dict[int, bytes]):
+    """The plain spelling of each code point, which is worked out when that is first met."""
 
-    def __missing__(self, code: int) -> str:
+    def __missing__(self, code: int) -> bytes:
         character = chr(code)
         visible = "".join(
             c
             for c in unicodedata.normalize("NFKD", character)
             if unicodedata.category(c) not in _INVISIBLE
         )
-        folded = visible if visible.isascii() else character.lower()
+        folded = (visible if visible.isascii() else character.lower()).encode()
         if len(self) < _MAX_REMEMBERED:
             self[code] = folded
         return folded
 
 
-_TABLE = _Table({ord(c): plain for plain, alikes in _LOOK_ALIKES.items() for c in alikes})
-
-
-def _folded_run(stop: UnicodeError) -> tuple[bytes, int]:
-    assert isinstance(stop, UnicodeEncodeError)
-    run = _NOT_ASCII.match(stop.object, stop.start)
-    assert run
-    return run[0].translate(_TABLE).encode(), run.end()
-
-
-# The encoder passes over ASCII many times as fast as a search does.
-codecs.register_error("baleen-fold", _folded_run)
+_TABLE = _Table({ord(c): plain.encode() for plain, alikes in _LOOK_ALIKES.items() for c in alikes})
 
 
 def fold(text: str) -> bytes:
     """The plain spelling of `text`, as lower-case UTF-8."""
-    return text.encode("ascii", "baleen-fold").lower()
+    return (text.encode() if text.isascii() else scanning.translated(text, _TABLE)).lower()

@@ -6,16 +6,15 @@ import unicodedata
 from functools import lru_cache
 from urllib.parse import unquote_to_bytes
 
+from baleen_core.message import scanning
 from baleen_core.message.encodings import from_base64, to_text
 from baleen_core.message.limits import MAX_FIELD_BYTES, MAX_FIELDS, MAX_HEADER_BYTES
 
 Fields = list[tuple[bytes, bytes]]
 
-# No group may be possessive here or elsewhere: Debian 12's Python 3.11.2 matches those wrongly.
-_FIELD_START = re.compile(rb"[!-9;-~]++[ \t]*+:")
-_HEADER_END = re.compile(rb"\n(?![ \t]|[!-9;-~]++[ \t]*+:)")
 _LONGEST_LINE = 1000
 _MAX_RUNS = 4  # in different charsets, each of which may have to be guessed
+# No group may be possessive here or elsewhere: Debian 12's Python 3.11.2 matches those wrongly.
 _MBOX_SEPARATOR = re.compile(rb"(?:\xef\xbb\xbf)?(?:>?From (?![ \t]*:).*\n?)?")
 _ENCODED_WORD = re.compile(rb"=\?([^?\s*]*)[^?\s]*+\?([bBqQ])\?([^?]*+)\?=")
 _PARAMETER = re.compile(rb'[;\s]([\w-]++)(\*\d+)?(\*?)\s*+=\s*+(?:"([^"]*+)"?|([^;\s]*+))')
@@ -36,7 +35,7 @@ def split(raw: bytes) -> tuple[Fields, bytes]:
 def normalize(raw: bytes) -> tuple[bytes, int]:
     """The message with LF line ends, and where it starts after any mbox `From ` line."""
     if b"\r" in raw:
-        raw = raw.replace(b"\r\n" if b"\n" in raw else b"\r", b"\n")
+        raw = scanning.with_lf(raw) if b"\n" in raw else raw.replace(b"\r", b"\n")
     return raw, after_separator(raw, 0, len(raw))
 
 
@@ -51,18 +50,8 @@ def read(data: bytes, start: int, end: int) -> tuple[Fields, int, bool]:
 
     Positions are passed about in place of slices, so that a large message is never copied.
     """
-    stop, limit = start, min(end, start + MAX_HEADER_BYTES)
-    # As in Postfix, the first line that is neither a field nor a fold starts the body.
-    if _FIELD_START.match(data, start, limit):
-        header_end = _HEADER_END.search(data, start, limit)
-        stop = header_end.end() if header_end else limit
-    block = data[start:stop].replace(b"\n\t", b" ").replace(b"\n ", b" ").removesuffix(b"\n")
-    lines = block.split(b"\n", MAX_FIELDS) if block else []
-    fields = []
-    for line in lines[:MAX_FIELDS]:
-        name, _, value = line.partition(b":")
-        fields.append((name.rstrip().lower(), value.strip()[:MAX_FIELD_BYTES]))
-    cut = len(lines) > MAX_FIELDS
+    limit = min(end, start + MAX_HEADER_BYTES)
+    fields, stop, cut = scanning.header_fields(data, start, limit, MAX_FIELDS, MAX_FIELD_BYTES)
     near_limit = stop - start > MAX_HEADER_BYTES - _LONGEST_LINE
     if near_limit and (blank := data.find(b"\n\n", stop - 1, end)) >= 0:
         stop, cut = blank + 1, True

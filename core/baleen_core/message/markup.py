@@ -6,6 +6,7 @@ from typing import NamedTuple
 import turbohtml
 from turbohtml import Document, Element, Node, Text
 
+from baleen_core.message import scanning
 from baleen_core.message.hiding import Looks
 from baleen_core.message.wrappers import Unwrapper
 
@@ -17,9 +18,7 @@ _TAG = re.compile(r"<[^<>]*+>")
 _ANCHOR = re.compile(r"""<a\s[^<>]*?href=["']?([^\s"'<>]++)[^<>]*+>?""", re.IGNORECASE)
 # The parser opens these again, with all their attributes, in each paragraph that follows them
 # unclosed. So where tags times characters is large, they go through it under other names.
-_FORMATTING = "a b big code em font i nobr s small strike strong tt u".split()
-_FIRST_LETTERS = "".join({name[0] + name[0].upper() for name in _FORMATTING})  # for speed
-_FORMATTING_TAG = re.compile(rf"(</?+(?=[{_FIRST_LETTERS}])(?i:{'|'.join(_FORMATTING)}))(?=[\s/>])")
+_FORMATTING = frozenset("a b big code em font i nobr s small strike strong tt u".split())
 _RENAMED = ",".join(f"{name}-" for name in _FORMATTING)
 _MAX_REOPENING = 2_000_000
 # Past 512 levels the parser keeps all text in one node, and copies that at each tag. So the tags
@@ -45,7 +44,7 @@ class Page(NamedTuple):
 
 def render(html: str, max_tags: int, limits: set[str], unwrapper: Unwrapper) -> Page:
     """Past `max_tags`, the rest is read with its tags removed, and `limits` gains a name."""
-    rest, tags = "", html.count("<")
+    rest, tags = "", scanning.tag_count(html)
     if tags * len(html) > _MAX_COPYING:
         max_tags = min(max_tags, _MAX_COPYING // (len(_TRUE_TAG.sub("", html)) + 1))
     if tags > max_tags:
@@ -88,9 +87,7 @@ def rough_text(html: str) -> str:
 
 def _parse(html: str, *, may_reopen: bool) -> Document:
     if not may_reopen:
-        pieces = _FORMATTING_TAG.split(html)
-        pieces[1::2] = [f"{tag}-" for tag in pieces[1::2]]
-        html = "".join(pieces)
+        html = scanning.with_tags_renamed(html, _FORMATTING, "-")
     # Mail clients put the part in a body of their own, so a frameset hides nothing.
     document = turbohtml.parse(
         "<body>" + html, positions=False, allow_declarative_shadow_roots=False

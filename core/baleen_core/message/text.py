@@ -8,7 +8,7 @@ import re
 from itertools import accumulate
 from typing import NamedTuple
 
-from baleen_core.message import invitations, markup, outlook
+from baleen_core.message import invitations, markup, outlook, scanning
 from baleen_core.message.encodings import from_transfer_encoding, to_text, unreversed
 from baleen_core.message.limits import (
     MAX_DOCUMENTS,
@@ -26,8 +26,6 @@ MAX_FOOTER = 2000  # characters
 OUTLOOK_SHARE = 0.1  # A page that differs by less in Outlook, as by a button, is read once.
 PAGE_TAGS = 20  # what starting a page costs, in tags
 
-# Where Postfix, passing a message on, has broken a line that was too long for SMTP.
-_BROKEN_LINE = re.compile(rb"\n (?<=\n[^\n]{998}\n )")
 _NAMED_BY_EXCHANGE = re.compile(r"ATT\d{5}\.(?:txt|htm)")
 _NO_LETTERS = re.compile(r"\W+")
 _BLANK = r"[ \t\r\xa0\u00ad\u034f\u2000-\u200f\u2800\u3000\ufeff]*+"
@@ -60,7 +58,7 @@ def text_of(part: Part, max_bytes: int, unwrapper: Unwrapper | None = None) -> s
         # Whole lines, so that base64 stays aligned.
         body = head[: head.rfind(b"\n") + 1 or None] + tail[tail.find(b"\n") + 1 :]
     # Whether a line starts with ">From " depends on the mailbox format, not on the sender.
-    body = _BROKEN_LINE.sub(b"", b"\n" + body)[1:].replace(b">From ", b"From ")
+    body = scanning.rejoined(body).replace(b">From ", b"From ")
     text = to_text(from_transfer_encoding(body, part.encoding), part.charset)
     if part.joins_lines:
         text = text.replace(" \r\n", "").replace(" \n", "")
@@ -82,12 +80,12 @@ def read(all_parts: list[Part], limits: set[str], shares: int = 1) -> Content:
             sources.append(unwrapper.source(text))
             if tags_left > 0:
                 pages.append(markup.render(text, tags_left, limits, unwrapper))
-                tags_left -= text.count("<") + PAGE_TAGS
+                tags_left -= scanning.tag_count(text) + PAGE_TAGS
                 if _differs_in_outlook(text, pages[-1]):
                     source = outlook.as_shown(text)
                     page = markup.render(source, max(tags_left, 1), limits, unwrapper)
                     in_outlook.append(page.text)
-                    tags_left -= source.count("<") + PAGE_TAGS
+                    tags_left -= scanning.tag_count(source) + PAGE_TAGS
                 text = pages[-1].text
             else:
                 limits.add("tags")

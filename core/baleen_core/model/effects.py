@@ -59,7 +59,7 @@ class Effects:
                 unit = slope * effect / sum(facts.values())
                 for fact, share in facts.items():
                     terms[code_of(fact)] = terms.get(code_of(fact), 0.0) + unit * share
-            else:
+            elif effect:
                 said = code if value else at_zero
                 terms[said] = terms.get(said, 0.0) + slope * effect
         return terms

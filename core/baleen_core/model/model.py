@@ -39,6 +39,10 @@ class ModelError(BaleenError):
     """A model that can't be used. The text names the file and the cause."""
 
 
+def _zero(_: Analysis) -> float:
+    return 0.0
+
+
 class Model:
     def __init__(
         self,
@@ -67,6 +71,9 @@ class Model:
         self._effects = Effects(manifest, classifier, typical)
         self._priors = columns.functions(list(self.priors), {})
         self._sums = list(map(manifest.columns.index, sender.SUMS)) if manifest.leniency else []
+        # A column may count one way only, so training leaves some with no weight. They cost nothing.
+        ignored = classifiers.ignored_columns(classifier).difference(self._sums)
+        self._weighed = [_zero if at in ignored else one for at, one in enumerate(self._columns)]
         if not manifest.id:
             content = container.pack(replace(manifest, sources=()), self._arrays())
             self.manifest = replace(manifest, id=hashlib.sha256(content).hexdigest()[:12])
@@ -198,7 +205,8 @@ class Model:
         return sum(self._terms(analysis).values())
 
     def _terms(self, analysis: Analysis) -> Terms:
-        terms = self._effects.terms(row := self.row(analysis), analysis.behind)
+        row = [column(analysis) for column in self._weighed]
+        terms = self._effects.terms(row, analysis.behind)
         for name, points in self.prior_points(analysis).items():
             terms[code_of(name)] = points
         if self._sums:

@@ -63,11 +63,13 @@ def known_as(host: str) -> Known:
     return Known(kinds)
 
 
+@lru_cache(maxsize=1024)
 def is_free_provider(domain: str) -> bool:
     """Whether anyone can have an address in this domain, so that it vouches for nobody."""
     return not providers.is_own(domain) or bool(_listed(owner_of(domain)) & Known.FREE_MAIL)
 
 
+@lru_cache(maxsize=1024)
 def is_established(domain: str) -> bool:
     """Whether a sender's domain is its own, and one that people know."""
     owner = owner_of(domain)

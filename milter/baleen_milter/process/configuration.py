@@ -4,19 +4,16 @@ Each part is a file in memory that every child maps. A model therefore takes its
 many workers there are, and nothing done to the file on disk can disturb a scan.
 """
 
-import ctypes
 import mmap
-import os
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
 import msgspec
 
+from baleen_core.files import memory_file
 from baleen_core.model.model import Model
 from baleen_core.settings import Settings
-
-MFD_CLOEXEC = 1
 
 
 class Status(msgspec.Struct, frozen=True):
@@ -48,17 +45,6 @@ class Configuration:
 
 def status_file(status: Status) -> int:
     return memory_file(msgspec.json.encode(status, enc_hook=str))
-
-
-def memory_file(data: bytes) -> int:
-    """The descriptor of a nameless file in memory that holds `data`."""
-    # Pythons that were built for an old C library, such as conda-forge's, have no os.memfd_create.
-    descriptor = ctypes.CDLL(None, use_errno=True).memfd_create(b"baleen", MFD_CLOEXEC)
-    if descriptor < 0:
-        raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
-    with os.fdopen(descriptor, "wb") as file:
-        file.write(data)
-        return os.dup(file.fileno())
 
 
 def mapped(descriptor: int) -> mmap.mmap:

@@ -7,10 +7,10 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
+from baleen_core.files import memory_file
 from baleen_core.message import parse
 from baleen_core.model.manifest import VERDICT_LABELS, Manifest
 from baleen_core.model.model import Model, ModelError
-from baleen_milter.process.configuration import memory_file
 
 LABEL = re.compile(r"[A-Za-z0-9_-]{1,32}")  # It goes into a header and the log.
 TRIAL_MESSAGE = b"From: a@example.org\nSubject: A trial\n\nEvery model scores this first.\n"

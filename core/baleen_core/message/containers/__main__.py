@@ -11,7 +11,7 @@ import signal
 import socket
 import time
 import traceback
-from contextlib import suppress
+from contextlib import closing, suppress
 from typing import NoReturn
 
 from baleen_core.message.containers.channel import Channel, Record
@@ -31,11 +31,11 @@ def main() -> None:
     for codec in ("utf-16-le", "utf-16-be"):  # A reader can't import them.
         codecs.lookup(codec)
     requests = socket.socket(fileno=0)
-    while descriptors := socket.recv_fds(requests, 1, 1)[1]:
-        with socket.socket(fileno=descriptors[0]) as connection:
+    while descriptors := socket.recv_fds(requests, 1, 2)[1]:
+        with closing(Channel(socket.socket(fileno=descriptors[0]), descriptors[1])) as channel:
             if os.fork() == 0:
                 requests.close()
-                _serve(Channel(connection))
+                _serve(channel)
 
 
 def _reap(*_: object) -> None:
@@ -65,7 +65,8 @@ def _serve(channel: Channel) -> NoReturn:
 
 
 def _read_one(channel: Channel) -> None:
-    seconds, name, encoding, body = (channel.receive(MAX_MESSAGE_BYTES)[1] for _ in range(4))
+    seconds, name, encoding, size = (channel.receive(MAX_MESSAGE_BYTES)[1] for _ in range(4))
+    body = channel.borrow(int(size))
     started = time.thread_time()  # Under a timer, the process's clock counts only whole ticks.
     signal.setitimer(signal.ITIMER_PROF, float(seconds))  # Its signal ends the process.
     Unpacking(channel).read(name.decode(), from_transfer_encoding(body, encoding, is_file=True))

@@ -1,14 +1,18 @@
 """What a caller and its reader say to each other: records, each of one kind and a stated length.
 
 The reader says what it finds as it goes, so the caller keeps that if the reader is stopped.
+An attachment's body goes through a file in memory, at half the cost of the socket.
 """
 
+import os
 import socket
 import struct
+from collections.abc import Iterator
+from contextlib import contextmanager
 from enum import IntEnum
 
 _HEAD = struct.Struct("!BI")
-_COPIED_BYTES = 64 << 10
+_KEPT_BYTES = 12 << 20  # of the file between attachments, since fresh pages are dear
 
 
 class Record(IntEnum):
@@ -16,7 +20,7 @@ class Record(IntEnum):
     SECONDS = 0  # of CPU that the attachment may take
     FILE_NAME = 1
     ENCODING = 2
-    BODY = 3
+    BODY_SIZE = 3
     # From the reader. Several names or links have a line each.
     READY = 4  # once, when it is confined
     NAMES = 5
@@ -28,23 +32,34 @@ class Record(IntEnum):
 
 
 class Channel:
-    def __init__(self, connection: socket.socket) -> None:
+    """One side's end of the socket, and its descriptor of the file. `close` closes both."""
+
+    def __init__(self, connection: socket.socket, file: int) -> None:
         self._connection = connection
         self._incoming = connection.makefile("rb")
+        self._file = file
 
-    def send(self, kind: Record, content: bytes | memoryview = b"") -> None:
+    def send(self, kind: Record, content: bytes = b"") -> None:
         self.send_together([(kind, content)])
 
-    def send_together(self, records: list[tuple[Record, bytes | memoryview]]) -> None:
-        """Send several records in one write, since each write wakes the other side.
-
-        A large last record gets a write of its own, which saves copying it.
-        """
-        pieces = [piece for kind, one in records for piece in (_HEAD.pack(kind, len(one)), one)]
-        large = pieces.pop() if len(pieces[-1]) > _COPIED_BYTES else None
+    def send_together(self, records: list[tuple[Record, bytes]]) -> None:
+        """Send several records in one write, since each write wakes the other side."""
+        pieces = [_HEAD.pack(kind, len(content)) + content for kind, content in records]
         self._connection.sendall(b"".join(pieces))
-        if large:
-            self._connection.sendall(large)
+
+    @contextmanager
+    def lending(self, body: memoryview) -> Iterator[None]:
+        """Within this block, the other side may `borrow` the body."""
+        try:
+            if os.pwrite(self._file, body, 0) < len(body):
+                raise OSError("there is no room for the attachment")
+            yield
+        finally:
+            if len(body) > _KEPT_BYTES:
+                os.ftruncate(self._file, 0)
+
+    def borrow(self, size: int) -> bytes:
+        return os.pread(self._file, size, 0)
 
     def send_text(self, kind: Record, text: str) -> None:
         self.send(kind, text.encode(errors="replace"))
@@ -61,3 +76,4 @@ class Channel:
     def close(self) -> None:
         self._incoming.close()
         self._connection.close()
+        os.close(self._file)

@@ -15,8 +15,8 @@ REFUSE = 0x00050000 | errno.EPERM
 
 # Names that this architecture lacks are ignored.
 ALLOWED_CALLS = """brk mmap mmap2 mremap munmap mprotect madvise futex getrandom recv recvfrom send
-    sendto close clock_gettime clock_gettime64 gettimeofday setitimer rt_sigaction rt_sigprocmask
-    rt_sigreturn sigreturn restart_syscall exit exit_group""".split()
+    sendto pread64 close clock_gettime clock_gettime64 gettimeofday setitimer rt_sigaction
+    rt_sigprocmask rt_sigreturn sigreturn restart_syscall exit exit_group""".split()
 
 _library = ctypes.CDLL("libseccomp.so.2")
 _library.seccomp_init.restype = ctypes.c_void_p

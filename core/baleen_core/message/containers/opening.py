@@ -65,7 +65,8 @@ def _read(parts: list[Part]) -> set[int]:
         job = _Job(seconds / shares, room // shares)
         part.inside = job.found
         try:
-            job.run(channel, part)
+            with channel.lending(part.body):
+                job.run(channel, part)
         except TimeoutError:
             _reader.kill()
             break
@@ -124,7 +125,7 @@ class _Job:
                 (Record.SECONDS, str(self.seconds).encode()),
                 (Record.FILE_NAME, part.file_name.encode(errors="replace")),
                 (Record.ENCODING, part.encoding),
-                (Record.BODY, part.body),
+                (Record.BODY_SIZE, str(len(part.body)).encode()),
             ]
         )
         found, is_cut, deadline = self.found, False, time.monotonic() + PATIENCE_SECONDS

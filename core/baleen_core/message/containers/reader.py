@@ -12,6 +12,7 @@ import sys
 import time
 from contextlib import suppress
 
+from baleen_core.files import memory_file
 from baleen_core.message.containers.channel import Channel, Record
 
 logger = logging.getLogger(__name__)
@@ -100,8 +101,8 @@ class Reader:
     def _fork_reader(self, requests: socket.socket) -> None:
         ours, theirs = socket.socketpair()
         ours.settimeout(PATIENCE_SECONDS)
-        self._channel = Channel(ours)
+        self._channel = Channel(ours, file := memory_file(b""))
         with theirs:
-            socket.send_fds(requests, [b"."], [theirs.fileno()])
+            socket.send_fds(requests, [b"."], [theirs.fileno(), file])
         if self._channel.receive(0)[0] != Record.READY:
             raise ConnectionError("it gave a wrong answer")

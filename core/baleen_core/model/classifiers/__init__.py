@@ -17,7 +17,7 @@ from baleen_core.model.classifiers.perceptron import Perceptron
 from baleen_core.model.classifiers.recurrent import Recurrent
 from baleen_core.model.classifiers.scaled import SCALED, Scaled, Scaling
 
-__all__ = ["Classifier", "one_row", "restore"]
+__all__ = ["Classifier", "ignored_columns", "one_row", "restore"]
 
 _KINDS: dict[str, Callable[[Arrays, int], Classifier]] = {
     Linear.kind: Linear.restore,
@@ -50,3 +50,10 @@ def one_row(
     if isinstance(classifier, BoundedLinear):
         return classifier.weigh
     return lambda row: (float(classifier.decide(np.array([row], dtype=np.float64))[0]), row, [])
+
+
+def ignored_columns(classifier: Classifier) -> set[int]:
+    """The places of the columns that are known to have no part in any decision."""
+    if not isinstance(classifier, BoundedLinear):
+        return set()
+    return set(np.flatnonzero(~classifier.weights.any(axis=0)).tolist())

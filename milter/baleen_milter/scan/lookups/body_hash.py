@@ -6,7 +6,7 @@ dkimpy's own takes seconds on a large body, and starts afresh for each signature
 import hashlib
 from typing import Any
 
-from baleen_core.columns.hashing import relaxed_spaces
+from baleen_core.message.scanning import relaxed_spaces
 
 CRLF = b"\r\n"
 _LINES_AT_ONCE = 32768

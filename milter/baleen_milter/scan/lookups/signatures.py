@@ -11,7 +11,7 @@ import re
 import dkim
 from dkim.util import InvalidTagValueList, parse_tag_value
 
-from baleen_core.columns.hashing import relaxed_spaces
+from baleen_core.message.scanning import relaxed_spaces
 from baleen_core.sender.domains import domain_of, owner_of
 from baleen_core.sender.facts import UNKNOWN, Check
 from baleen_milter.scan.lookups import keys
