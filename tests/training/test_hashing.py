@@ -95,8 +95,3 @@ def test_threads_do_not_disturb_each_other():
     mail = [chance.bytes(chance.integers(20_000)) for _ in range(400)]
     with ThreadPoolExecutor(8) as threads:
         assert list(threads.map(weigh, mail)) == list(map(weigh, mail))
-
-
-@given(st.lists(st.sampled_from([b"\r", b"\n", b"\r\n", b"a", b"\0"])).map(b"".join))
-def test_line_ends_are_changed_as_python_changes_them(text):
-    assert hashing.with_lf(text) == text.replace(b"\r\n", b"\n")

@@ -8,6 +8,7 @@ and is missing in the milter. A message therefore reads the same before and afte
 import re
 from dataclasses import dataclass, replace
 
+from baleen_core.lazy import lazy
 from baleen_core.message import header, links, markup, mime, text, wrappers
 from baleen_core.message.containers.opening import look_inside
 from baleen_core.message.encodings import unreversed
@@ -37,7 +38,7 @@ _SUBJECT_TAG = re.compile(
 )
 
 
-@dataclass(slots=True)
+@dataclass
 class Message:
     headers: dict[bytes, bytes]  # the first of each of SENDER_FIELDS, in the sender's order
     subject: str
@@ -78,7 +79,7 @@ class Message:
                 found.setdefault(id(raw), Enclosure(raw, [])).parts.append(part)
         return list(found.values())
 
-    @property
+    @lazy
     def links(self) -> list[str]:
         """Where every link leads, even one that is hidden or in an attachment. Each comes once."""
         found = [link for page in self.pages for link in page.links]

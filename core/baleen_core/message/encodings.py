@@ -66,6 +66,12 @@ def from_base64(encoded: bytes) -> bytes:
     return b"".join(binascii.a2b_base64((r[:-1] if len(r) % 4 == 1 else r) + b"==") for r in runs)
 
 
+def from_base64_ignoring_padding(encoded: bytes) -> bytes:
+    """Decode as one run. Unlike `from_base64`, this is quick however much padding is put in."""
+    digits = encoded.translate(None, _NOT_BASE64 + b"=")
+    return pybase64.b64decode(digits[: len(digits) // 4 * 4])
+
+
 def _split_footer(body: bytes) -> tuple[bytes, bytes]:
     """Separate the plain text that a mailing list appends without re-encoding the body."""
     if not body.translate(None, _ALPHABET + b"\n"):

@@ -120,9 +120,8 @@ class _Walk:
         self.limits = limits
         self.parts_left = MAX_PARTS
         self.header_bytes_left = MAX_PART_HEADER_BYTES
-        self.bytes_left = max(
-            3 * size, MAX_SEARCHED_BYTES
-        )  # Each level searches its content again.
+        # Each level of nesting searches its content again.
+        self.bytes_left = max(3 * size, MAX_SEARCHED_BYTES)
         self.encoded_bytes_left = MAX_TEXT_BYTES
 
     def read(

@@ -130,14 +130,24 @@ cdef bytes _stripped(const uint8_t *text, Py_ssize_t start, Py_ssize_t end):
 
 def translated(str text not None, table):
     """The text as bytes, with those that `table` has for each code point beyond ASCII."""
-    cdef bytearray plain = bytearray()
+    cdef bytearray plain = bytearray(len(text))
+    cdef char *target = plain
+    cdef Py_ssize_t size = 0, left = len(text)
     cdef Py_UCS4 character
-    for character in text:
+    cdef bytes piece
+    for character in text:  # There is always a byte of room for each character that is left.
+        left -= 1
         if character < 128:
-            plain.append(<uint8_t>character)
-        else:
-            plain += table[<unsigned int>character]
-    return bytes(plain)
+            target[size] = <char>character
+            size += 1
+            continue
+        piece = table[<unsigned int>character]
+        if size + len(piece) + left > len(plain):
+            plain += bytes(len(plain) + len(piece))
+            target = plain
+        memcpy(target + size, _bytes(piece), len(piece))
+        size += len(piece)
+    return target[:size]
 
 
 def tag_count(str html not None):

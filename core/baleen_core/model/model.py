@@ -71,7 +71,7 @@ class Model:
         self._effects = Effects(manifest, classifier, typical)
         self._priors = columns.functions(list(self.priors), {})
         self._sums = list(map(manifest.columns.index, sender.SUMS)) if manifest.leniency else []
-        # A column may count one way only, so training leaves some with no weight. They cost nothing.
+        # Some columns may count only one way, and training leaves them with no weight.
         ignored = classifiers.ignored_columns(classifier).difference(self._sums)
         self._weighed = [_zero if at in ignored else one for at, one in enumerate(self._columns)]
         if not manifest.id:

@@ -12,7 +12,7 @@ from baleen_core.message import kinds
 from baleen_core.message.containers import zips
 from baleen_core.message.containers.channel import Channel, Record
 from baleen_core.message.containers.reader import PATIENCE_SECONDS, Reader
-from baleen_core.message.encodings import from_transfer_encoding
+from baleen_core.message.encodings import from_base64_ignoring_padding
 from baleen_core.message.limits import (
     MAX_CONTAINERS,
     MAX_FOUND_BYTES,
@@ -92,8 +92,7 @@ def _list_zips(parts: list[Part]) -> None:
             continue
         data = part.body.tobytes()
         if part.encoding.startswith(b"base64"):
-            data = data.replace(b"=", b"").replace(b"\n", b"")  # Padding all over is slow to read.
-            data = from_transfer_encoding(data[: len(data) // 4 * 4], b"base64", is_file=True)
+            data = from_base64_ignoring_padding(data)
         part.inside = part.inside or Inside()
         for name in zips.names(part.file_name, data):
             part.inside.names.append(name[-LONGEST_NAME:])

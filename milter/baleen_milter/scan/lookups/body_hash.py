@@ -9,6 +9,7 @@ from typing import Any
 from baleen_core.message.scanning import relaxed_spaces
 
 CRLF = b"\r\n"
+HASHES = {"sha1": hashlib.sha1, "sha256": hashlib.sha256}
 _LINES_AT_ONCE = 32768
 
 
@@ -27,7 +28,7 @@ class BodyHash:
         self._tail = b""
 
     def want(self, algorithm: str) -> None:
-        self._hashes[algorithm] = hashlib.new(algorithm)
+        self._hashes[algorithm] = HASHES[algorithm]()
 
     def update(self, chunk: bytes) -> None:
         data = self._tail + chunk

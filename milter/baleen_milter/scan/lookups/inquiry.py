@@ -8,7 +8,6 @@ import logging
 import random
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 
 from msgspec.structs import replace
 
@@ -59,10 +58,12 @@ class Inquiry:
 
     def about_client(self, client: str, sender: str, helo: str) -> None:
         """Start SPF and the lists, for a client from outside."""
-        with self._guarded():
+        try:
             self._start_spf(client, sender, helo)
             for zone in self._verifier.zones:
                 self._questions += zone.about_client(client)
+        except Exception as error:  # noqa: BLE001
+            self._give_up(error)
 
     def add_field(self, name: str, value: bytes) -> None:
         if self._header_room >= 0 and len(self._fields) < MAX_FIELDS:
@@ -72,16 +73,18 @@ class Inquiry:
             self._from_values.append(value[:MAX_FIELD_BYTES])  # No padding may hide the author.
 
     def add_chunk(self, chunk: bytes) -> None:
-        with self._guarded():
+        try:
             self._end_header()
             for body in self._bodies.values():
                 body.update(chunk)
+        except Exception as error:  # noqa: BLE001
+            self._give_up(error)
 
     def conclude(self, origin: Origin, links: Links) -> Facts:
         """The origin's facts, with the checks, the policy and the listings."""
         facts = origin.facts
         deadline = self._deadline = time.monotonic() + self._verifier.settings.timeout
-        with self._guarded():
+        try:
             self._end_header()
             if origin.outside and self._spf is None:
                 self.about_client(facts.client, facts.sender, facts.helo)
@@ -91,6 +94,8 @@ class Inquiry:
             found = self._collect(origin, deadline)
             if self._verifier.is_believed(deadline) and not self._broken:
                 return found
+        except Exception as error:  # noqa: BLE001
+            self._give_up(error)
         checks = (
             Check("spf", sender_policy.domain_checked(facts.sender, facts.helo), UNKNOWN),
             *(Check("dkim", signature.domain, UNKNOWN) for signature in self._signatures),
@@ -200,14 +205,10 @@ class Inquiry:
         checks = (self._resolver.wait(future, deadline) for future in started)
         return any(check is None or check.result in ("pass", UNKNOWN) for check in checks)
 
-    @contextmanager
-    def _guarded(self) -> Iterator[None]:
-        try:
-            yield
-        except Exception:
-            logger.exception("the sender could not be checked")
-            self._verifier.counters.count("errors", "dns")
-            self._broken = True
+    def _give_up(self, error: Exception) -> None:
+        logger.error("the sender could not be checked", exc_info=error)
+        self._verifier.counters.count("errors", "dns")
+        self._broken = True
 
 
 def _domains(values: list[bytes]) -> list[str]:

@@ -109,8 +109,9 @@ class Resolver:
 
     def wait(self, result: Future[Any], deadline: float) -> Any:
         """An answer or what follows from one, or None if it isn't there by this monotonic time."""
-        if not result.done():
-            self.servers.collect()
+        if result.done():
+            return result.result()
+        self.servers.collect()
         if result.done():
             return result.result()
         WAITING.set()

@@ -5,7 +5,6 @@ Whoever sends a message writes its signatures and keys, so their number and size
 """
 
 import base64
-import hashlib
 import re
 
 import dkim
@@ -15,7 +14,7 @@ from baleen_core.message.scanning import relaxed_spaces
 from baleen_core.sender.domains import domain_of, owner_of
 from baleen_core.sender.facts import UNKNOWN, Check
 from baleen_milter.scan.lookups import keys
-from baleen_milter.scan.lookups.body_hash import BodyHash
+from baleen_milter.scan.lookups.body_hash import HASHES, BodyHash
 from baleen_milter.scan.lookups.resolver import Answer, Resolver
 from baleen_milter.scan.lookups.wire import Records
 
@@ -29,7 +28,7 @@ MAX_KEYS = 2  # at one name
 Field = tuple[bytes, bytes]  # A name, and all that follows its colon, with folds as LF.
 
 _SIGNATURE_TAG = re.compile(rb"(;\s*+b\s*+=)[^;]*+")
-_LONG_GAP = re.compile(rb"\s{100}")
+_LONG_GAP = re.compile(rb"\s\s{99}")  # dkimpy's patterns take quadratic time on one.
 # dkimpy lets the errors of its parsers through.
 _MALFORMED = (dkim.DKIMException, ValueError, LookupError, TypeError)
 _FORMS = re.compile(rb"(simple|relaxed)(?:/(simple|relaxed))?")
@@ -135,7 +134,7 @@ class Signature:
         picked = [by_name[name].pop() for name in [*self._names, b"from"] if by_name[name]]
         unsigned = _SIGNATURE_TAG.sub(lambda tag: tag[1], b";" + self._field[1])[1:]
         lines = map(self._canonical, [*picked, (self._field[0], unsigned)])
-        return hashlib.new(self._algorithm, b"\r\n".join(lines).rstrip()).digest()
+        return HASHES[self._algorithm](b"\r\n".join(lines).rstrip()).digest()
 
 
 def chosen(fields: list[Field], author: str) -> list[Signature]:
