@@ -38,7 +38,7 @@ _REPLY = re.compile(r"^(?:re: ?)+", re.IGNORECASE)
 
 
 class Analysis:
-    """Without `facts`, they are those that the stored header shows."""
+    """A message as the columns read it. Without `facts`, it takes those of the stored header."""
 
     def __init__(self, message: Message, facts: Facts | None = None) -> None:
         self.message = message
@@ -107,7 +107,7 @@ class Analysis:
 
     @lazy
     def word_hashes(self) -> list[bytes]:
-        """For each reading, its words in order and then their pairs."""
+        """For each reading, the hashes of its words in order, and then those of their pairs."""
         return list(map(hashing.words, self.folded))
 
     @lazy
@@ -116,7 +116,7 @@ class Analysis:
 
     @lazy
     def backed_header_text(self) -> bytes:
-        """Without the list and reply fields, unless the message did come from that list."""
+        """The header's text without list and reply fields, unless it did come from that list."""
         return self._header_text(() if self.identity.list_owner else _UNBACKED)
 
     def _header_text(self, left_out: Container[bytes]) -> bytes:
@@ -141,7 +141,7 @@ class Analysis:
 
     @lazy
     def display_name(self) -> str:
-        """The same, as a reader takes it."""
+        """The name before the From address, as a reader takes it."""
         return fold(self.written_name).decode().replace("'", "")
 
     @lazy

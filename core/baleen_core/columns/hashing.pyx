@@ -45,7 +45,7 @@ cdef inline uint32_t *_hashes(bytes data):
 
 
 def single_spaced(bytes text not None):
-    """With digits folded, and one space for each run of white space."""
+    """The text with its digits folded, and one space for each run of white space."""
     cdef bytes spaced = _room(len(text))
     cdef uint8_t *source = _bytes(text)
     cdef uint8_t *target = _bytes(spaced)
@@ -143,7 +143,7 @@ def distinct(bytes hashes not None):
 
 
 def sketch(bytes hashes not None, Py_ssize_t size):
-    """Of what `words` gave, the least pair in each of `size` orders.
+    """A MinHash of what `words` gave: its least pair in each of `size` orders.
 
     Two texts agree in each place about as often as they share a pair.
     """
@@ -186,7 +186,7 @@ cdef class Table:
         return weight, mass
 
     def passage(self, bytes hashes not None):
-        """Of what `words` gave, the words and pairs of the run that weighs most."""
+        """Cut what `words` gave down to the words and pairs of the run that weighs most."""
         cdef Py_ssize_t count = (len(hashes) // 4 + 1) // 2
         cdef Py_ssize_t at, lowest_at = 0, start = 0, end = 0
         cdef uint32_t *each = _hashes(hashes)

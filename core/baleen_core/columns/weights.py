@@ -20,7 +20,7 @@ _PASSAGE_UNIT = 30.0
 
 @dataclass(frozen=True, slots=True)
 class Formula:
-    """`weight_unit * weights / (mass_unit * masses + floor) ** power`, over the sums."""
+    """Turns the sums of a message's weights and masses into its score."""
 
     weight_unit: float
     mass_unit: float
@@ -34,7 +34,7 @@ class Formula:
 
 
 class Evidence:
-    """`table` has a row of two 16-bit integers for each slot: its weight and its mass."""
+    """A view's weights. Each row of `table` has a slot's weight and mass, as 16-bit integers."""
 
     def __init__(self, table: NDArray[np.int16], formula: Formula) -> None:
         self.slots = Table(table)
@@ -48,7 +48,7 @@ class Evidence:
     def rounded(
         cls, weights: Floats, masses: Floats, used: NDArray[np.bool_], *, floor: float, power: float
     ) -> Self:
-        """`weights` and `masses` are those of the `used` slots. The others have none."""
+        """Round the weights and masses of the `used` slots into a table. The others get none."""
         weight_unit = float(np.abs(weights).max()) / _LARGEST or 1.0
         mass_unit = float(masses.max()) / _LARGEST or 1.0
         table = np.zeros((len(used), 2), dtype=np.int16)

@@ -43,7 +43,10 @@ class Page(NamedTuple):
 
 
 def render(html: str, max_tags: int, limits: set[str], unwrapper: Unwrapper) -> Page:
-    """Past `max_tags`, the rest is read with its tags removed, and `limits` gains a name."""
+    """Lay out HTML as text.
+
+    Past `max_tags`, the rest is read with its tags removed, and `limits` gains a name.
+    """
     rest, tags = "", scanning.tag_count(html)
     if tags * len(html) > _MAX_COPYING:
         max_tags = min(max_tags, _MAX_COPYING // (len(_TRUE_TAG.sub("", html)) + 1))

@@ -223,9 +223,10 @@ def _find_delimiter(data: bytes, delimiter: bytes, at: int, end: int) -> int:
 
 
 def _choose_alternative(children: list[list[Part]]) -> None:
-    """Mail clients show the HTML, so a harmless plain part before it must not count.
+    """Mark the alternatives that no mail client shows.
 
-    Some show the last alternative whatever it is, so a plain part after it does.
+    Clients show the HTML, so a harmless plain part before it must not count. Some show the last
+    alternative whatever it is, so a plain part after it does.
     """
     html_follows = False
     for child in reversed(children):

@@ -53,7 +53,7 @@ def with_lf(bytes text not None):
 
 
 def relaxed_spaces(bytes text not None):
-    """As DKIM hashes it: one space for each run of spaces and tabs, and none before a CRLF."""
+    """The text as DKIM hashes it: one space for each run of blanks, and none before a CRLF."""
     cdef bytes spaced = PyBytes_FromStringAndSize(NULL, len(text))
     cdef uint8_t *source = _bytes(text)
     cdef uint8_t *target = _bytes(spaced)

@@ -40,7 +40,7 @@ class Document(NamedTuple):
 
 
 class Content(NamedTuple):
-    """See `Message` for the fields."""
+    """What the parts of a message hold. `Message` describes the fields."""
 
     text: str
     readings: list[str]
@@ -131,7 +131,7 @@ def share_of_each(parts: list[Part], limits: set[str], total: int = MAX_TEXT_BYT
 
 
 def _is_footer(part: Part, text: str) -> bool:
-    """Gateways and lists add a disclaimer as a part of its own, which alone reads like spam."""
+    """Whether a part may be a gateway's or a list's disclaimer, which alone reads like spam."""
     attached = part.file_name and not _NAMED_BY_EXCHANGE.fullmatch(part.file_name)
     return len(text) <= MAX_FOOTER and not (attached or part.enclosed)
 
@@ -139,6 +139,10 @@ def _is_footer(part: Part, text: str) -> bool:
 def _readings(
     parts: list[Part], texts: list[str], pages: list[markup.Page], in_outlook: list[str]
 ) -> list[str]:
+    """The texts that a recipient may read in place of the whole.
+
+    They are each long part or screenful by itself, what Outlook shows, and what seemed hidden.
+    """
     pieces = [
         (piece, number > 0 and _is_footer(part, text))
         for number, (part, text) in enumerate(zip(parts, texts, strict=True))
@@ -161,6 +165,7 @@ def _readings(
 
 
 def _if_wrongly_hidden(page: markup.Page) -> list[str]:
+    """What the recipient reads if some of the text that seemed hidden is shown after all."""
     whole = [page.whole] if page.whole else []
     large = [text for text in page.hidden if len(text) >= min(MIN_PIECE, len(page.text))]
     pieces = sorted(large, key=len)[-3:] if len(page.hidden) > 1 else []

@@ -41,7 +41,7 @@ class Effects:
         self._columns = list(zip(names, codes, at_zero, strict=True))
 
     def terms(self, values: list[float], behind: Mapping[str, Terms]) -> dict[str, float]:
-        """`values` are the mask's columns, and `behind` has the facts that make up each sum."""
+        """Score a row of the mask's columns. `behind` has the facts that make up each sum."""
         decision, row, weights = self._decide(values)
         usual, slope = self._typical.copy(), self._manifest.slope
         for name, place, none in self._sums:
@@ -84,7 +84,10 @@ class Effects:
 def of_memory(
     by_column: Mapping[str, float], held: Recollection, has_sender: bool
 ) -> dict[str, float]:
-    """Every sender gets the points of `memory:mature`, so they are what being a stranger costs."""
+    """Memory's points as terms of a score.
+
+    Every sender gets those of `memory:mature`, so they are what being a stranger costs.
+    """
     if held.address_good or held.address_bad:
         sender = "known-sender" if held.address_good > held.address_bad else "bad-address"
     else:

@@ -174,7 +174,7 @@ class Model:
         return self.manifest.leniency * sender.plainness(*(row[at] for at in self._sums))
 
     def score(self, message: Message, facts: Facts | None = None) -> float:
-        """SPAM_SCORE and above is spam. Without `facts`, they are those that the header shows."""
+        """The message's score. Without `facts`, it takes those that the stored header shows."""
         return self.judge(Analysis(message, facts)).total
 
     def judge(

@@ -154,7 +154,7 @@ def _header_values(field: str, message: Message, facts: Facts) -> list[str]:
 
 
 def _decoded(values: Sequence[bytes]) -> list[str]:
-    """Header fields of one name: the first ones, and the last."""
+    """Decode the header fields of one name: the first ones that fit the limit, and the last."""
     fitting = sum(size <= MAX_HEADER_BYTES for size in accumulate(map(len, values)))
     return [unreversed(header.decode(one)) for one in (*values[:fitting], *values[fitting:][-1:])]
 

@@ -36,7 +36,7 @@ NO_TERMS: Terms = MappingProxyType({})
 
 
 class Score(NamedTuple):
-    """On SpamAssassin's scale. `terms` add up to `total`."""
+    """A score on SpamAssassin's scale, with the `terms` that add up to its `total`."""
 
     total: float
     terms: Terms

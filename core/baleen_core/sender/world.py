@@ -35,7 +35,7 @@ def hashed(name: str) -> int:
 
 @cache
 def entries() -> memoryview:
-    """Mapped, so that all processes share one copy. The file is little-endian."""
+    """Map the table, so that all processes share one copy. The file is little-endian."""
     with TABLE.open("rb") as file:
         return memoryview(mmap.mmap(file.fileno(), 0, prot=mmap.PROT_READ)).cast("Q")
 

@@ -18,7 +18,7 @@ NUDGES = 4  # for each message that waits, since any worker may accept them
 
 
 def watch(sessions: set[Session], family: socket.AddressFamily, address: Any) -> None:
-    """Never returns. `address` is that of the milter socket."""
+    """Connect to the milter socket, at `address`, whenever a message waits. Never returns."""
     before: set[object] = set()
     known: set[object] = set()
     while True:

@@ -51,7 +51,7 @@ class Session:
         self._inbound: Inbound | None = None
 
     def connect(self, context: Context, address: str, name: str) -> None:
-        """`address` is "" for a client that has none."""
+        """A client has connected. `address` is "" for one that has none."""
         # Postfix gives a name only if it leads back to the address. Sendmail says so when not.
         named = "." in name and name[0] != "[" and "may be forged" not in macro(context, "_")
         self._client_name = domain_of(name) if named else ""

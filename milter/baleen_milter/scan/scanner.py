@@ -168,28 +168,30 @@ class Scanner:
         verdicts = policy.verdicts(envelope, findings, scorer, random.random())
         kind = self._kind(message, facts) if any(one.decision.spam for one in verdicts) else ""
         authors = [address] if (address := analysis.identity.only_address) else message.authors
-        first, *others = (
-            Scan(
-                id=new_id(),
-                decision=decision,
-                model=self._model.manifest.id,
-                score=decision.judged.alone,
-                kind=kind if decision.spam else "",
-                limits=sorted(message.limits),
-                body=raw[body_start : body_start + LEDGER_BODY_BYTES],
-                facts=replace(facts, recipients=tuple(recipients)) if verdicts[1:] else facts,
-                traits=traits,
-                authors=authors,
-                description=describe(message, traits.bands if traits else ()),
-                reasons=reasons,
-                why=chief(reasons),
-                seconds=time.perf_counter() - started,
-                rules=tuple(rule.name for rule in matched),
+        description = describe(message, traits.bands if traits else ())
+        scans = []
+        for decision, recipients in verdicts:
+            reasons = written(decision.judged, self._remarks(decision, recipients, findings))
+            scans.append(
+                Scan(
+                    id=new_id(),
+                    decision=decision,
+                    model=self._model.manifest.id,
+                    score=decision.judged.alone,
+                    kind=kind if decision.spam else "",
+                    limits=sorted(message.limits),
+                    body=raw[body_start : body_start + LEDGER_BODY_BYTES],
+                    facts=replace(facts, recipients=tuple(recipients)) if verdicts[1:] else facts,
+                    traits=traits,
+                    authors=authors,
+                    description=description,
+                    reasons=reasons,
+                    why=chief(reasons),
+                    seconds=time.perf_counter() - started,
+                    rules=tuple(rule.name for rule in matched),
+                )
             )
-            for decision, recipients in verdicts
-            for reasons in [written(decision.judged, self._remarks(decision, recipients, findings))]
-        )
-        return first._replace(others=tuple(others)) if others else first
+        return scans[0]._replace(others=tuple(scans[1:])) if scans[1:] else scans[0]
 
     def record(self, scan: Scan, queue_id: str) -> None:
         """Count a message and queue its verdicts for the ledger, without waiting."""

@@ -18,7 +18,7 @@ def _days(count: int) -> float:
 
 
 def _good(good: int, bad: int) -> float:
-    """A name that spam has used too is worth less."""
+    """The worth of a name's days with good mail, which is less if spam has used it too."""
     return _days(good) * good / (good + 4 * bad) if good else 0.0
 
 

@@ -33,12 +33,13 @@ _STYLED = re.compile(
 
 
 def _backed(a: Analysis) -> bool:
+    """Whether the message is signed, proven, or from a server of the author's domain."""
     identity = a.identity
-    return bool(identity.signers or identity.client == identity.author or a.identity.proofs)
+    return bool(identity.signers or identity.client == identity.author or identity.proofs)
 
 
 def _answerable(a: Analysis) -> bool:
-    """A forger's names agree too, so they count only if somebody stands behind the message."""
+    """Whether somebody stands behind From's own domain. A forger's names agree too."""
     return _backed(a) and a.identity.has_own_domain
 
 
@@ -47,7 +48,10 @@ def _label(owner: str) -> str:
 
 
 def _brand(a: Analysis) -> str:
-    """From's domain. But where a mailer puts its own there, the signer that From's name spells."""
+    """The domain of the firm that writes.
+
+    That is From's or, where a mailing service puts its own there, the signer's that From names.
+    """
     identity = a.identity
     if not identity.signers or identity.author in identity.signers:
         return identity.author
@@ -84,7 +88,10 @@ def _name_shows_another(a: Analysis) -> bool:
 
 
 def _replies_go_to_a_mailbox(a: Analysis) -> bool:
-    """A scam wants the reply. A small shop's receipt has links, and a service sends it."""
+    """Whether replies go to another address, at a free provider, as a scam wants.
+
+    So do those to a small shop's receipt, but that has links, and a service sends it.
+    """
     if a.identity.owner_in(b"reply-to") not in providers.MAILBOXES or a.identity.list_owner:
         return False
     from_a_service = (
@@ -184,7 +191,7 @@ _NEUTRAL: dict[str, Fact] = {
 
 
 def _forged(a: Analysis) -> bool:
-    """It fails a policy that its domain enforces, or claims the site's own domain unproven."""
+    """Whether it fails its domain's enforced policy, or claims the site's domain unproven."""
     identity = a.identity
     if identity.proof in ("proven", "unchecked") or identity.is_from_inside or identity.is_excused:
         return False
@@ -192,7 +199,7 @@ def _forged(a: Analysis) -> bool:
 
 
 def _spf_failed(a: Analysis) -> bool:
-    """Lists and forwarders break SPF, so signed mail and a list's are excused."""
+    """Whether SPF failed. Lists and forwarders break it, so signed and list mail are excused."""
     failed = any(c.method == "spf" and c.result in ("fail", "softfail") for c in a.facts.checks)
     return failed and not (a.identity.signers or a.identity.is_excused or _forged(a))
 
@@ -214,7 +221,7 @@ _LIVE: dict[str, tuple[Fact, float]] = {
 
 
 def _sum(column: str, facts: dict[str, Fact], needed: Fact | None = None) -> Column:
-    """None of the facts can hold without the one that is `needed`."""
+    """Make the column that adds up these facts. None of them can hold without `needed`."""
     weighed = [(f"sender:{n}", fact, 0.5 if n in _COMMON else 1.0) for n, fact in facts.items()]
 
     def total(a: Analysis) -> float:
@@ -237,7 +244,7 @@ SUMS = {
 
 
 def plainness(agreement: float, oddity: float) -> float:
-    """From the two sums: 1 if the names that agree make up for all that is odd, and down to 0."""
+    """How far the names that agree make up for what is odd, from 0 to 1."""
     return min(max(1 + agreement - oddity, 0.0), 1.0)
 
 

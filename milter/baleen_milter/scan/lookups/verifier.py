@@ -55,7 +55,7 @@ class Verifier:
         return min((probe.next_try(self.settings.timeout) for probe in failing), default=None)
 
     def is_believed(self, deadline: float) -> bool:
-        """False while the resolver is known to lie. Only its first test is waited for."""
+        """Whether the resolver isn't known to lie. Only its first test is waited for."""
         if self.resolver.failures != self._failures or not self._works.passed:
             self.tend()
         if not self._works.has_run:
