@@ -2,6 +2,7 @@
 
 Every name is an account with the password PASSWORD. MASTER opens them all with MASTER_PASSWORD, and
 TOKEN does so by XOAUTH2. Flagged mail is filed in Junk, except for users named `norule...`.
+Users named `gone...` can't log in.
 """
 
 import contextlib
@@ -23,7 +24,7 @@ MASTER, MASTER_PASSWORD = "master", "the-master-password"
 TOKEN = "a-bearer-token"
 JUNK_RULE = """\
 require ["fileinto", "envelope"];
-if allof (header :is "X-Spam-Flag" "YES", not envelope :matches "to" "norule*") {
+if allof (header :is ["X-Spam-Flag", "X-Spam"] "YES", not envelope :matches "to" "norule*") {
   fileinto "Junk";
 }
 """
@@ -41,6 +42,13 @@ passdb {{
   driver = passwd-file
   master = yes
   args = {directory}/masters
+  result_success = continue
+}}
+passdb {{
+  driver = static
+  deny = yes
+  username_filter = gone*
+  args = nopassword=y
 }}
 passdb {{
   driver = passwd-file

@@ -151,3 +151,12 @@ def test_the_audited_interval_covers_the_true_rate(wanted_shares):
         estimates.append(counts.audited_false_positives())
     assert np.mean([e.lower <= truth <= e.upper for e in estimates]) >= 0.92
     assert np.mean([e.value for e in estimates]) == pytest.approx(truth, rel=0.1)
+
+
+def test_an_audit_finds_a_verdict_that_held_for_only_some_recipients(scene, tmp_path):
+    flagged = scene.flag("text").partition(b"\n")[0].split()[1]
+    (passed,) = scene.scan([letter("text")], spam=False)
+    others = b"X-Baleen-For: 0123456789ab\n\t; %b; Yes, score=9.0; 9.0; ;\n" % flagged
+    store = maildir(tmp_path / "store", [others + passed])
+    assert "Reviewed 1: 0 wanted, 1 spam" in scene.run("audit", store, stdin=b"s\n").out
+    assert scene.status()["total"]["missed"] == 0  # It is no report on the others' verdict.

@@ -125,3 +125,30 @@ def test_a_gateway_learns_its_own_model_and_counts_a_rescue(site, baleen, server
         lambda: daemon.metric("baleen_false_positive_ratio", source="reported") == 0.5,
         "it counted the rescue",
     )
+
+
+def test_retraining_goes_on_without_a_mailbox_unless_too_much_is_missing(server, user, tmp_path):
+    site, users = Gateway(tmp_path, server, user), tmp_path / "users"
+    site.add_account(MASTER, password_file=server.master_file, users_file=users)
+    small, trap = f"small{user}", f"trap{user}"
+    for name, folder, write, count in (
+        (user, "INBOX", samples.ham, 20),
+        (small, "INBOX", samples.ham, 2),
+        (trap, "Junk", samples.spam, 12),
+    ):
+        server.put(name, folder, [(write(n + count), samples.START + n, "S") for n in range(count)])
+    users.write_text(f"{user}\n{small}\n{trap}\n")
+    assert site.run("train", "--force", *GROUPS).status == 0
+
+    def retrain_without(*closed):
+        names = ["gone" + name if name in closed else name for name in (user, small, trap)]
+        users.write_text("\n".join(names))
+        return site.run("retrain")
+
+    ran = retrain_without(trap)
+    assert ran.status == 2 and "over half of the spam is missing" in ran.err
+    ran = retrain_without(small, trap)
+    assert ran.status == 2 and "too many of its 3 mailboxes" in ran.err
+    ran = retrain_without(small)
+    assert ran.status == 0 and f"Skipped imap://gone{small}" in ran.err
+    assert "Read 32 messages" in ran.err

@@ -5,8 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from baleen_core.store.ledger.queue import new_id
-from baleen_trainer.collecting import accounts
 from baleen_trainer.collecting.moves import MailboxHistory, Sighting, find_moves
+from baleen_trainer.sources.imap import connection
 from rigs.imap import MASTER
 from tests.feedback.scene import DAY
 from tests.imap.site import Gateway
@@ -199,7 +199,7 @@ def test_a_body_that_exchange_wrote_anew_still_counts_in_the_rates(tmp_path, exc
 
 
 def test_a_wrong_master_password_is_not_tried_for_every_user(tmp_path, server, monkeypatch):
-    monkeypatch.setattr(accounts, "MAX_FAILURES", 1)
+    monkeypatch.setattr(connection, "MAX_FAILED_LOGINS", 1)
     site = Gateway(tmp_path, server, "")
     (tmp_path / "users").write_text("first\nsecond\n")
     site.add_account(MASTER, users_file=tmp_path / "users")

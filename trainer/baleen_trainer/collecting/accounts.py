@@ -11,11 +11,9 @@ from baleen_core.settings.imap import Url
 from baleen_core.store.directory import as_owner, locked, prepare
 from baleen_trainer.collecting import mailboxes, report_folders, state
 from baleen_trainer.site.sources import watched_accounts
-from baleen_trainer.sources.imap.connection import Connection, MailboxError
+from baleen_trainer.sources.imap.connection import Connection, MailboxError, open_each
 from baleen_trainer.sources.imap.folders import report_url
-from baleen_trainer.sources.imap.logins import Login, logins_for
-
-MAX_FAILURES = 5  # A wrong master password, tried for every user, would get this host banned.
+from baleen_trainer.sources.imap.logins import logins_for
 
 Collect = Callable[[Connection], Counter[str]]
 
@@ -32,35 +30,16 @@ def collect_all(settings: Settings, tell: Callable[[str], None]) -> tuple[Counte
             stack.enter_context(locked(settings.state_dir / "collect.lock"))
         for url, collect in tasks:
             try:
-                for outcome in _each_mailbox(
-                    logins_for(url, settings, for_reports=bool(url.folder)), collect, tell
-                ):
-                    if isinstance(outcome, str):
-                        errors.append(outcome)
-                    else:
-                        counts += outcome
+                logins = logins_for(url, settings, for_reports=bool(url.folder))
+                for connection in open_each(logins, tell, lambda _, why: errors.append(str(why))):
+                    try:
+                        counts += collect(connection)
+                    except MailboxError as error:
+                        errors.append(str(error))
             except BaleenError as error:  # It would be the same for the account's other users.
                 errors.append(str(error))
         state.expire(settings.state_dir, settings.ledger.retention_days)
     return counts, errors
-
-
-def _each_mailbox(
-    logins: list[Login], collect: Collect, tell: Callable[[str], None]
-) -> Iterator[Counter[str] | str]:
-    """Each mailbox's counts, or its error."""
-    any_worked = False
-    for tried, login in enumerate(logins):
-        if tried == MAX_FAILURES and not any_worked:
-            raise BaleenError(
-                f"gave up on {login.account.url}, whose first {tried} mailboxes failed"
-            )
-        try:
-            with Connection(login, tell) as connection:
-                yield collect(connection)
-            any_worked = True
-        except MailboxError as error:
-            yield str(error)
 
 
 def _tasks(settings: Settings) -> Iterator[tuple[Url, Collect]]:

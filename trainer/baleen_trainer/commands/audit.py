@@ -10,7 +10,6 @@ from baleen_core.message import header, parse
 from baleen_core.settings import Settings
 from baleen_core.settings.imap import is_url
 from baleen_core.store.ledger.audits import Drawn
-from baleen_core.store.ledger.queue import claimed_id
 from baleen_core.terminal import printable
 from baleen_trainer.phrases import local_time
 from baleen_trainer.site.access import Site, open_site
@@ -19,6 +18,7 @@ from baleen_trainer.site.sources import settings_with_logins, site_sources
 from baleen_trainer.sources.imap.options import Store, add_account_arguments
 from baleen_trainer.sources.mail import print_skipped, read_path
 from baleen_trainer.sources.sources import on_server
+from baleen_trainer.sources.verdict_ids import verdict_ids
 
 DEFAULT_COUNT = 30
 PREVIEW_CHARACTERS = 1500
@@ -93,11 +93,11 @@ def _find(
     ]
     for mail in (mail for source in sources for mail in source):
         any_mail = True
-        drawn = sought.get(claimed_id(header.split(mail.raw)[0]))
-        if drawn and (mail.rewritten or site.is_same_message(drawn, mail.raw)):
-            found[drawn.id] = mail.raw
-            if len(found) == len(sought):
-                break
+        for drawn in filter(None, map(sought.get, verdict_ids(mail.raw))):
+            if mail.rewritten or site.is_same_message(drawn, mail.raw):
+                found[drawn.id] = mail.raw
+        if len(found) == len(sought):
+            break
     if not any_mail:  # A wrong path must not use up the sample.
         raise BaleenError(f"found no mail in {', '.join(map(str, stores))}")
     return found

@@ -18,7 +18,7 @@ from imapclient import IMAPClient
 from imapclient.exceptions import LoginError
 
 from baleen_core.errors import BaleenError
-from baleen_core.settings.imap import parse_url
+from baleen_core.settings.imap import Url, parse_url
 from baleen_trainer.sources import pop3, streams
 from baleen_trainer.sources.imap.logins import Login
 from baleen_trainer.sources.mail import BATCH_BYTES, BATCH_MESSAGES, Skip
@@ -27,6 +27,7 @@ PATIENCE = 120  # Seconds for which the server may be silent.
 PAUSES = (1, 5, 20)  # Seconds before each new attempt at a command that was cut off.
 MAX_BACKOFF = 600  # Seconds that we wait for a server that says it is throttling us.
 MAX_REFUSED = 20  # If it withholds more messages than this, the mailbox counts as unreadable.
+MAX_FAILED_LOGINS = 5  # A wrong master password, tried for every user, would get this host banned.
 WHOLE, HEADER = "", "HEADER"  # the parts of a message that can be fetched
 _BACKOFF = re.compile(r"Suggested Backoff Time: (\d{1,9}) milliseconds")  # as Microsoft 365 says
 _FAILURES = (OSError, imaplib.IMAP4.error, ValueError, LookupError)
@@ -68,12 +69,13 @@ class Connection:
 
     def __init__(self, login: Login, tell: Callable[[str], None]) -> None:
         self.url = login.url.account
-        self._login = login
+        self.login = login
         self._tell = tell
         self._client: Any = None
         self._folder, self._validity = "", 0
         self._keywords: Sequence[bytes] = ()
         self._refused = 0
+        self._listed: list[Listed] = []
 
     def __enter__(self) -> "Connection":
         return self
@@ -103,7 +105,8 @@ class Connection:
                     found.append(Listed(name, between, named, personal))
             return sorted(found)
 
-        return self._ask(ask)
+        self._listed = self._listed or self._ask(ask)
+        return self._listed
 
     def status(self, folder: str) -> Status:
         def ask(client: Any) -> Status:
@@ -223,7 +226,7 @@ class Connection:
         return int(found[b"UIDVALIDITY"])
 
     def _open_securely(self) -> None:
-        url, ca_file = self.url, self._login.account.ca_file
+        url, ca_file = self.url, self.login.account.ca_file
         try:
             context = ssl.create_default_context(cafile=ca_file)
         except OSError as error:
@@ -247,7 +250,7 @@ class Connection:
             ) from None
 
     def _log_in(self) -> None:
-        account, secret = self._login.account, self._login.secret
+        account, secret = self.login.account, self.login.secret
         user, own = self.url.user, parse_url(account.url).user
         may_have_expired = bool(secret.known and account.token_command)
         try:
@@ -270,7 +273,7 @@ class Connection:
     def _without_secret(self, error: Exception) -> str:
         """What went wrong. A server may quote what it was sent, plainly or in base64."""
         said = getattr(error, "strerror", None) or str(error)
-        if secret := self._login.secret.known:
+        if secret := self.login.secret.known:
             escaped = secret.replace("\\", "\\\\").replace('"', '\\"')
             for form in (repr(escaped)[1:-1], repr(secret)[1:-1], escaped, secret):
                 said = said.replace(form, "...")
@@ -282,6 +285,28 @@ class Connection:
             with contextlib.suppress(*_FAILURES):
                 self._client.shutdown()
         self._client = None
+
+
+def open_each(
+    logins: Sequence[Login],
+    tell: Callable[[str], None],
+    failed: Callable[[Url, MailboxError], None],
+) -> Iterator[Connection]:
+    """Open an account's mailboxes in turn. Each that can't be opened goes to `failed`."""
+    any_opened = False
+    for tried, login in enumerate(logins):
+        if tried == MAX_FAILED_LOGINS and not any_opened:
+            raise BaleenError(
+                f"gave up on {login.account.url}, whose first {tried} mailboxes failed"
+            )
+        with Connection(login, tell) as connection:
+            try:
+                connection.folders()
+            except MailboxError as error:
+                failed(connection.url, error)
+                continue
+            any_opened = True
+            yield connection
 
 
 def is_loopback(address: str) -> bool:

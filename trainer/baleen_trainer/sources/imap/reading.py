@@ -1,6 +1,7 @@
 """The mail at an IMAP URL, labelled by its folders and flags just as a store on disk is.
 
 A mailbox that can't be read to its end raises BaleenError, so nobody goes on with half of it.
+But a master user's list goes out of date, so a few of its mailboxes may fail to open at all.
 """
 
 import time
@@ -10,20 +11,28 @@ from datetime import UTC, date, datetime, timedelta
 from tqdm import tqdm
 
 from baleen_core.errors import BaleenError
-from baleen_core.message import header
 from baleen_core.settings import Settings
 from baleen_core.settings.imap import Url, parse_url
 from baleen_core.store.folder_roles import Role
-from baleen_core.store.ledger.queue import claimed_id, id_time
+from baleen_core.store.ledger.queue import id_time
 from baleen_trainer.sources.arrival import arrival_on_server
-from baleen_trainer.sources.imap.connection import HEADER, WHOLE, Connection
+from baleen_trainer.sources.imap import UNOPENED
+from baleen_trainer.sources.imap.connection import (
+    HEADER,
+    WHOLE,
+    Connection,
+    MailboxError,
+    open_each,
+)
 from baleen_trainer.sources.imap.copies import Copy, FolderCopies, MailboxCopies, expire
 from baleen_trainer.sources.imap.folders import Folder, folders_at, own_folders
 from baleen_trainer.sources.imap.logins import logins_for
 from baleen_trainer.sources.mail import Mail, Skip
 from baleen_trainer.sources.tally import Tallies, Tally
+from baleen_trainer.sources.verdict_ids import verdict_ids
 
 PROGRESS_SECONDS = 30  # between the lines that a log gets in place of a progress bar
+MAX_UNOPENED_SHARE = 0.2  # of a master user's mailboxes. One may always be skipped.
 _FLAGS = {"S": "SEEN", "T": "DELETED", "D": "DRAFT"}  # by their letters in a Maildir
 
 
@@ -82,7 +91,7 @@ class Reader:
             connection.open(folder.name)
             recent = sorted(connection.search("SINCE", since))
             for found in connection.fetch(recent, self._skip, HEADER):
-                whole = [found.uid] * (claimed_id(header.split(found.raw)[0]) in ids)
+                whole = [found.uid] if any(one in ids for one in verdict_ids(found.raw)) else []
                 for one in [*connection.fetch(whole, self._skip)] or [found]:
                     yield Mail(
                         connection.name_of(one.uid), one.raw, rewritten=connection.is_exchange
@@ -90,22 +99,38 @@ class Reader:
 
     def _folders(self) -> Iterator[tuple[Connection, MailboxCopies, Folder]]:
         found_any = False
-        for login in logins_for(self._url, self._settings):
-            with Connection(login, self._tell) as connection:
-                names = [one.name for one in connection.folders()]
-                copies = MailboxCopies(self._settings.state_dir, login)
-                copies.keep_only(names)
-                self._no_copies = copies.hindrance or self._no_copies
-                if self._url.folder:
-                    folders = folders_at(connection, self._url.folder)
-                else:
-                    folders = own_folders(connection, self._settings)
-                for folder in folders:
-                    found_any = True
-                    yield connection, copies, folder
+        for connection in self._mailboxes():
+            copies = MailboxCopies(self._settings.state_dir, connection.login)
+            copies.keep_only([one.name for one in connection.folders()])
+            self._no_copies = copies.hindrance or self._no_copies
+            if self._url.folder:
+                folders = folders_at(connection, self._url.folder)
+            else:
+                folders = own_folders(connection, self._settings)
+            for folder in folders:
+                found_any = True
+                yield connection, copies, folder
         if self._url.folder and not found_any:
             raise BaleenError(f"{self._url.account} has no folder {self._url.folder}")
         expire(self._settings.state_dir)
+
+    def _mailboxes(self) -> Iterator[Connection]:
+        """The mailboxes that can be opened. Raise BaleenError if too many can't."""
+        logins, unopened = logins_for(self._url, self._settings), []
+
+        def failed(url: Url, error: MailboxError) -> None:
+            if len(logins) == 1:
+                raise error
+            unopened.append(url)
+            if len(unopened) > max(1, MAX_UNOPENED_SHARE * len(logins)):
+                raise BaleenError(
+                    f"gave up on {self._url}, as too many of its {len(logins):,} mailboxes "
+                    f"can't be opened: {error}"
+                )
+            self._tell(str(error))
+            self._skip(str(url), UNOPENED)
+
+        return open_each(logins, self._tell, failed)
 
     def _is_within(self, connection: Connection, folder: Folder, urls: Collection[str]) -> bool:
         def covers(url: Url) -> bool:
