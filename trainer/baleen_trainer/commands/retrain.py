@@ -21,6 +21,7 @@ from baleen_trainer.features.gathering import Reading, SourceReader, gather, tel
 from baleen_trainer.learning import plans
 from baleen_trainer.site.access import Site, open_site
 from baleen_trainer.site.describe import served_instead
+from baleen_trainer.site.missing_mail import check_most_is_left
 from baleen_trainer.site.options import add_site_arguments
 from baleen_trainer.site.reports import as_mail
 from baleen_trainer.site.sources import settings_with_logins, site_sources
@@ -94,6 +95,7 @@ def _read(
         copies.expire(settings.state_dir)
     reported = gather(as_mail(site.reported_mail(), settings), plan, cache)
     plans.fill_cache(cache, manifest)
+    check_most_is_left(reader.skipped, [one.spam for one in (*filed, *reported)], manifest)
     tell(f"Read {len(filed):,} messages and {len(reported):,} reports, {cache.hits:,} from cache")
     now = time.time()
     return Reading(plan, reader, filed, reported, now, fingerprint(filed, reported, now))
