@@ -47,6 +47,22 @@ def test_the_commands_follow_it_at_a_site_that_has_no_model(baleen, tmp_path):
     assert score <= Model.load(STARTER).score(parse(samples.spam(1))) - math.log(10) + 1e-6
 
 
+def test_deleting_the_setting_restores_the_default(baleen, tmp_path):
+    config, sources = tmp_path / "baleen.toml", samples.write_sources(tmp_path, 30, 30)
+    site = ["--config", config, "--state-dir", tmp_path / "state"]
+
+    def budget(settings):
+        config.write_text(settings)
+        return json.loads(baleen("status", "--json", *site).out)["budget"]
+
+    config.write_text("max_fp = 0.02")
+    baleen("train", *sources, "--groups", "spambase", "--optimizer", "none", *site)
+    assert (budget(""), budget("max_fp = 0.02")) == (0.002, 0.02)
+    samples.write_folder(tmp_path / "ham", map(samples.ham, range(200, 210)))
+    assert "Promoted" in baleen("retrain", *site).out
+    assert (budget(""), budget("max_fp = 0.02")) == (0.002, 0.02)
+
+
 def test_the_daemon_takes_it_at_a_reload_and_keeps_its_reject_odds(tmp_path):
     dial_model(tmp_path / "m", reject_score=12.0)
     settings = 'action = "reject"\nledger.audit_share = 0\n'

@@ -49,7 +49,7 @@ class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         Annotated[float, Meta(ge=1e-9, le=0.1)] | None,
         about(
             "The share of wanted mail that may be flagged, such as 0.001. It needs no training. "
-            "Unset means the budget that the model was trained for, which is 0.002 by default."
+            "Unset means 0.002, or what `train --max-fp` was given."
         ),
     ] = None
     reject_score: Annotated[

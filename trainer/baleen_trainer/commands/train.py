@@ -128,7 +128,9 @@ def run(args: argparse.Namespace) -> int:
         _write_report(trained, args, reader)
     if current and examples and not args.force:
         _refuse_a_worse_model(current.for_budget(settings.max_fp), trained, examples, plan)
-    print(printable(_store(trained.model, None if goes_live else args.out, settings)))
+    # The setting `max_fp` is not stored with the site's model, so deleting it takes it back.
+    model = trained.model.for_budget(args.max_fp or Options.max_fp) if goes_live else trained.model
+    print(printable(_store(model, None if goes_live else args.out, settings)))
     if goes_live:
         logins.note(settings.state_dir, accounts_for_timers(args))
     if not args.out:

@@ -42,5 +42,7 @@ def learn_successor(
         return None, f"Not promoted: the search gave the same model, so {manifest.id} stays."
     if store.load_in_use().manifest.id != manifest.id:
         return None, "Not promoted: the current model was changed in the meantime."
+    # The setting `max_fp` is not stored with the model, so deleting it takes it back.
+    model = model.for_budget(current.manifest.max_fp)
     store.promote(model, str(decision), current if manifest.origin == "starter" else None)
     return model, f"Promoted {model.manifest.id} in place of {manifest.id}. {decision}"
