@@ -21,7 +21,8 @@ from baleen_core.columns.group import View
 from baleen_core.columns.hashing import distinct
 from baleen_core.memory.traits import Traits, digest, traits_of
 from baleen_core.message import Message, parse
-from baleen_core.message.verdict_fields import ID, OBSERVED_STATUS, STATUS, value_of
+from baleen_core.message.verdict_fields import ID, OBSERVED_STATUS, SPAM, STATUS, value_of
+from baleen_core.model.manifest import SPAM_SCORE
 from baleen_core.model.score import BY_HISTORY, BY_MODEL
 from baleen_trainer.features.processes import map_lots
 from baleen_trainer.sources.mail import Mail, batches, skipping
@@ -181,6 +182,8 @@ def own_verdict(message: Message) -> Verdict | None:
     if value_of(ID, fields) is None or value_of(OBSERVED_STATUS, fields) is not None:
         return None
     status = _STATUS.match(value_of(STATUS, fields) or b"")
+    if value_of(SPAM, fields) == b"Yes" and not (status and status[1] == b"Yes"):
+        return Verdict(True, SPAM_SCORE)  # Amavis replaces the status, and with it the score.
     if status is None:
         return None
     reason = status[3].decode() if status[3] else BY_MODEL
