@@ -47,7 +47,7 @@ class Border:
     def is_direct(self, envelope: Envelope) -> bool:
         """Whether the client itself is the one to judge."""
         client = envelope.client
-        return not (envelope.authenticated or client in self._forwarders or self._inside(client))
+        return not (envelope.authenticated or client in self._forwarders or self.is_inside(client))
 
     def facts(self, envelope: Envelope, message: Message) -> Facts:
         facts = Facts(
@@ -71,7 +71,7 @@ class Border:
         return replace(hop, internal=internal, sender=sender, recipients=facts.recipients)
 
     def origin(self, facts: Facts, envelope: Envelope, message: Message) -> Origin:
-        outside = not (facts.authenticated or self._inside(facts.client))
+        outside = not (facts.authenticated or self.is_inside(facts.client))
         if facts.client == envelope.client and envelope.client not in self._forwarders:
             return Origin(facts, outside, outside)
         # A mail provider's own servers stand between the sender and a fetcher, and some forwarders
@@ -88,7 +88,8 @@ class Border:
         client = at_border(facts, message).client
         return client != facts.client and client in self._internal
 
-    def _inside(self, client: str) -> bool:
+    def is_inside(self, client: str) -> bool:
+        """Whether a client has a private address, or one of `internal_networks`."""
         return not route.is_public(client) or client in self._internal
 
     def _hop_before(self, facts: Facts, message: Message) -> Facts | None:

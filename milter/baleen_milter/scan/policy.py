@@ -40,7 +40,7 @@ REASONS = (  # Those that overrule the score.
     *sorted(BY_MEMORY),
 )
 
-# Postfix's and Sendmail's names for their SMTP clients. "relay" is for a site's own domains.
+# Postfix's and Sendmail's names for their SMTP clients.
 OUTBOUND_MAILERS = frozenset({"smtp", "esmtp", "smtp8", "dsmtp"})
 
 

@@ -6,7 +6,6 @@ in can put it there, and so it doesn't count if it was delivered there.
 """
 
 import hashlib
-import ipaddress
 import re
 import time
 from collections import Counter
@@ -20,6 +19,7 @@ from baleen_core.message import Message, header, parse, route
 from baleen_core.message.verdict_fields import ID, value_of
 from baleen_core.settings import Settings
 from baleen_core.settings.imap import Url
+from baleen_core.settings.matching import Networks
 from baleen_core.store.spool import MAX_REPORT_BYTES, MAX_REPORTER, Spool
 from baleen_trainer.collecting import state
 from baleen_trainer.site.digests import is_digest
@@ -130,18 +130,11 @@ def _began_inside(received: list[bytes], settings: Settings) -> bool:
 
     The site's servers write the fields down to the first outside hop, so those can't be forged.
     """
-    inside = [ipaddress.ip_network(network) for network in settings.internal_networks]
+    inside = Networks(settings.internal_networks)
     for value in received:
         hop = route.outside_hop(_RECIPIENT_CLAUSE.sub(b"", value))
         if hop and hop.authenticated:
             return True
-        if hop and not _is_within(hop.address, inside):
+        if hop and hop.address not in inside:
             return False
     return True
-
-
-def _is_within(address: str, networks: list[ipaddress.IPv4Network | ipaddress.IPv6Network]) -> bool:
-    try:
-        return any(ipaddress.ip_address(address) in network for network in networks)
-    except ValueError:
-        return False
