@@ -1,7 +1,8 @@
 """A private Sendmail on a loopback port. It needs root.
 
 It has its own host name and resolver files, and no mailer that speaks SMTP, so nothing can leave
-the machine: mail for other domains is discarded.
+the machine: mail for other domains is discarded. That for relayed.example goes by the mailer
+"relay", as it would to a smart host.
 """
 
 import contextlib
@@ -66,7 +67,9 @@ MODIFY_MAILER_FLAGS(`LOCAL', `-w')
 MAILER(`local')
 MAILER_DEFINITIONS
 Mesmtp, P=/bin/sh, F=DFMm8, A=sh {folder}/discard $u
+Mrelay, P=/bin/sh, F=DFMm8, A=sh {folder}/discard $u
 LOCAL_NET_CONFIG
+R$* < @ relayed.example . > $*\t$#relay $@ smart.example $: $1 < @ relayed.example > $2
 R$* < @ $* > $*\t$#esmtp $@ $2 $: $1 < @ $2 > $3
 """
 

@@ -66,14 +66,22 @@ def test_mail_from_the_sites_own_users_gets_no_verdict(daemon):
 def test_outbound_mail_from_a_local_client_gets_no_verdict(daemon, name):
     # The private Postfix has no SMTP client, so a service of that name discards.
     routing = {
-        "settings": {"default_transport": "smtp"},
-        "services": ["smtp unix - - n - - discard"],
+        "settings": {
+            "default_transport": "smtp",
+            "relay_domains": "relayed.example",
+            "relay_transport": "relay",
+        },
+        "services": [f"{client} unix - - n - - discard" for client in ("smtp", "relay")],
     }
     skipped = daemon.metric("baleen_skipped_total", reason="outbound")
     with MAIL_SERVERS[name]([daemon.socket], **(routing if name == "postfix" else {})) as server:
         server.send(SPAM, recipients=["user@example.test", "friend@example.net"])
         assert verdict_names(server.take()) == []
-    assert daemon.metric("baleen_skipped_total", reason="outbound") == skipped + 1
+        # Postfix's "relay" leads to the site's own mailboxes, and Sendmail's to a smart host.
+        server.send(SPAM, recipients=["user@example.test", "friend@relayed.example"])
+        assert bool(verdict_names(server.take())) == (name == "postfix")
+    skipped = daemon.metric("baleen_skipped_total", reason="outbound") - skipped
+    assert skipped == (1 if name == "postfix" else 2)
 
 
 class Unprivileged(Daemon):

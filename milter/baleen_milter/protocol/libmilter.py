@@ -38,7 +38,7 @@ TCP_STEPS = milter.P_NOUNKNOWN | milter.P_NR_EOH
 # Asking for the macros means that no setting of the mail server can withhold them.
 # Postfix has no queue id at MAIL, and Sendmail heeds no request for the end of the message.
 MACROS = {
-    milter.M_CONNECT: "j _",
+    milter.M_CONNECT: "j _ v",
     milter.M_ENVFROM: "i {auth_authen}",
     milter.M_ENVRCPT: "{rcpt_mailer}",
     milter.M_EOM: "i",

@@ -48,6 +48,7 @@ class Session:
         self.awaited: object = None  # The lookups of a message that is being judged.
         self._current_scanner = scanner
         self._client = self._client_name = self._helo = ""
+        self._is_sendmail = False
         self._inbound: Inbound | None = None
 
     def connect(self, context: Context, address: str, name: str) -> None:
@@ -56,6 +57,7 @@ class Session:
         named = "." in name and name[0] != "[" and "may be forged" not in macro(context, "_")
         self._client_name = domain_of(name) if named else ""
         self._client, self._helo = address, ""
+        self._is_sendmail = macro(context, "v")[:1].isdigit()  # Postfix's version has its name.
 
     def helo(self, name: bytes) -> None:
         self._helo = name[:MAX_HELO].decode(errors="replace")
@@ -80,7 +82,9 @@ class Session:
                 context.setreply("452", "4.5.3", "Too many recipients, send to this one separately")
                 return False
         envelope.recipients.append(address)
-        envelope.mailers.append(macro(context, "{rcpt_mailer}"))
+        mailer = macro(context, "{rcpt_mailer}")
+        # Sendmail's "relay" leads to its smart host, and Postfix's to the site's own mailboxes.
+        envelope.mailers.append("smtp" if self._is_sendmail and mailer == "relay" else mailer)
         return True
 
     def header(self, name: str, value: bytes) -> None:
@@ -131,7 +135,7 @@ class Session:
         if inbound.verdict_fields:
             self._remove_verdicts(context, inbound, scanner.policy.observes(inbound.envelope))
         name = self._claim_results(context, inbound, scanner) if scanner.verifies else ""
-        if is_own_mail(inbound, scanner.settings):
+        if is_own_mail(inbound, scanner.border, scanner.settings.state_dir):
             self.counters.count("skipped", "own")
             self._log(queue_id, "verdict=none action=accept skipped=own")
             return True

@@ -132,7 +132,7 @@ class Scanner:
         self._memory = Recall(settings.state_dir) if settings.memory.enabled else None
         self.outbound = Outbound(settings, model, counters, notes)
         self.verifies = verifier is not None
-        self._border = Border(Networks(settings.internal_networks), Networks(settings.forwarders))
+        self.border = Border(Networks(settings.internal_networks), Networks(settings.forwarders))
         self._rules = Rules(settings)
         self._pattern_rules = PatternRules(settings.rules)
         self._local_domains = own_domains(settings.local_domains, ())
@@ -145,7 +145,7 @@ class Scanner:
         inquiry = Inquiry(
             self._verifier, lambda domain: owner_of(domain) in self._own_domains(envelope)
         )
-        if self._border.is_direct(envelope):
+        if self.border.is_direct(envelope):
             inquiry.about_client(envelope.client, envelope.sender, envelope.helo)
         return inquiry
 
@@ -258,15 +258,15 @@ class Scanner:
         return self._local_domains or own_domains(None, envelope.recipients)
 
     def _facts(self, inbound: Inbound, message: Message, links: Links) -> Facts:
-        facts = self._border.facts(inbound.envelope, message)
+        facts = self.border.facts(inbound.envelope, message)
         if inbound.inquiry:
-            origin = self._border.origin(facts, inbound.envelope, message)
+            origin = self.border.origin(facts, inbound.envelope, message)
             facts = inbound.inquiry.conclude(origin, links)
         if self._local_domains:
             # The ledger keeps the facts, and a site may have thousands of domains.
             named = map(owner_of, [*message.authors, *(check.domain for check in facts.checks)])
             facts = replace(facts, local_domains=tuple(self._local_domains.intersection(named)))
-        if self._border.is_relayed_from_inside(facts, message) or (
+        if self.border.is_relayed_from_inside(facts, message) or (
             self.settings.allow.senders
             and self.policy.allows_service(Identity(message, facts).service)
         ):
