@@ -17,7 +17,7 @@ from baleen_core.store.ledger.summary import Summary
 from baleen_trainer.admin.digest import letter as digest_letter
 from baleen_trainer.admin.digest.defang import defang
 from baleen_trainer.admin.digest.users import Users
-from baleen_trainer.admin.doctor import host
+from baleen_trainer.admin.doctor import host, sendmail
 from tests.feedback.scene import DAY, letter
 from tests.milter.driving import ROOT
 from tests.milter.test_deployment import MAX_EXPOSURE, systemd_analyze
@@ -76,9 +76,29 @@ def test_only_the_sites_own_users_get_one(recipient, user):
 @pytest.mark.parametrize("mailboxes", [None, "", "example.test pgsql:/etc/postfix/domains.cf"])
 def test_nothing_is_sent_until_the_sites_addresses_are_known(scene, monkeypatch, mailboxes):
     monkeypatch.setattr(host, "find_program", lambda name: None if mailboxes is None else name)
+    monkeypatch.setattr(sendmail, "DEFAULT_CONFIG", scene.state_dir / "absent")
     monkeypatch.setattr(host, "output_of", lambda *_: f"localhost.test, localhost\n{mailboxes}\n")
     ran = scene.run("digest")
     assert ran.status == 2 and "digest.to" in ran.err
+
+
+def test_sendmail_names_the_sites_domains_too(monkeypatch, tmp_path):
+    (tmp_path / "names").write_text("# ours\r\nlocalhost\r\nexample.test\r\n")
+    (tmp_path / "sendmail.cf").write_text(
+        f"Cwlocalhost other.test\nFw{tmp_path}/names %[^\\#]\nFw-o {tmp_path}/absent\n"
+    )
+    monkeypatch.setattr(host, "find_program", lambda name: None)
+    monkeypatch.setattr(sendmail, "DEFAULT_CONFIG", tmp_path / "sendmail.cf")
+    assert Users(Settings()).own == {"example.test", "other.test"}
+
+
+def test_a_postconf_that_hangs_is_named(scene, monkeypatch, tmp_path):
+    (tmp_path / "postconf").write_text("#!/bin/sh\nexec sleep 60\n")
+    (tmp_path / "postconf").chmod(0o755)
+    monkeypatch.setattr(host, "find_program", lambda name: str(tmp_path / name))
+    monkeypatch.setattr(host, "PATIENCE", 0.05)
+    ran = scene.run("digest")
+    assert ran.status == 2 and "postconf gave no answer" in ran.err
 
 
 def test_each_message_is_due_once_even_if_its_verdict_is_late(either, monkeypatch):

@@ -19,6 +19,9 @@ from baleen_core.model.manifest import Source
 from baleen_core.settings import load_settings
 from baleen_core.store import marks
 from baleen_core.store.ledger import notices
+from baleen_trainer.admin.digest import aliases
+from baleen_trainer.admin.release import programs
+from baleen_trainer.commands import held as held_command
 from baleen_trainer.features.gathering import SourceReader
 from rigs.daemon import Daemon
 from rigs.dovecot import MAIL_USER, Dovecot
@@ -29,6 +32,7 @@ from tests.feedback.test_report import forwarding
 from tests.milter.driving import values, verdict_names
 
 CLIENT, TEAM = "192.0.2.1", "team@held.example.test"
+AWAY, HELD = "away@example.test", "onhold@example.test"
 SETTINGS = """
 subject_tag = "[SPAM]"
 recipients = [
@@ -40,7 +44,8 @@ recipients = [
 """
 POSTFIX = {
     "virtual_mailbox_domains": "example.test held.example.test strict.example.test",
-    "virtual_alias_maps": f"inline:{{{{{TEAM} = {TEAM}, kim@example.test}}}}",
+    "virtual_alias_maps": f"inline:{{ {{{TEAM} = {TEAM}, kim@example.test}}, {AWAY}=y@z.test }}",
+    "smtpd_recipient_restrictions": f"check_recipient_access inline:{{{HELD}=HOLD}}",
     "relay_domains": "example.net",
 }
 HOSTILE = '<a href="http://evil.example/">zq\x1b[2J\x07</a>\r\nBcc: x@example.net\n\u202egpj.exe'
@@ -250,6 +255,51 @@ def test_each_user_gets_one_digest_that_is_neither_junked_nor_learned(fleet):
         before = office.daemon.metric("baleen_messages_total")
         office.postfix.send(raw, "", [f"{to}@example.test"], address=client)
         eventually(lambda n=before: office.daemon.metric("baleen_messages_total") == n + 1)
+
+
+def test_no_digest_follows_an_alias_out_of_the_site(office, tmp_path):
+    (tmp_path / "main.cf").write_text(
+        (office.postfix.config / "main.cf").read_text()
+        + f"myorigin = {tmp_path}/mailname"
+        + """
+mydestination = local.test
+alias_maps = inline:{ {tickets = "|/bin/rt --queue a"}, {staff = ann, ben}, {ben = b@z.test} }
+virtual_alias_maps = inline:{ {away@example.test = Ann@z.test} },
+  inline:{ {both@example.test = both@example.test, away@example.test}, @old.test=@example.test,
+    a@example.test=b@example.test, b@example.test=a@example.test, help@example.test=tickets,
+    sales@example.test=ann@held.example.test, {desk@example.test = ann} }
+"""
+    )
+    (tmp_path / "mailname").write_text("local.test\n")
+    os.utime(tmp_path / "main.cf", (0, 0))
+    stay = {f"{name}@example.test" for name in ("ann", "a", "sales", "desk")} | {"ann@old.test"}
+    leave = {f"{name}@example.test" for name in ("away", "both", "help")}
+    leave |= {"away@old.test", "staff@local.test"}
+    with mock.patch.dict(os.environ, office.postfix.environment(), MAIL_CONFIG=str(tmp_path)):
+        assert aliases.leading_outside(stay | leave, frozenset()) == leave
+
+    office.recorded(office.send("money", AWAY))
+    said = office.digest("--to", AWAY).out
+    assert "sent: 0." in said and "lead outside the site or to a program: 1." in said
+    config = office.config.with_name("named.toml")
+    config.write_text(f'digest.to = ["{AWAY}"]\n{office.config.read_text()}')
+    assert "sent: 1." in office.digest("--config", config).out
+
+
+def test_held_lists_the_rest_if_a_message_leaves_the_queue_meanwhile(office, monkeypatch):
+    for _ in range(3):
+        office.postfix.send(letter("text"), login="hijacked", recipients=[HELD])
+    ids = [one["queue_id"] for one in office.postfix.queued() if HELD in str(one)]
+
+    def run(name, *arguments, run=programs.run):
+        output = run(name, *arguments)
+        if name == "postqueue":
+            run("postsuper", "-d", ids[1])
+        return output
+
+    monkeypatch.setattr(programs, "run", run)
+    with mock.patch.dict(os.environ, office.postfix.environment()):
+        assert sorted(queue_id for queue_id, _ in held_command._held()) == sorted(ids[::2])
 
 
 def test_a_digest_that_the_server_defers_is_sent_later(office):

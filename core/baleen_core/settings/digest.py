@@ -20,16 +20,13 @@ class DigestSettings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_f
         tuple[str, ...],
         Meta(
             description="The addresses and domains that get digests. A domain covers its "
-            "subdomains. Empty means `local_domains`, or else the domains that Postfix "
-            "delivers to, if main.cf lists them."
+            "subdomains. Empty means `local_domains`, or else those that the mail server "
+            "lists as its own."
         ),
     ] = ()
     skip: Annotated[
         tuple[str, ...],
-        Meta(
-            description="Addresses and domains that get none, such as mailing lists, ticket "
-            "systems, and aliases that lead to other sites."
-        ),
+        Meta(description="Addresses and domains that get none, such as mailing lists."),
     ] = ()
     sender: Annotated[
         str | None,

@@ -35,9 +35,17 @@ def run(args: argparse.Namespace) -> int:
     settings, started = site_settings(args), time.time()
     users = Users(settings, frozenset(args.to))
     if not users.named:
-        print(f"Digests go to Postfix's domains: {listed(sorted(users.own))}. See digest.to.")
+        print(
+            f"Digests go to the mail server's domains: {listed(sorted(users.own))}. See digest.to."
+        )
     with lookup.existing_ledger(settings) as database, database.for_command():
-        due = sorted(notices.due(database, cache(users.user_of)).items())
+        mail_of = notices.due(database, cache(users.user_of))
+        if outside := users.leading_outside(mail_of):
+            print(
+                f"Aliases left out, as they lead outside the site or to a program: "
+                f"{len(outside):,}. One that digest.to names gets its digest all the same."
+            )
+        due = [(user, mail_of[user]) for user in sorted(mail_of.keys() - outside)]
         if args.dry_run:
             for user, mail in due:
                 print(f"{printable(user)}: {len(mail):,} junked or held")

@@ -37,15 +37,27 @@ def _held() -> Iterator[tuple[str, str]]:
     """The id and the login of each held message that a login sent."""
     if not (find_program("postqueue") and find_program("postcat")):
         raise BaleenError("found no Postfix; with Sendmail, `mailq -qQ` lists held mail")
-    queued = map(json.loads, filter(None, _output_of("postqueue", "-j").split("\n")))
-    ids = [one["queue_id"] for one in queued if one["queue_name"] == "hold"]
-    for start in range(0, len(ids), IDS_AT_ONCE):
+    ids = _held_ids()
+    while ids:
+        try:
+            envelopes = _output_of("postcat", "-qe", *ids[:IDS_AT_ONCE])
+        except BaleenError:  # postcat stops at a message that has left the queue meanwhile.
+            still_held = set(_held_ids())
+            if still_held.issuperset(ids[:IDS_AT_ONCE]):
+                raise
+            ids = [one for one in ids if one in still_held]
+            continue
         queue_id = ""
-        envelopes = _output_of("postcat", "-qe", *ids[start : start + IDS_AT_ONCE])
         for next_id, login in _RECORD.findall(envelopes):
             queue_id = next_id or queue_id
             if login:
                 yield queue_id, login
+        del ids[:IDS_AT_ONCE]
+
+
+def _held_ids() -> list[str]:
+    queued = map(json.loads, filter(None, _output_of("postqueue", "-j").split("\n")))
+    return [one["queue_id"] for one in queued if one["queue_name"] == "hold"]
 
 
 def _output_of(name: str, *arguments: str) -> str:

@@ -1,12 +1,14 @@
 """Who gets a digest. Spammers choose their recipients, so only the site's own addresses do."""
 
 import re
+from collections.abc import Iterable
 
 from baleen_core.errors import BaleenError
 from baleen_core.settings import Settings
 from baleen_core.settings.digest import PLAIN_ADDRESS
 from baleen_core.store.ledger import search_keys
-from baleen_trainer.admin.doctor import host
+from baleen_trainer.admin.digest import aliases
+from baleen_trainer.admin.doctor import host, sendmail
 
 # Programs that would answer a digest, or act on it (RFC 3834, 2).
 _PROGRAM = re.compile(
@@ -17,12 +19,13 @@ _DOMAIN = re.compile(r"[\w.-]+")
 
 
 class Users:
-    """The users whom the settings name, or else Postfix. `only` narrows them down."""
+    """The users whom the settings name, or else the mail server. `only` narrows them down."""
 
     def __init__(self, settings: Settings, only: frozenset[str] = frozenset()) -> None:
         self.named = settings.digest.to or settings.local_domains
-        self.own = frozenset(map(search_keys.normal, self.named or _delivered_by_postfix()))
+        self.own = frozenset(map(search_keys.normal, self.named or _delivered_here()))
         self._skipped = frozenset(map(search_keys.normal, settings.digest.skip))
+        self._domains = self.own.union(map(search_keys.normal, settings.local_domains))
         self._only = only
         if not self.own:
             raise BaleenError(
@@ -42,13 +45,19 @@ class Users:
         chosen = names & self.own and (not self._only or names & self._only)
         return user if chosen and not search_keys.covers(self._skipped, [recipient]) else None
 
+    def leading_outside(self, users: Iterable[str]) -> set[str]:
+        """The users that are aliases for other sites or programs, but for any that `to` names."""
+        return aliases.leading_outside(set(users) - self.own, self._domains)
 
-def _delivered_by_postfix() -> list[str]:
-    """The domains whose mailboxes Postfix has. It is empty unless main.cf simply lists them all."""
-    if not (postconf := host.find_program("postconf")):
-        return []
-    said = host.output_of(postconf, "-xh", "mydestination", "virtual_mailbox_domains")
-    entries = said.replace(",", " ").split()
-    if not all(map(_DOMAIN.fullmatch, entries)):  # a table, a file or an exception
-        return []
+
+def _delivered_here() -> list[str]:
+    """The domains whose mailboxes this host has, if the mail server simply lists them all."""
+    entries = []
+    if postconf := host.find_program("postconf"):
+        said = host.output_of(postconf, "-xh", "mydestination", "virtual_mailbox_domains")
+        entries = said.replace(",", " ").split()
+        if not all(map(_DOMAIN.fullmatch, entries)):  # a table, a file or an exception
+            return []
+    elif sendmail.DEFAULT_CONFIG.exists():
+        entries = sendmail.own_domains(sendmail.DEFAULT_CONFIG)
     return [domain for domain in entries if domain.partition(".")[0] != "localhost"]

@@ -17,10 +17,13 @@ def find_program(name: str) -> str | None:
 
 
 def output_of(*command: str | Path) -> str:
-    """Run a command. Raise BaleenError with its complaint if it fails."""
-    done = subprocess.run(
-        command, capture_output=True, text=True, errors="replace", timeout=PATIENCE
-    )
+    """Run a command. Raise BaleenError with its complaint if it fails or hangs."""
+    try:
+        done = subprocess.run(
+            command, capture_output=True, text=True, errors="replace", timeout=PATIENCE
+        )
+    except subprocess.TimeoutExpired:
+        raise BaleenError(f"{command[0]} gave no answer in {PATIENCE} seconds") from None
     if done.returncode:
         raise BaleenError(
             done.stderr.strip() or f"{command[0]} ended with status {done.returncode}"

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from baleen_core.settings import Settings
+from baleen_core.settings import Settings, list_files
 from baleen_trainer.admin.doctor import neighbours
 from baleen_trainer.admin.doctor.findings import Finding, ok, problem
 
@@ -13,6 +13,8 @@ FILTER = re.compile(r"^X([^,\s]+),(.*)", re.MULTILINE)
 IN_USE = re.compile(
     r"^O (?:InputMailFilters=|DaemonPortOptions=.*\bI(?:nputMailFilters)?=)(.*)", re.MULTILINE
 )
+# Class w has the host's own names, on a line or in a file.
+OWN_NAMES = re.compile(r"^Cw(.*)|^Fw *(?:-o +)?(/\S+)", re.MULTILINE)
 REBUILD = "then `make -C /etc/mail` and restart Sendmail"
 
 
@@ -41,6 +43,16 @@ def check(settings: Settings, config: Path) -> Iterator[Finding]:
         f"no input mail filter in {config} leads to {settings.socket}",
         f"add INPUT_MAIL_FILTER(`baleen', `S={settings.socket}') to sendmail.mc, {REBUILD}",
     )
+
+
+def own_domains(config: Path) -> list[str]:
+    """The domains whose mail Sendmail delivers on this host."""
+    domains = []
+    for listed, file in OWN_NAMES.findall(config.read_text(errors="replace")):
+        domains += listed.split()
+        if file and Path(file).is_file():
+            domains += [line.split()[0] for _, line in list_files.lines(Path(file))]
+    return domains
 
 
 def _plain(socket: str) -> str:

@@ -106,8 +106,8 @@ def _without_postfix(socket: str, attached: bool) -> list[str]:
     if attached:
         return []
     return [
-        "There is no Postfix here. For Sendmail, set `local_domains` in the settings, and add "
-        "this line to /etc/mail/sendmail.mc, before the MAILER lines:",
+        "There is no Postfix here. For Sendmail, add this line to /etc/mail/sendmail.mc, before "
+        "the MAILER lines:",
         f"    INPUT_MAIL_FILTER(`baleen', `S={socket}, T=C:10s;S:30s;R:30s;E:1m')dnl",
         REBUILD,
     ]
