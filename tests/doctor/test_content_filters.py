@@ -6,6 +6,8 @@ import subprocess
 
 import pytest
 
+from baleen_core.message import parse
+from baleen_trainer.features.extraction import own_verdict
 from rigs import packages
 from rigs.amavis import Amavis
 from rigs.daemon import Daemon
@@ -85,7 +87,9 @@ def test_amavis_removes_the_flag_until_it_is_mended_and_junk_still_fills(daemon,
         dovecot.deliver(delivered, RECIPIENT)
         assert dovecot.count(RECIPIENT, "Junk") == 1
         options = (postfix, "--amavis", amavis.config)
-        assert "Amavis" not in examine(*options, settings='action = "observe"')[1]
+        assert own_verdict(parse(delivered)).spam  # It isn't learned as if a person had filed it.
+        status, said = examine(*options, settings='action = "observe"')
+        assert status == 0 and "once Baleen tags" in said
         status, said = examine(*options)
     assert status == 1 and "removes Baleen's X-Spam-Flag" in said
     with behind_baleen(daemon, re.search("put `(.*)` before", said)[1]) as (postfix, amavis):

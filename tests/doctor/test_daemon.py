@@ -8,7 +8,7 @@ import pytest
 from baleen_core.model.model import STARTER
 from baleen_core.settings import load_settings
 from baleen_core.store.ledger.queue import TEST_QUEUE_ID
-from baleen_trainer.admin.doctor import thresholds
+from baleen_trainer.admin.doctor import settings_file, thresholds
 from baleen_trainer.admin.doctor.daemon import TEST_ENVELOPE, TEST_MESSAGE
 from rigs import Unavailable
 from rigs.daemon import Daemon
@@ -217,3 +217,13 @@ def test_settings_that_wont_do_what_they_seem_to(settings, words, tmp_path):
 def test_doctor_says_that_the_starter_rejects_nothing(daemon, doctor):
     said = doctor(daemon, settings=f'model = "{STARTER}"\nreject_score = 15')[1]
     assert "warning  model: spam is tagged, not rejected" in said
+
+
+@pytest.mark.parametrize(("password", "warns"), [(":secret", True), ("", False)])
+def test_a_database_password_that_anyone_can_read(tmp_path, password, warns):
+    file = tmp_path / "baleen.toml"
+    file.write_text(f'ledger.url = "postgresql://baleen{password}@db.example.test/baleen"')
+    for mode, expected in ((0o644, warns), (0o640, False)):
+        file.chmod(mode)
+        found = settings_file.check(load_settings(file), file)
+        assert any("every user can read" in one.text for one in found) == expected

@@ -60,6 +60,21 @@ def test_another_account_cannot_report_in_others_names(site):
     assert [mail.reporter for mail in site.learned()] == [f"uid {STRANGER}"] * 2
 
 
+def test_closed_settings_keep_no_user_from_reporting_and_are_not_ignored_by_the_daemons(site):
+    site.config.chmod(0o600)
+    program = site.config.with_name("baleen")
+    as_default = (
+        "import pathlib, baleen_core.settings as settings, baleen_trainer.site.options as options;"
+        f'settings.DEFAULT_PATH = pathlib.Path("{site.config}");'
+        f'options.Settings = lambda: settings.Settings(state_dir=pathlib.Path("{site.state_dir}"));'
+    )
+    program.write_text(program.read_text().replace("import sys,", f"{as_default} import sys,"))
+    ran = run_as(STRANGER, program, "report", "--spam", stdin=letter("offer"))
+    assert ran.returncode == 0 and b"Permission denied" in ran.stderr
+    assert [mail.reporter for mail in site.learned()] == [f"uid {STRANGER}"]
+    assert run_as(DAEMON, program, "status").returncode == 2
+
+
 def test_a_spool_without_the_daemons_group_loses_no_report(site):
     (site.state_dir / "spool").chmod(0o1733)
     assert baleen(site, MAIL, "report", "--ham", stdin=site.flagged).returncode == 0

@@ -10,20 +10,20 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from baleen_core.errors import BaleenError
-from baleen_core.settings import DEFAULT_PATH, Settings, list_files
+from baleen_core.settings import DEFAULT_PATH, Settings, load_settings
 from baleen_core.terminal import printable
 from baleen_trainer.admin.doctor import (
     attachments,
     budget,
     daemon,
-    dns,
     dovecot,
     host,
     model,
     postfix,
     sendmail,
+    settings_file,
 )
-from baleen_trainer.admin.doctor.findings import AS_ROOT, Finding, ok, problem, skipped, warning
+from baleen_trainer.admin.doctor.findings import AS_ROOT, Finding, problem, skipped, warning
 from baleen_trainer.site.options import add_site_arguments, site_settings
 
 
@@ -43,13 +43,14 @@ def run(args: argparse.Namespace) -> int:
     from baleen_trainer.admin.doctor import accounts  # The IMAP library takes a while to import.
 
     try:
+        load_settings(args.config)  # `site_settings` would take a closed file for the defaults.
         settings = site_settings(args)
     except BaleenError as error:
         denied = isinstance(error.__cause__, PermissionError)
         _show("settings", problem(str(error), AS_ROOT if denied else "see docs/settings.md"))
         return 1
     checks = {
-        "settings": _check_settings(settings, args.config or DEFAULT_PATH),
+        "settings": settings_file.check(settings, args.config or DEFAULT_PATH),
         "model": model.check(settings),
         "attachments": attachments.check(),
         "daemon": daemon.check_scan(settings),
@@ -81,25 +82,6 @@ def _completed(check: Iterable[Finding]) -> Iterator[Finding]:
     except (BaleenError, OSError, subprocess.TimeoutExpired) as error:
         mend = "mend that, and run this again" if host.is_root() else AS_ROOT
         yield problem(f"the check could not finish: {error}", mend)
-
-
-def _check_settings(settings: Settings, file: Path) -> Iterator[Finding]:
-    yield ok("they are valid")
-    yield from dns.check_keys(settings.dns, file)
-    lists = {path: list_files.read(path) for path in settings.list_files}
-    for path, (senders, networks, faults) in lists.items():
-        if faults:
-            yield problem(faults[0], "mend the file; the daemon reads it again by itself")
-        else:
-            yield ok(f"entries in {path}: {len(senders) + len(networks)}")
-    allows = settings.allow.senders or any(lists[path].senders for path in settings.allow.files)
-    if allows and not settings.dns.enabled:
-        yield warning(
-            "with DNS off no sender is proven, so `allow.senders` has no effect",
-            "set `dns.enabled = true`",
-        )
-    if settings.dns.lists and not settings.dns.enabled:
-        yield warning("with DNS off, `dns.lists` has no effect", "set `dns.enabled = true`")
 
 
 def _check_mail_server(settings: Settings, args: argparse.Namespace) -> Iterator[Finding]:

@@ -1,13 +1,16 @@
 """The options by which a command finds the site's state, and names a sender in it."""
 
 import argparse
+import os
+from functools import cache
 from pathlib import Path
 
 import msgspec
 
 from baleen_core.errors import BaleenError
-from baleen_core.settings import DEFAULT_PATH, Settings, load_settings
+from baleen_core.settings import DEFAULT_PATH, Settings, SettingsError, load_settings
 from baleen_core.settings.forms import ADDRESS_OR_DOMAIN
+from baleen_core.terminal import print_notice
 from baleen_trainer.sources.imap.options import given_accounts
 
 
@@ -21,9 +24,23 @@ def add_site_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def site_settings(args: argparse.Namespace) -> Settings:
-    settings = load_settings(args.config)
+    """The settings, with the state directory and the accounts that the options name."""
+    try:
+        settings = load_settings(args.config)
+    except SettingsError as error:
+        # The default file is closed to ordinary users, who may still report, check and train.
+        settings = Settings()
+        is_ordinary_user = not os.access(settings.state_dir, os.W_OK)
+        if args.config or not (is_ordinary_user and isinstance(error.__cause__, PermissionError)):
+            raise
+        _say_once(f"Using the default settings: {error}")
     settings = msgspec.structs.replace(settings, imap=(*given_accounts(args), *settings.imap))
     return msgspec.structs.replace(settings, state_dir=args.state_dir or settings.state_dir)
+
+
+@cache
+def _say_once(line: str) -> None:
+    print_notice(line)
 
 
 def address_or_domain(argument: str) -> str:

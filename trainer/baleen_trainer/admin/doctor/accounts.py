@@ -79,6 +79,6 @@ def _last_looks(url: Url, logins: list[Login], settings: Settings) -> Iterator[F
         if not look.memory.is_filed_by_verdict("junk", now):
             yield warning(
                 f"flagged mail was lately delivered outside Junk in {login.url}",
-                "have that server file mail with X-Spam-Flag: YES in Junk; see docs/gateway.md",
+                "have that server file mail with X-Spam: Yes in Junk; see docs/gateway.md",
             )
             break

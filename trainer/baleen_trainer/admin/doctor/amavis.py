@@ -23,7 +23,7 @@ ASSIGNMENT = re.compile(r"([$@]\w+)\s*=(?![=~>])\s*([^;]*);")
 BYPASS = "@bypass_spam_checks_maps = (1);"
 
 
-def check(content_filters: list[str], config: Path | None) -> Iterator[Finding]:
+def check(content_filters: list[str], config: Path | None, *, observing: bool) -> Iterator[Finding]:
     """Check that Amavis leaves Baleen's spam headers alone.
 
     `content_filters` are those that get mail after Baleen has tagged it.
@@ -46,6 +46,11 @@ def check(content_filters: list[str], config: Path | None) -> Iterator[Finding]:
         yield ok("Amavis leaves Baleen's verdict alone")
     elif removes.strip("()'\"") in ("", "0", "undef") or values.get("@spam_scanners") == "()":
         yield warning("Amavis may put its own X-Spam-Flag above Baleen's", mend)
+    elif observing:
+        yield warning(
+            "Amavis's spam check is on, and will remove X-Spam-Flag once Baleen tags",
+            f"at that time, {mend}",
+        )
     else:
         yield problem("Amavis's spam check is on, so it removes Baleen's X-Spam-Flag", mend)
 

@@ -1,13 +1,9 @@
 """The resolver and the DNS lists, as the daemon finds them. We ask DNS nothing ourselves."""
 
-import stat
 from collections.abc import Iterator
-from pathlib import Path
 
 from prometheus_client.samples import Sample
 
-from baleen_core.settings import dns_lists
-from baleen_core.settings.dns import Dns
 from baleen_trainer.admin.doctor.findings import Finding, ok, problem, warning
 
 UNKNOWN_SHARE = 0.2
@@ -31,16 +27,6 @@ def check(samples: list[Sample]) -> Iterator[Finding]:
         yield warning(
             f"DNS was too slow or failed for {unknown:.0f} of {total:.0f} messages since the start",
             "see that the resolver reaches the internet, or raise `dns.timeout`",
-        )
-
-
-def check_keys(settings: Dns, path: Path) -> Iterator[Finding]:
-    """Warn if every user of the host can read a list's access key in the settings file."""
-    has_key = any(dns_lists.parse(entry).has_key for entry in settings.lists)
-    if has_key and path.stat().st_mode & stat.S_IROTH:
-        yield warning(
-            f"every user can read {path}, which holds a DNS list's access key",
-            f"`chgrp baleen {path}` and `chmod 640 {path}`",
         )
 
 

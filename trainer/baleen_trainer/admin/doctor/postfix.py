@@ -38,8 +38,8 @@ def check(
     yield from _proxies(services, settings.socket)
     yield from _reinjection(attached)
     filters = [each.settings["content_filter"] for each in attached if _sees_mail(each)]
-    if any(filters) and settings.action != "observe":
-        yield from amavis.check(filters, amavis_config)
+    if any(filters):
+        yield from amavis.check(filters, amavis_config, observing=settings.action == "observe")
 
 
 def _check_service(service: Service, settings: Settings) -> Iterator[Finding]:

@@ -27,7 +27,7 @@ NO_ACCOUNTS = (
     "as docs/gateway.md says. Otherwise report mail with `baleen report`."
 )
 JUNK_RULE = (
-    "The server with the mailboxes needs a rule that files mail with X-Spam-Flag: YES in Junk. "
+    "The server with the mailboxes needs a rule that files mail with X-Spam: Yes in Junk. "
     "docs/gateway.md has one for Dovecot and one for Exchange."
 )
 NO_DOMAINS = (
