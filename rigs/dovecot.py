@@ -4,10 +4,12 @@ It needs root. Every name is an account, with any password. Its mail user owns o
 Mail that a Sieve script sends goes no further than `sent`.
 """
 
+import contextlib
 import imaplib
 import os
 import poplib
 import shutil
+import signal
 import smtplib
 import socket
 import subprocess
@@ -88,6 +90,13 @@ class Dovecot(Server):
         self.conf = conf
         self.port = free_port()
         self.pop3_port = free_port()
+
+    def __exit__(self, *exception: object) -> None:
+        """Kill it, since an orderly stop takes a second and its files are about to go."""
+        for process in self.processes:
+            with contextlib.suppress(ProcessLookupError):
+                os.killpg(process.pid, signal.SIGKILL)
+        super().__exit__(*exception)
 
     @property
     def store(self) -> Path:

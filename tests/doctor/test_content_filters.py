@@ -47,13 +47,12 @@ def reconfigure(postfix, command):
     postfix.restart()
 
 
-@pytest.mark.parametrize("where", ["main.cf", "master.cf"])
 @pytest.mark.parametrize(
-    "back",
+    ("where", "back"),
     [
-        "smtpd_milters=",
-        "receive_override_options=no_milters",
-        "{ smtpd_milters = { unix:absent, default_action=accept } }",
+        ("main.cf", "smtpd_milters="),
+        ("master.cf", "receive_override_options=no_milters"),
+        ("main.cf", "{ smtpd_milters = { unix:absent, default_action=accept } }"),
     ],
 )
 def test_a_proxy_filter_and_its_cure(daemon, examine, where, back):

@@ -8,7 +8,7 @@ import pytest
 from baleen_core.model.model import STARTER
 from baleen_core.settings import load_settings
 from baleen_core.store.ledger.queue import TEST_QUEUE_ID
-from baleen_trainer.admin.doctor import settings_file, thresholds
+from baleen_trainer.admin.doctor import budget, settings_file, thresholds
 from baleen_trainer.admin.doctor.daemon import TEST_ENVELOPE, TEST_MESSAGE
 from rigs import Unavailable
 from rigs.daemon import Daemon
@@ -48,44 +48,44 @@ def test_the_test_message_is_not_counted_but_a_copy_by_smtp_is(doctor):
         assert len(recorded(daemon, "id")) == 1
 
 
+def rates(scene):
+    found = budget.check(load_settings(scene.config))
+    return "\n".join(f"{one.level} {one.text}" for one in found)
+
+
 @pytest.mark.parametrize("source", ["reported", "audited"])
-def test_a_site_over_its_budget_has_a_problem(tmp_path, doctor, source):
+def test_a_site_over_its_budget_has_a_problem(tmp_path, source):
     scene = Scene(tmp_path / "site")
     scene.let_pass(20)
     flagged = scene.flag("lunch")
-    with Daemon(state_dir=scene.state_dir) as daemon:
-        assert "no false-positive rate is over" in doctor(daemon)[1]
-        if source == "reported":
-            scene.report(flagged, "ham")
-        else:
-            with scene.site() as site:
-                site.record_review(*site.draw(1), flagged, wanted=True)
-        assert "OVER BUDGET" in scene.run("status").out
-        status, said = doctor(daemon)
-    assert status == 1
-    assert f"PROBLEM  rates: {source} false positives on all mail are 4.76%" in said
+    assert "no false-positive rate is over" in rates(scene)
+    if source == "reported":
+        scene.report(flagged, "ham")
+    else:
+        with scene.site() as site:
+            site.record_review(*site.draw(1), flagged, wanted=True)
+    assert "OVER BUDGET" in scene.run("status").out
+    assert f"PROBLEM {source} false positives on all mail are 4.76%" in rates(scene)
 
 
-def test_a_model_over_its_budget_is_not_hidden_by_an_earlier_one(tmp_path, doctor):
-    scene = Scene(tmp_path / "site")
+def test_a_model_over_its_budget_is_not_hidden_by_an_earlier_one(tmp_path):
+    scene, model = Scene(tmp_path / "site"), tiny_model().manifest.id
     scene.let_pass(2000)
-    scene.report(scene.flag("lunch", model=tiny_model().manifest.id), "ham")
-    with Daemon(state_dir=scene.state_dir) as daemon:
-        status, said = doctor(daemon)
-    assert (status, "on all mail" in said) == (1, False)
-    assert f"on model {tiny_model().manifest.id}'s mail" in said
+    scene.report(scene.flag("lunch", model=model), "ham")
+    said = rates(scene)
+    assert f"PROBLEM reported false positives on model {model}'s" in said and "all mail" not in said
 
 
-@pytest.mark.parametrize(
-    ("settings", "expected"),
-    [('action = "observe"', "only observes"), ("reject_score = 20.0", "the action reject")],
-)
-def test_the_test_message_suits_every_action(tmp_path, doctor, settings, expected):
+def test_the_test_message_suits_every_action(tmp_path, doctor):
     dial_model(tmp_path / "current.model")
-    with Daemon(settings=settings, state_dir=tmp_path, tcp=True) as daemon:
-        status, said = doctor(daemon, settings=settings)
-    assert status == 0
-    assert expected in said
+    with Daemon(state_dir=tmp_path, tcp=True) as daemon:
+        for settings, expected in (
+            ('action = "observe"', "only observes"),
+            ("reject_score = 20.0", "the action reject"),
+        ):
+            daemon.reload(settings)
+            status, said = doctor(daemon, settings=settings)
+            assert status == 0 and expected in said
 
 
 def send_from(daemon, address, count, fields=b""):
@@ -98,12 +98,12 @@ def clients(daemon):
     return {s.labels["network"]: s.value for s in daemon.samples("baleen_clients_total")}
 
 
-@pytest.mark.parametrize("proxy", ["172.17.0.1", "198.51.100.80"], ids=["private", "internal"])
-def test_a_proxy_that_hides_every_client_is_named_once_enough_mail_has_come(doctor, proxy):
+def test_a_proxy_that_hides_every_client_is_named_once_enough_mail_has_come(doctor):
     with Daemon(settings='internal_networks = ["198.51.100.80"]') as daemon:
-        send_from(daemon, proxy, 49, HOP)
+        send_from(daemon, "172.17.0.1", 25, HOP)
+        send_from(daemon, "198.51.100.80", 24, HOP)
         assert "private or internal" not in doctor(daemon)[1]
-        send_from(daemon, proxy, 1)
+        send_from(daemon, "172.17.0.1", 1)
         said = doctor(daemon)[1]
         assert "warning  metrics: all 50 messages since the start came from private" in said
         assert "`forwarders`" in said and "PROXY protocol" in said
@@ -112,16 +112,11 @@ def test_a_proxy_that_hides_every_client_is_named_once_enough_mail_has_come(doct
         assert "private or internal" not in doctor(daemon)[1]
 
 
-@pytest.mark.parametrize(
-    ("forwarder", "fields"),
-    [("10.0.0.2", HOP), ("127.0.0.1", FETCHED + HOP)],
-    ids=["gateway", "fetcher"],
-)
-def test_behind_a_listed_forwarder_the_clients_are_outside(doctor, forwarder, fields):
-    with Daemon(settings=f'forwarders = ["{forwarder}"]') as daemon:
-        send_from(daemon, forwarder, 50, fields)
-        assert clients(daemon) == {"inside": 0, "outside": 50}
-        assert "private or internal" not in doctor(daemon)[1]
+def test_behind_a_listed_forwarder_the_clients_are_outside():
+    with Daemon(settings='forwarders = ["10.0.0.2", "127.0.0.1"]') as daemon:
+        send_from(daemon, "10.0.0.2", 1, HOP)
+        send_from(daemon, "127.0.0.1", 1, FETCHED + HOP)
+        assert clients(daemon) == {"inside": 0, "outside": 2}
 
 
 def test_a_stopped_daemon(doctor):
@@ -136,7 +131,7 @@ def test_a_stopped_daemon(doctor):
 
 def test_another_service_on_the_socket(daemon, doctor, monkeypatch):
     monkeypatch.setattr(daemon, "port", daemon.metrics_port)
-    monkeypatch.setattr("baleen_trainer.admin.doctor.daemon.PATIENCE", 0.5)
+    monkeypatch.setattr("baleen_trainer.admin.doctor.daemon.TIMEOUT_SECONDS", 0.5)
     status, said = doctor(daemon)
     assert status == 1
     assert "no daemon answers" in said

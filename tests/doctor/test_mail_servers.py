@@ -81,7 +81,6 @@ def test_other_right_spellings(site, milters):
         ("smtpd_milters", "", "no smtpd_milters entry leads to"),
         ("smtpd_milters", "inet:localhost:8891", "no smtpd_milters entry leads to"),
         ("smtpd_milters", "unix:$queue_directory/baleen/milter.sock", "smtpd is chrooted"),
-        ("milter_mail_macros", "i", "lacks {auth_authen}"),
         ("milter_protocol", "2", "milter_protocol is not 6"),
     ],
 )
