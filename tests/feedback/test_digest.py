@@ -96,7 +96,7 @@ def test_a_postconf_that_hangs_is_named(scene, monkeypatch, tmp_path):
     (tmp_path / "postconf").write_text("#!/bin/sh\nexec sleep 60\n")
     (tmp_path / "postconf").chmod(0o755)
     monkeypatch.setattr(host, "find_program", lambda name: str(tmp_path / name))
-    monkeypatch.setattr(host, "PATIENCE", 0.05)
+    monkeypatch.setattr(host, "TIMEOUT_SECONDS", 0.05)
     ran = scene.run("digest")
     assert ran.status == 2 and "postconf gave no answer" in ran.err
 

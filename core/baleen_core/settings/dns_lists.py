@@ -25,18 +25,20 @@ Meaning = Callable[[int, int], Listing | None]
 
 
 class Kind(NamedTuple):
-    """A list is asked about clients or links if it has a meaning for them."""
+    """A kind of DNS list. `client` and `link` read its answers, or are None if it has none."""
 
     client: Meaning | None = None
     link: Meaning | None = None
     zone: str = ""
     test_domains: tuple[str, ...] = ("test", "2.0.0.127")  # It must list one. RFC 5782, 5.
     takes_hosts: bool = False  # It is asked about a link's host, as well as its registered domain.
-    refusal: re.Pattern[str] = re.compile("")  # Its own, beside those that any list may give.
+    refusal: re.Pattern[str] = re.compile("")  # its own answer for a refused query
     has_unknown_codes: bool = False
 
 
 class DnsList(NamedTuple):
+    """One entry of `dns.lists`."""
+
     label: str  # Fit to be shown: some zones hold an access key.
     zone: str
     kind: Kind
@@ -44,17 +46,20 @@ class DnsList(NamedTuple):
     has_key: bool = False
 
     def takes(self, address: str) -> bool:
+        """Whether an answer is among the entry's `codes`."""
         numbers = zip(address.split("."), self.codes, strict=True)
         return all(int(number) in allowed for number, allowed in numbers)
 
 
 def _zen(group: int, code: int) -> Listing | None:
+    """Read the codes of Spamhaus's ZEN."""
     if group == 0 and code in (10, 11):
         return "range"
     return "client" if group == 0 and code in (2, 3, 4, 5, 6, 7, 9, 30) else None
 
 
 def _dbl(group: int, code: int) -> Listing | None:
+    """Read the codes of Spamhaus's DBL."""
     if group == 1 and 102 <= code <= 106:
         return "abused"
     return "link" if group == 1 and code in (2, 4, 5, 6) else None
@@ -119,7 +124,7 @@ _ENDINGS = {
 def parse(entry: str) -> DnsList:
     """Read an entry of `dns.lists`.
 
-    Raises `ValueError`, whose text goes on from words such as "entry 2".
+    Raises `ValueError`, whose text is to follow words such as "entry 2".
     """
     if "*" in entry:
         raise ValueError("has a weight. Leave it out, and write trusted:ZONE for a negative one")

@@ -18,15 +18,15 @@ class HostPort(NamedTuple):
     port: int
 
 
-def parse_milter_socket(text: str, key: str = "socket") -> str | HostPort:
+def parse_milter_socket(text: str) -> str | HostPort:
     """Give the path of `unix:PATH`, or the address of `inet:PORT@HOST` (loopback if no host)."""
     if match := re.fullmatch(r"(?:unix|local):([^\0]+)", text):
         if len(match[1].encode(errors="replace")) > MAX_PATH_BYTES:
-            raise ValueError(f"`{key}`: a socket's path can be at most {MAX_PATH_BYTES} bytes")
+            raise ValueError(f"`socket`: a socket's path can be at most {MAX_PATH_BYTES} bytes")
         return match[1]
     match = re.fullmatch(r"(inet6?):([0-9]{1,5})(?:@\[?([\w.:-]+)\]?)?", text)
     if match is None or not 0 < int(match[2]) <= MAX_PORT:
-        raise ValueError(f"`{key}`: {text!r} is neither unix:PATH nor inet:PORT@HOST")
+        raise ValueError(f"`socket`: {text!r} is neither unix:PATH nor inet:PORT@HOST")
     return HostPort(match[3] or LOOPBACK[match[1]], int(match[2]))
 
 

@@ -1,4 +1,4 @@
-"""What the tables of settings share: a setting's help, and checks of names and networks."""
+"""Checks of the addresses, domains and networks in the settings, and `about` for their help."""
 
 import ipaddress
 import re

@@ -24,7 +24,7 @@ class InForce(NamedTuple):
     lists: tuple[Lists, ...]
 
     @property
-    def intent(self) -> Action:
+    def chosen_action(self) -> Action:
         """The action, with its default filled in. The model may not be able to carry it out."""
         return self.action or ("tag" if self.reject_score is None else "reject")
 
@@ -34,7 +34,7 @@ class InForce(NamedTuple):
         `permitted` and `supported` say whether the model may reject, and from which score.
         """
         score = supported if self.reject_score is None else self.reject_score
-        if self.intent != "reject" or not permitted or score is None:
+        if self.chosen_action != "reject" or not permitted or score is None:
             return None
         return max(score, self.spam_score)
 

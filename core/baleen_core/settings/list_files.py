@@ -57,7 +57,7 @@ def entry_of(text: str) -> str:
     entry = (named[1] if named else entry.strip("\"'[]")).removesuffix(".")
     if _NUMERIC.fullmatch(entry):
         return str(ipaddress.ip_network(entry))
-    entry = "*" * entry.startswith("@") + entry.replace("*@*.", "*.")
+    entry = f"*{entry}" if entry.startswith("@") else entry.replace("*@*.", "*.")
     # A lone word is far more often a heading than a top-level domain.
     if not SENDER.fullmatch(entry) or "." not in entry.rpartition("@")[2] or entry[-1].isdigit():
         raise ValueError(

@@ -11,7 +11,7 @@ from typing import NamedTuple
 from baleen_core.sender.domains import domain_of
 from baleen_core.settings.listings import Listing
 
-END_SENDERS = 10  # Of a crowd of addresses in From, so many at each end are looked up.
+END_SENDERS = 10  # If From has very many addresses, only so many at each end are looked up.
 
 
 class Networks:

@@ -127,7 +127,7 @@ def check_together(rules: tuple[PatternRule, ...]) -> None:
 
 
 def with_rule_named(error: str, table: dict[str, Any]) -> str:
-    """An error in the settings, with the name of the rule that it gives only the number of."""
+    """Add the rule's name to an error that gives only its number."""
     place = re.search(r" - at `rules\[(\d+)\][^`]*`$", error)
     rule = table["rules"][int(place[1])] if place else None
     return f"rule {rule['name']!r}: {error}" if isinstance(rule, dict) and "name" in rule else error

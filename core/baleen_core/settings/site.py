@@ -190,7 +190,7 @@ class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         check_names("digest", (*self.digest.to, *self.digest.skip))
         check_each_recipient_once(self.recipients)
         check_together(self.rules)
-        parse_milter_socket(self.socket, "socket")
+        parse_milter_socket(self.socket)
         if self.metrics:
             parse_host_port(self.metrics, "metrics")
         check_names("protected_names", tuple(split_person(p)[1] for p in self.protected_names))

@@ -105,7 +105,7 @@ class MemorySettings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_f
     ] = None
     days: Annotated[
         int,
-        Meta(ge=1, le=3650, description="Days for which an entry lasts after its last change."),
+        Meta(ge=1, le=MAX_DAYS, description="Days for which an entry lasts after its last change."),
     ] = 400
     megabytes: Annotated[
         int,

@@ -45,11 +45,12 @@ class Border:
         self._forwarders = forwarders
 
     def is_direct(self, envelope: Envelope) -> bool:
-        """Whether the client itself is the one to judge."""
+        """Whether the client is an outside server, and not a user or a forwarder."""
         client = envelope.client
         return not (envelope.authenticated or client in self._forwarders or self.is_inside(client))
 
     def facts(self, envelope: Envelope, message: Message) -> Facts:
+        """The facts of the SMTP session or, behind a forwarder, of the hop before it."""
         facts = Facts(
             client=envelope.client,
             client_name=envelope.client_name,
@@ -71,6 +72,7 @@ class Border:
         return replace(hop, internal=internal, sender=sender, recipients=facts.recipients)
 
     def origin(self, facts: Facts, envelope: Envelope, message: Message) -> Origin:
+        """Say whether the client in `facts` is outside, and is surely the sender's own."""
         outside = not (facts.authenticated or self.is_inside(facts.client))
         if facts.client == envelope.client and envelope.client not in self._forwarders:
             return Origin(facts, outside, outside)
@@ -93,6 +95,7 @@ class Border:
         return not route.is_public(client) or client in self._internal
 
     def _hop_before(self, facts: Facts, message: Message) -> Facts | None:
+        """The first hop that is no forwarder, or None if the Received fields name none."""
         for _ in range(MAX_FORWARDERS):
             facts = from_header(facts.earlier_hops(message))
             try:

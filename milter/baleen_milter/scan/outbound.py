@@ -1,4 +1,4 @@
-"""A worker's part in the watch on logins: describing their mail, and stopping a suspect's.
+"""Watching for hijacked logins: a worker sends their mail to be counted, and stops a suspect's.
 
 The score is only counted. It is no verdict, and is never written on the message.
 """
@@ -32,11 +32,12 @@ logger = logging.getLogger(__name__)
 
 SCORED_BYTES = 128 * 1024  # of the body, so that nobody's attachments wait for a score
 MAX_RECIPIENTS = 1000
-# A verdict must be right about one message. A count of many can do with this budget.
+# Many messages are counted before an alarm, so this budget can be looser than a verdict's.
 DOUBTFUL_BUDGET = 0.01
 
 # A mail server sends victim%far.example@example.org, and its like, on to far.example.
 _ROUTED = re.compile(r"[%!]|@.*@")
+# Stand-ins for the fields that a mail program may leave for the server to add.
 _SUPPLIED = {
     b"date": b"Thu, 1 Jan 2026 12:00:00 +0000",
     b"message-id": b"<1@localhost>",
@@ -46,7 +47,7 @@ _NUMBERS = re.compile(r"\d+")
 
 
 class Outbound:
-    """The watch under one set of settings. Any number of threads may use it."""
+    """Watches logins under one set of settings. Any number of threads may use it."""
 
     def __init__(
         self, settings: Settings, model: Model, counters: Counters, queue: NoteQueue
@@ -81,6 +82,7 @@ class Outbound:
         return "accept"
 
     def _described(self, inbound: Inbound, login: str, *, teaches: bool) -> notes.Submitted:
+        """What is counted of a message: digests of its text and recipients, and its score."""
         envelope, now = inbound.envelope, time.time()
         raw, body_start = inbound.text()
         fields = header.read(raw, 0, body_start)[0]

@@ -1,4 +1,4 @@
-"""Knowing the mail that `baleen digest` and `baleen release` send, which gets no verdict."""
+"""Recognizing the mail that `baleen digest` and `baleen release` send, which gets no verdict."""
 
 from pathlib import Path
 

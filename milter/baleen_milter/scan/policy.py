@@ -1,4 +1,4 @@
-"""From a score and an envelope to a decision. Pure: no clock, no chance of its own, no protocol.
+"""Deciding what happens to a message, from its score and its envelope. It has no side effects.
 
 For each recipient, GTUBE, the lists and the built-in rules may replace the score, and then that
 recipient's settings name an action.
@@ -45,7 +45,7 @@ OUTBOUND_MAILERS = frozenset({"smtp", "esmtp", "smtp8", "dsmtp"})
 
 
 class Findings(NamedTuple):
-    """What the lists and the rules go by."""
+    """What the scan found in a message, for the lists and the rules to judge."""
 
     authors: Sequence[str] = ()  # every address that From names
     proven: str = ""  # the From address, if it is proven
@@ -130,6 +130,7 @@ class Policy:
         return self._from_inside(envelope) and self._leaves_the_site(envelope)
 
     def local_recipients(self, envelope: Envelope) -> list[str]:
+        """The site's own recipients, by `local_domains` or else by the mail server's routing."""
         if self._local_domains:
             return list(filter(self._has_local_domain, envelope.recipients))
         routes = zip_longest(envelope.recipients, envelope.mailers, fillvalue="")
@@ -164,13 +165,13 @@ class Policy:
             overruling = self._overruling(in_force, envelope, findings)
             if (key := (in_force.spam_score, *overruling)) not in scores:
                 scores[key] = scorer(in_force.spam_score, overruling)
-            spared = self._protection(in_force, recipients, envelope, findings)
+            spared = self._reason_to_spare(in_force, recipients, envelope, findings)
             decision = self._decide(in_force, scores[key], spared, chance)
             # Where it changes nothing, the headers don't show that someone's settings differ.
             rank = ACTIONS.index(decision.action), in_force != self._recipients.site
             ranked.append(((*rank, -decision.required, decision.reason), decision, recipients))
         ranked.sort(key=lambda one: one[0])
-        return _reconciled([Verdict(decision, list(some)) for _, decision, some in ranked])
+        return _merge_verdicts([Verdict(decision, list(some)) for _, decision, some in ranked])
 
     def allows_service(self, address: str) -> bool:
         """Whether the allow list names a proven service, which may then write in the site's name.
@@ -190,7 +191,7 @@ class Policy:
     def lacks_reject_score(self) -> bool:
         """Whether some recipient's settings ask to reject by score, and can only tag."""
         return any(
-            one.intent == "reject" and one.rejects_from(*self._support) is None
+            one.chosen_action == "reject" and one.rejects_from(*self._support) is None
             for one in self._recipients.distinct().values()
         )
 
@@ -216,6 +217,10 @@ class Policy:
         return listed | dict.fromkeys(broken, BLOCKED_SCORE)
 
     def _decide(self, in_force: InForce, judged: Score, spared: str, chance: float) -> Decision:
+        """Decide for the recipients with these settings.
+
+        `spared` is why their mail may only be tagged, if there is such a reason.
+        """
         score, reason, required = judged.total, judged.decided_by, in_force.spam_score
         if reason in BY_POINTS and not judged.blocked_by_rules:
             action = self._action(in_force, score, by_score=True)
@@ -240,18 +245,19 @@ class Policy:
         return Decision(action, judged, required, "", share)
 
     def _action(self, in_force: InForce, score: float, *, by_score: bool) -> str:
+        """The action for a score. `by_score` is false if a list or a rule set that score."""
         if in_force.action == "observe":
             return "observe"
         if score < in_force.spam_score:
             return "accept"
-        if in_force.intent != "reject":
-            return in_force.intent
+        if in_force.chosen_action != "reject":
+            return in_force.chosen_action
         # Blocked mail needs no evidence from a model.
         support = self._support if by_score else RejectSupport(True, in_force.spam_score)
         least = in_force.rejects_from(*support)
         return "tag" if least is None or score < least else "reject"
 
-    def _protection(
+    def _reason_to_spare(
         self, in_force: InForce, recipients: list[str], envelope: Envelope, findings: Findings
     ) -> str:
         """Why mail for these recipients may only be tagged, or ""."""
@@ -283,7 +289,7 @@ def _listed(in_force: InForce, envelope: Envelope, findings: Findings) -> dict[s
     return {}
 
 
-def _reconciled(ranked: list[Verdict]) -> list[Verdict]:
+def _merge_verdicts(ranked: list[Verdict]) -> list[Verdict]:
     """Join the verdicts, most lenient first, that need no headers of their own.
 
     A mail server withholds a message from all its recipients or from none. So if it is delivered

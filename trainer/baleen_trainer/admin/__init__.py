@@ -1,1 +1,1 @@
-"""The administrator's tools: `doctor`, `setup`, `import` and `why`."""
+"""The administrator's tools: `doctor`, `setup`, `import` and the helpdesk's commands."""

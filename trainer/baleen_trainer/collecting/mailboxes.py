@@ -1,6 +1,6 @@
 """Looking at a user's mailbox for moves into and out of Junk, and reporting them.
 
-A look reads the headers of the messages that are new in each folder, and nothing else unless one
+Each look reads the headers of the messages that are new in each folder, and nothing else unless one
 is a report.
 """
 
@@ -29,14 +29,14 @@ from baleen_trainer.sources.mail import print_skipped
 from baleen_trainer.sources.wrappers import unwrapped
 
 _SIDES: dict[Role, Side] = {Role.SPAM: "junk", Role.HAM: "kept"}
-_UNUSED = Status(validity=0, next=1)
+_EMPTY_FOLDER = Status(validity=0, next=1)
 
 
-class Look(msgspec.Struct):
+class Snapshot(msgspec.Struct):
     """What the last look at a mailbox found."""
 
     folders: dict[str, Status] = {}  # by the digest of each name
-    memory: MailboxHistory = msgspec.field(default_factory=MailboxHistory)
+    history: MailboxHistory = msgspec.field(default_factory=MailboxHistory)
 
 
 def collect(connection: Connection, settings: Settings) -> Counter[str]:
@@ -44,7 +44,7 @@ def collect(connection: Connection, settings: Settings) -> Counter[str]:
 
     The look is saved last. After a failure the next run repeats it, which the ledger counts once.
     """
-    last, now = state.load(settings.state_dir, connection.url, Look) or Look(), time.time()
+    last, now = state.load(settings.state_dir, connection.url, Snapshot) or Snapshot(), time.time()
     oldest = now - settings.ledger.retention_days * DAY_SECONDS
     folders = [one for one in own_folders(connection, settings) if one.role is not Role.OWN]
     statuses = {hashed_name(folder.name): connection.status(folder.name) for folder in folders}
@@ -54,7 +54,7 @@ def collect(connection: Connection, settings: Settings) -> Counter[str]:
         status, before = statuses[hashed_name(folder.name)], _before(last, statuses, folder)
         if status == before:
             continue
-        new = _new_in(connection, folder, range((before or _UNUSED).next, status.next))
+        new = _new_in(connection, folder, range((before or _EMPTY_FOLDER).next, status.next))
         recent = connection.search("SINCE", day_before(oldest)) if new else set()
         for sighting in _sightings(connection, folder, sorted(new & recent), now):
             if oldest <= sighting.scanned <= now + DAY_SECONDS:
@@ -62,15 +62,15 @@ def collect(connection: Connection, settings: Settings) -> Counter[str]:
         if before and (folder.role is Role.SPAM or folder.shown == "INBOX"):
             traces[_SIDES[folder.role]] += status.next - before.next - len(new)
 
-    moves = find_moves(last.memory, sightings, traces, now)
+    moves = find_moves(last.history, sightings, traces, now)
     reported = Counter(_report(connection, moves, settings))
-    known = last.memory.messages
-    last.memory.messages = {key: one for key, one in known.items() if one.scanned >= oldest}
-    state.save(settings.state_dir, connection.url, Look(statuses, last.memory))
+    known = last.history.messages
+    last.history.messages = {key: one for key, one in known.items() if one.scanned >= oldest}
+    state.save(settings.state_dir, connection.url, Snapshot(statuses, last.history))
     return reported
 
 
-def _before(last: Look, statuses: dict[str, Status], folder: Folder) -> Status | None:
+def _before(last: Snapshot, statuses: dict[str, Status], folder: Folder) -> Status | None:
     """The folder as it was at the last look, or None if it can't be compared with that.
 
     It can't once the server has renumbered it, or if it may be an old folder with a new name.
@@ -79,7 +79,7 @@ def _before(last: Look, statuses: dict[str, Status], folder: Folder) -> Status |
     if before:
         return before if before.validity == status.validity and before.next <= status.next else None
     just_made = last.folders.keys() <= statuses.keys()
-    return Status(status.validity, _UNUSED.next) if just_made else None
+    return Status(status.validity, _EMPTY_FOLDER.next) if just_made else None
 
 
 def _new_in(connection: Connection, folder: Folder, uids: range) -> set[int]:
@@ -104,7 +104,7 @@ def _sightings(
             yield Sighting(
                 key=hashlib.sha256(b"\n".join([verdict_id.encode(), *route])).digest()[:12],
                 scanned=scanned,
-                due=_due(fields),
+                due=_where_it_belongs(fields),
                 side=_SIDES.get(folder.role, "away"),
                 in_inbox=folder.shown == "INBOX",
                 folder=folder.name,
@@ -114,7 +114,7 @@ def _sightings(
             )
 
 
-def _due(fields: header.Fields) -> Side | None:
+def _where_it_belongs(fields: header.Fields) -> Side | None:
     """Where the verdict in a header files its message, or None if that is in doubt."""
     verdict = stated(fields)
     if verdict is None or value_of(OBSERVED_STATUS, fields) is not None:

@@ -30,7 +30,7 @@ class Sighting(NamedTuple):
 
     key: bytes  # the same for all copies of one delivery
     scanned: int  # when Baleen gave its verdict
-    due: Side | None  # where that verdict sends it, unless Baleen only observed or another objects
+    due: Side | None  # where the verdict files it. None if only observed, or filters disagree.
     side: Side
     in_inbox: bool
     folder: str
@@ -40,6 +40,8 @@ class Sighting(NamedTuple):
 
 
 class Known(msgspec.Struct, array_like=True, frozen=True):
+    """Where an earlier look found a message, and when Baleen scanned it."""
+
     side: Side
     scanned: int
 
@@ -82,12 +84,12 @@ def find_moves(
         elif (known.side == "junk") != (latest.side == "junk"):
             moves.append(latest)
         history.messages[key] = Known(latest.side, latest.scanned)
-    strays = {due: [one for one in first_seen if one.due == due] for due in _DUE}
-    if history.looked and any(traces.get(due, 0) > len(strays[due]) for due in _DUE):
+    misplaced = {due: [one for one in first_seen if one.due == due] for due in _DUE}
+    if history.looked and any(traces.get(due, 0) > len(misplaced[due]) for due in _DUE):
         history.vanished = now
     for due in _DUE:
         moves += _quick_moves(
-            history, due, strays[due], traces.get(due, 0), now, older_mail_moved=older_mail_moved
+            history, due, misplaced[due], traces.get(due, 0), now, older_mail_moved=older_mail_moved
         )
     history.looked = now
     return [move for move in moves if not move.by_machine]
@@ -100,7 +102,7 @@ def _is_where_due(sighting: Sighting) -> bool:
 def _quick_moves(
     history: MailboxHistory,
     due: Side,
-    strays: list[Sighting],
+    misplaced: list[Sighting],
     traces: int,
     now: float,
     *,
@@ -110,13 +112,13 @@ def _quick_moves(
 
     If `older_mail_moved` too, that may have left a trace on its way.
     """
-    crossed = [one for one in strays if one.side not in (due, "away")]
+    crossed = [one for one in misplaced if one.side not in (due, "away")]
     files_by_verdict = history.is_filed_by_verdict(due, now)
     if len(crossed) > traces:
         history.misfiled[due] = now
     # A false report of spam could junk wanted mail, so in doubt it takes a sign of a person.
     likely = [one for one in crossed if one.is_read or due == "junk"]
-    accounted_for = len(strays) == traces
+    accounted_for = len(misplaced) == traces
     if not history.looked and any(now - one.scanned > FIRST_LOOK_SECONDS for one in crossed):
         # The traces of a first look go back years, so for old mail they must match exactly.
         if not accounted_for:

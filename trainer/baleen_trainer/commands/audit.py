@@ -63,7 +63,7 @@ def run(args: argparse.Namespace) -> int:
         if not sample:
             print("There is no flagged mail left to review.")
             return 0
-        found = _find(site, sample, args.stores or _remembered_stores(settings), settings)
+        found = _find(site, sample, args.stores or _trained_stores(settings), settings)
         outcomes = _review(site, sample, found)
     print(
         f"\nReviewed {outcomes['ham'] + outcomes['spam']}: {outcomes['ham']} wanted, "
@@ -73,7 +73,7 @@ def run(args: argparse.Namespace) -> int:
     return 0
 
 
-def _remembered_stores(settings: Settings) -> list[str]:
+def _trained_stores(settings: Settings) -> list[str]:
     if stores := [source.path for source in site_sources(settings) if source.kind == "mailboxes"]:
         return stores
     raise BaleenError("name the mail store, as in `baleen audit /var/vmail`")
@@ -113,7 +113,7 @@ def _review(site: Site, sample: Sequence[Drawn], found: dict[str, bytes]) -> Cou
             site.record_unreviewed(drawn)
             outcomes["missing"] += 1
             continue
-        answer = _judge(found[drawn.id])
+        answer = _ask_reviewer(found[drawn.id])
         if answer is Answer.QUIT:
             break
         if answer is Answer.UNSURE:
@@ -124,7 +124,7 @@ def _review(site: Site, sample: Sequence[Drawn], found: dict[str, bytes]) -> Cou
     return outcomes
 
 
-def _judge(raw: bytes) -> Answer:
+def _ask_reviewer(raw: bytes) -> Answer:
     """Show a message without its score, which would sway the reviewer, and ask what it is."""
     message = parse(raw)
     for name in (b"From", b"To"):

@@ -25,7 +25,7 @@ def run(args: argparse.Namespace) -> int:
     with open_site(settings.state_dir, settings.ledger) as site:
         if not site.clear(settings, login, wanted=args.wanted):
             raise BaleenError(f"{login} is not a suspect; `baleen status` names those that are")
-    learned = "is now part of its habit" if args.wanted else "taught Baleen nothing"
+    learned = "now counts as usual for it" if args.wanted else "taught Baleen nothing"
     lines = [f"Cleared {login}. The mail that raised the alarm {learned}."]
     if settings.outbound.action == "hold":
         held = f"baleen held {shlex.quote(login)}"

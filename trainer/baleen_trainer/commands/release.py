@@ -115,6 +115,7 @@ def _verdict_ids(database: Database, held: Held) -> list[str]:
 
 
 def _what_became_of(given: Given, database: Database) -> str:
+    """Why a verdict's message can't be released, in words."""
     if given.released:
         return f"it was released already, at {local_time(given.released)}"
     if given.action != "quarantine":

@@ -1,4 +1,4 @@
-"""`baleen evaluate --replay`: train on the first half of a stream and live through the second."""
+"""`baleen evaluate --replay`: train on the first half of a stream, and deliver the second."""
 
 import argparse
 import json

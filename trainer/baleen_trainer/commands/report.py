@@ -96,13 +96,14 @@ def _messages(mails: Iterable[Mail], args: argparse.Namespace, skip: Skip) -> It
             yield original
         elif args.whole:
             yield mail.raw
-        elif found := _unwrapped(mail.raw, only_attached=args.attached):
+        elif found := _messages_meant(mail.raw, only_attached=args.attached):
             yield from found
         else:
             skip(mail.source, "no message is attached to it")
 
 
-def _unwrapped(raw: bytes, *, only_attached: bool) -> list[bytes]:
+def _messages_meant(raw: bytes, *, only_attached: bool) -> list[bytes]:
+    """The messages attached to a forward, or else the message itself."""
     if not only_attached and not _MAY_ENCLOSE.search(raw):
         return [raw]
     # Importing the parser adds half to our time, so it waits until there may be a use for it.
@@ -126,6 +127,7 @@ def _read(path: Store, skip: Skip, args: argparse.Namespace) -> Iterator[Mail]:
 
 
 def _drop(state_dir: Path, raw: bytes, *, spam: bool, reporter: str, bulk: bool) -> None:
+    """Leave one report in the spool."""
     spool = Spool(state_dir)
     try:
         if not spool.path.exists():

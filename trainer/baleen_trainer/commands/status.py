@@ -72,7 +72,7 @@ def _period(args: argparse.Namespace, settings: Settings) -> Period | None:
 
 def _model_lines(manifest: Manifest, settings: Settings, stage: Stage, pinned: bool) -> list[str]:
     lines = [
-        f"Model in use: {manifest.id} ({manifest.origin}{', pinned' * pinned})",
+        f"Model in use: {manifest.id} ({manifest.origin}{', pinned' if pinned else ''})",
         f"  stage                      {stage.name}: {stage.text}",
         f"  what would help            {stage.advice}",
         f"  false-positive budget      {manifest.max_fp:.2%}",
@@ -103,7 +103,7 @@ def _mail_lines(window: Window, manifest: Manifest, figures: Figures | None) -> 
         lines += ["", "Chief reasons for flagging"]
         lines += [f"  {cause.messages:>9,}  {cause.text}" for cause in figures.causes]
     for model_id, counts in reversed(window.models.items()):
-        title = f"Scanned by {model_id}{' (in use)' * (model_id == manifest.id)}"
+        title = f"Scanned by {model_id}{' (in use)' if model_id == manifest.id else ''}"
         lines += ["", "Decided by a list, a rule or GTUBE" if model_id == POLICY else title]
         lines += _rates(window, counts, manifest.max_fp)
     return [*lines, "", CAVEAT]
@@ -140,7 +140,7 @@ def _as_json(window: Window, model: Model, settings: Settings, pinned: bool) -> 
         "pinned": pinned,
         "stage": stage_of(model.manifest).name,
         "budget": model.manifest.max_fp,
-        "action": site.intent,
+        "action": site.chosen_action,
         "spam_score": site.spam_score,
         "reject_score": site.rejects_from(model.manifest.may_reject, model.manifest.reject_score),
         "holdout": {"false_positive_ratio": _bounds(wrong), "miss_ratio": _bounds(missed)},

@@ -15,7 +15,7 @@ from baleen_core.store.ledger.database import Database
 from baleen_core.store.ledger.search import Wanted
 from baleen_core.terminal import printable
 from baleen_trainer.admin import listing, lookup
-from baleen_trainer.admin.why.account import Account, as_json, as_text
+from baleen_trainer.admin.why.output import Shown, as_json, as_text
 from baleen_trainer.periods import add_since_argument
 from baleen_trainer.site.options import add_site_arguments, site_settings
 
@@ -43,17 +43,17 @@ def run(args: argparse.Namespace) -> int:
     settings = site_settings(args)
     limit, found = listing.limit_of(args, SHOWN), False
     with lookup.existing_ledger(settings) as database:
-        accounts = _accounts(database, settings, args.key, args.since or 0.0, limit + 1)
-        for account in listing.newest(accounts, limit):
-            print(json.dumps(as_json(account)) if args.json else as_text(account))
+        found_verdicts = _verdicts(database, settings, args.key, args.since or 0.0, limit + 1)
+        for shown in listing.newest(found_verdicts, limit):
+            print(json.dumps(as_json(shown)) if args.json else as_text(shown))
             found = True
     if not found:
         lines = [f"No verdict found for {printable(args.key)}.", lookup.how_long_kept(settings)]
-        print(*lines, *_out_of_reach(args.key), sep="\n", file=sys.stderr)
+        print(*lines, *_search_limits(args.key), sep="\n", file=sys.stderr)
     return int(not found)
 
 
-def _out_of_reach(key: str) -> list[str]:
+def _search_limits(key: str) -> list[str]:
     """What a search by such a key can't find."""
     if "@" in key:
         return [lookup.ALIASES, "A Message-ID is found only if the message arrived with it."]
@@ -65,14 +65,14 @@ def _out_of_reach(key: str) -> list[str]:
     ]
 
 
-def _accounts(
+def _verdicts(
     database: Database, settings: Settings, key: str, since: float, most: int
-) -> Iterator[Account]:
-    def search(wanted: Wanted) -> list[Account]:
-        return list(map(Account, lookup.find_verdicts(database, wanted, since, most)))
+) -> Iterator[Shown]:
+    def search(wanted: Wanted) -> list[Shown]:
+        return list(map(Shown, lookup.find_verdicts(database, wanted, since, most)))
 
     if lookup.names_a_file(key):
-        from baleen_trainer.admin.why.messages import accounts_of  # numpy takes a while to import
+        from baleen_trainer.admin.why.messages import verdicts_on  # numpy takes a while to import
 
-        return accounts_of(key, search, database, settings)
+        return verdicts_on(key, search, database, settings)
     return iter(search(lookup.wanted_by(key)))

@@ -1,1 +1,1 @@
-"""The site as a command sees it: its settings, its ledger, and how far its model has come."""
+"""How commands reach the site's settings, its ledger, its models and its sources of mail."""

@@ -52,8 +52,10 @@ def describe_model(manifest: Manifest) -> list[str]:
 def action_in_words(own: InForce, manifest: Manifest) -> str:
     """What happens to spam under these settings and this model together."""
     flags = f"from a score of {own.spam_score:.1f}"
-    if own.intent != "reject":
-        return f"{own.intent}{', as spam' * (own.intent == 'observe')} {flags}"
+    if own.chosen_action == "observe":
+        return f"observe, as spam {flags}"
+    if own.chosen_action != "reject":
+        return f"{own.chosen_action} {flags}"
     if (score := own.rejects_from(manifest.may_reject, manifest.reject_score)) is None:
         return f"tag {flags}; this model rejects nothing, though the settings ask for it"
     return f"tag {flags}, and reject from {score:.1f}"

@@ -1,4 +1,4 @@
-"""How far a site has come from the starter to a model of its own, and what would help next."""
+"""The stage of a site's model (starter, young or trained), and advice on what would help next."""
 
 from collections.abc import Sequence
 from typing import Literal, NamedTuple

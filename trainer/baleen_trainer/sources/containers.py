@@ -14,7 +14,7 @@ from dataclasses import dataclass, replace
 from pathlib import PurePosixPath
 from typing import IO, TYPE_CHECKING
 
-from baleen_trainer.sources import labels, mbox, strays, streams
+from baleen_trainer.sources import labels, mbox, not_mail, streams
 from baleen_trainer.sources.arrival import arrival_time
 from baleen_trainer.sources.preamble import HEAD_BYTES, without_preamble
 from baleen_trainer.sources.streams import UnreadableError
@@ -33,6 +33,8 @@ _DELIVERY_NAME = re.compile(r"\d{9,10}\.")
 
 @dataclass(frozen=True)
 class Mail:
+    """One message as it was stored, with its label and what its store knows of it."""
+
     source: str  # the path, then #member for an archive and #3 for the third message of an mbox
     raw: bytes
     spam: bool | None = None
@@ -41,7 +43,7 @@ class Mail:
     labels: tuple[str, ...] = ()  # where an export says that it was filed
     folder: str = ""  # the folder, mbox or archive that it lay in, unless an index named it
     reporter: str | None = None
-    for_everyone: bool = False  # as `ReportedMail` has it
+    for_everyone: bool = False  # A second user, the administrator or the only user reported it.
     rewritten: bool = False  # Its server writes bodies anew, as Exchange does.
 
 
@@ -103,7 +105,7 @@ class _Reader:
             blocks = streams.blocks_of(file)
             file = streams.as_stream(block.replace(b"\r", b"\n") for block in blocks)
             head = head.replace(b"\r", b"\n")
-        strays.require_mail(head)
+        not_mail.require_mail(head)
         envelope, rest = mbox.split_envelope(without_preamble(head))
         if not envelope or path.suffix.lower() in (".eml", ".emlx"):
             yield _message(file, head, source, path)
@@ -178,9 +180,9 @@ class _Reader:
     def _may_hold_mail(self, name: str) -> bool:
         path = PurePosixPath(name)
         half_delivered = path.parent.name == "tmp" and _DELIVERY_NAME.match(path.name)
-        if half_delivered or strays.is_bookkeeping_file(path.name):
+        if half_delivered or not_mail.is_bookkeeping_file(path.name):
             return False
-        if any(map(strays.is_bookkeeping_folder, path.parent.parts)):
+        if any(map(not_mail.is_bookkeeping_folder, path.parent.parts)):
             return False
         return path.parent.name not in MAILDIR_PARTS or self.wanted(path.parent.parent)
 
@@ -208,7 +210,7 @@ def _folder_of(source: str, path: PurePosixPath) -> str:
 def _message(
     file: IO[bytes], head: bytes, source: str, path: PurePosixPath, modified: float = 0
 ) -> Mail:
-    strays.require_mail(head)
+    not_mail.require_mail(head)
     raw = streams.read_whole(file, head)
     # Apple Mail writes a length, the message and then a property list.
     if path.suffix == ".emlx" and (length := _APPLE_LENGTH.match(raw)):

@@ -18,7 +18,7 @@ MAX_DEPTH = 64
 _DIGITS = re.compile(r"(\d{1,30})", re.ASCII)
 _READ = os.O_RDONLY | os.O_NONBLOCK | os.O_NOCTTY
 # Mail clients compare an mbox's access time with its mtime to tell whether mail is new.
-_KEEP_ACCESS_TIME = getattr(os, "O_NOATIME", 0)
+_KEEP_ACCESS_TIME = os.O_NOATIME
 
 
 @dataclass(frozen=True)

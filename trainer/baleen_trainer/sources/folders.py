@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path, PurePosixPath
 
-from baleen_trainer.sources import labels, strays, streams
+from baleen_trainer.sources import labels, not_mail, streams
 from baleen_trainer.sources.containers import (
     MAILDIR_PARTS,
     Mail,
@@ -49,13 +49,13 @@ def list_folder(place: Place, skip: Skip) -> Listing:
         skip(str(place), reason_for(error))
         return Listing([], [], [], [])
     if _is_dbox(place, listing):
-        skip(str(place), strays.DBOX)
+        skip(str(place), not_mail.DBOX)
         return Listing([], [], [], [])
     return Listing(
-        [name for name in listing.files if not strays.is_bookkeeping_file(name)],
-        [name for name in listing.folders if not strays.is_bookkeeping_folder(name)],
+        [name for name in listing.files if not not_mail.is_bookkeeping_file(name)],
+        [name for name in listing.folders if not not_mail.is_bookkeeping_folder(name)],
         [name for name in listing.links if not _is_bookkeeping_link(name)],
-        [name for name in listing.others if not strays.is_bookkeeping_file(name)],
+        [name for name in listing.others if not not_mail.is_bookkeeping_file(name)],
     )
 
 
@@ -171,7 +171,9 @@ def _is_bookkeeping_link(name: str) -> bool:
 
     A link with a leading dot may stand for a Maildir++ folder, so it isn't hidden.
     """
-    return strays.is_bookkeeping_file(name.removeprefix(".")) or strays.is_bookkeeping_folder(name)
+    return not_mail.is_bookkeeping_file(name.removeprefix(".")) or not_mail.is_bookkeeping_folder(
+        name
+    )
 
 
 def _real(path: Path) -> Path:

@@ -46,7 +46,7 @@ def _attached(fields: header.Fields, body: bytes, depth: int) -> list[bytes]:
     if not media_type.startswith(b"multipart/") or is_bounce or depth == MAX_DEPTH:
         return []
     found = []
-    for part in _parts(body, parameters.get(b"boundary", b"")):
+    for part in parts_of(body, parameters.get(b"boundary", b"")):
         part_fields, part_body = header.split(part)
         if media_type == b"multipart/digest":  # Its parts are messages unless they say otherwise.
             part_fields.append((b"content-type", ENCLOSED[0]))
@@ -60,7 +60,8 @@ def _file_name(fields: dict[bytes, bytes]) -> str:
     return header.decode(disposition.get(b"filename") or content_type.get(b"name", b""))
 
 
-def _parts(body: bytes, boundary: bytes) -> list[bytes]:
+def parts_of(body: bytes, boundary: bytes) -> list[bytes]:
+    """The parts of a multipart body, each with its header."""
     delimiter = b"\n--" + re.escape(boundary)
     inside = re.split(delimiter + rb"--", b"\n" + body, maxsplit=1)[0]
     return re.split(delimiter + rb"[ \t]*\n", inside, maxsplit=MAX_PARTS)[1:]

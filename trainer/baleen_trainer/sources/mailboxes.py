@@ -46,19 +46,18 @@ def read_mailboxes(
     root: Path,
     skip: Skip,
     tell: Callable[[str], None],
-    special_use: SpecialUse = (),
-    named_spam: Collection[Path] = (),
+    special_use: SpecialUse,
+    named_spam: Collection[Path],
 ) -> Iterator[Mail]:
     """Yield the mail of a store, labelled by its folders.
 
     `named_spam` are the paths that `--spam` names, which are no ham whatever their names.
     """
     store = _Store(skip, special_use)
-    if not is_folder(root) and not labels.is_takeout(store.envelope_of(Place(root))):
+    if not (is_folder(root) or store.is_takeout(root)):
         raise BaleenError(f"--mailboxes takes a folder; give {root} to --ham or --spam")
     tallies = Tallies()
-    takeout = Folder(Place(root), root.name, Role.HAM, None, is_takeout=True)
-    for folder in store.folders(Place(root), None) if is_folder(root) else [takeout]:
+    for folder in store.all_folders(root):
         if folder.is_takeout:
             yield from _by_label(folder, tallies, skip)
             continue
@@ -74,15 +73,10 @@ def read_mailboxes(
     tallies.tell(root, tell)
 
 
-def read_own(root: Path, special_use: SpecialUse = ()) -> Iterator[Mail]:
+def read_sent_folders(root: Path, special_use: SpecialUse) -> Iterator[Mail]:
     """The mail in a store's Sent folders, without drafts. What can't be read is passed over."""
     store = _Store(lambda name, reason: None, special_use)
-    takeout = Folder(Place(root), root.name, Role.HAM, None, is_takeout=True)
-    if is_folder(root):
-        folders = list(store.folders(Place(root), None))
-    else:
-        folders = [takeout] * labels.is_takeout(store.envelope_of(Place(root)))
-    for folder in folders:
+    for folder in store.all_folders(root):
         if folder.is_takeout:
             mails = read_place(folder.place, store.skip)
             yield from (mail for mail in mails if any(is_sent([name]) for name in mail.labels))
@@ -97,6 +91,16 @@ def read_own(root: Path, special_use: SpecialUse = ()) -> Iterator[Mail]:
 class _Store:
     skip: Skip
     special_use: SpecialUse
+
+    def all_folders(self, root: Path) -> Iterator[Folder]:
+        """The folders below `root`, or the one file of a Takeout."""
+        if is_folder(root):
+            yield from self.folders(Place(root), None)
+        elif self.is_takeout(root):
+            yield Folder(Place(root), root.name, Role.HAM, None, is_takeout=True)
+
+    def is_takeout(self, file: Path) -> bool:
+        return labels.is_takeout(self.envelope_of(Place(file)))
 
     def folders(self, place: Place, mailbox: Place | None) -> Iterator[Folder]:
         """Yield the folders at and below `place`. `mailbox` is the account that it is part of."""
@@ -151,6 +155,7 @@ def _holds_one_account(place: Place, listing: Listing) -> bool:
 def _folder(
     place: Place, mailbox: Place | None, listing: Listing | None, special_use: SpecialUse
 ) -> Folder:
+    """Name a Maildir or an mbox, and give it its role. `mailbox` is its account, if known."""
     if mailbox is not None:
         levels = levels_of(place.steps[len(mailbox.steps) :])
         return Folder(place, "/".join(levels), role_of(levels, special_use), listing)
@@ -177,6 +182,7 @@ def _special_part(steps: tuple[str, ...]) -> tuple[str, ...]:
 
 
 def _labelled(folder: Folder, tally: Tally, skip: Skip) -> Iterator[Mail]:
+    """The mail to learn from one folder of ham or spam, chosen by its flags."""
     spam = tally.role is Role.SPAM
     if folder.listing is None:
         found = (
@@ -193,6 +199,7 @@ def _labelled(folder: Folder, tally: Tally, skip: Skip) -> Iterator[Mail]:
 
 
 def _by_label(folder: Folder, tallies: Tallies, skip: Skip) -> Iterator[Mail]:
+    """The mail to learn from a Takeout, in which labels stand for folders."""
     seen = set()
     for mail in read_place(folder.place, skip):
         role, label = labels.filed_under(mail.labels or [folder.name])

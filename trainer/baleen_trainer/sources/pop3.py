@@ -1,4 +1,4 @@
-"""Knowing the flagged mail that `baleen-pop3` moved from Junk to a POP3 user's inbox.
+"""Recognizing the flagged mail that `baleen-pop3` moved from Junk to a POP3 user's inbox.
 
 Nobody rescued it, and a POP3 client marks all that it fetches as read. So it is no ham. Dovecot
 gave it a keyword, which a Maildir keeps as a letter in the file's name and an mbox in a field.

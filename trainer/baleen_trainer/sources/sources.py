@@ -14,11 +14,11 @@ from baleen_core.settings.imap import is_url
 from baleen_core.store.folder_roles import Role, SpecialUse, levels_of, role_of
 from baleen_core.terminal import printable
 from baleen_trainer.phrases import message_count
-from baleen_trainer.sources import strays
+from baleen_trainer.sources import not_mail
 from baleen_trainer.sources.index import read_index
 from baleen_trainer.sources.labels import filed_under
 from baleen_trainer.sources.mail import Mail, Skip, is_folder, read_path
-from baleen_trainer.sources.mailboxes import read_mailboxes, read_own
+from baleen_trainer.sources.mailboxes import read_mailboxes, read_sent_folders
 from baleen_trainer.sources.special_use import ask_dovecot
 from baleen_trainer.sources.wrappers import unwrapped
 
@@ -51,7 +51,7 @@ def read_source(
     to_export: dict[str, list[str]] = {}
 
     def note(name: str, reason: str) -> None:
-        if reason in (strays.DBOX, strays.ENCRYPTED):
+        if reason in (not_mail.DBOX, not_mail.ENCRYPTED):
             to_export.setdefault(reason, []).append(name)
         else:
             skip(name, reason)
@@ -78,7 +78,7 @@ def read_store(store: Path | str, skip: Skip, settings: GetSettings) -> Iterator
 
 
 def read_only(
-    store: Path | str, skip: Skip, tell: Tell, *, spam: bool, settings: GetSettings = Settings
+    store: Path | str, skip: Skip, tell: Tell, *, spam: bool, settings: GetSettings
 ) -> Iterator[Mail]:
     """The mail in a store, less whatever its folders or labels give the other label."""
     if is_url(store):
@@ -93,7 +93,7 @@ def read_sent(source: "Source", settings: GetSettings) -> Iterator[Mail]:
     """The mail in a source's Sent folders, or at least its headers."""
     if is_url(source.path):
         return on_server(source.path, settings, lambda name, reason: None).sent_headers()
-    return read_own(Path(source.path), source.special_use)
+    return read_sent_folders(Path(source.path), source.special_use)
 
 
 def on_server(url: str, settings: GetSettings, skip: Skip, tell: Tell | None = None) -> "Reader":

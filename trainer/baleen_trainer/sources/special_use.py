@@ -9,7 +9,7 @@ import subprocess
 
 from baleen_core.store.folder_roles import SpecialUse
 
-PATIENCE = 20  # Seconds.
+TIMEOUT_SECONDS = 20
 _FLAGGED = re.compile(
     r'^\s*mailbox "?(.+?)"? \{\n[^{}]*?special_use = [^\n]*?\\(Junk|Trash|Sent|Drafts)\b',
     re.MULTILINE | re.IGNORECASE,
@@ -21,7 +21,7 @@ def ask_dovecot() -> SpecialUse:
     if not (doveconf := shutil.which("doveconf")):
         return ()
     try:
-        done = subprocess.run([doveconf, "-n"], capture_output=True, timeout=PATIENCE)
+        done = subprocess.run([doveconf, "-n"], capture_output=True, timeout=TIMEOUT_SECONDS)
     except (OSError, subprocess.TimeoutExpired):
         return ()
     return tuple(_FLAGGED.findall(done.stdout.decode(errors="replace")))

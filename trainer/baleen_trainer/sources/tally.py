@@ -1,4 +1,4 @@
-"""Which of a folder's messages are learned, and the account of it that `--mailboxes` prints."""
+"""Which of a folder's messages are learned, and the summary that `--mailboxes` prints."""
 
 from collections import Counter
 from collections.abc import Callable, Container

@@ -4,8 +4,6 @@ The daemon sees mail as it arrives, so that is what must be learned. Anybody can
 so only mail that someone has labelled is unwrapped, and never mail that is to get a verdict.
 """
 
-import re
-
 from baleen_core.message.verdict_fields import ID, value_of
 
 MAX_WRAPPERS = 4  # Mail may pass several filters, or one filter twice.
@@ -28,13 +26,13 @@ def _original(raw: bytes) -> bytes | None:
     # The parser takes a while to import, and `baleen report` must be quick.
     from baleen_core.message import header
     from baleen_core.message.encodings import from_transfer_encoding
+    from baleen_trainer.sources.forwarded import parts_of
 
     outer, body = header.split(raw)
     boundary = header.parameters(value_of("content-type", outer) or b"").get(b"boundary")
     if not boundary:
         return None
-    delimiter = b"\n--" + re.escape(boundary) + rb"(?:--)?[ \t]*(?:\n|\Z)"
-    for part in re.split(delimiter, b"\n" + body, maxsplit=MAX_PARTS + 1)[1 : MAX_PARTS + 1]:
+    for part in parts_of(body, boundary)[:MAX_PARTS]:
         fields, content = header.split(part)
         kind = (value_of("content-type", fields) or b"").lower()
         marked = header.parameters(kind).get(b"x-spam-type") == b"original"
@@ -44,13 +42,13 @@ def _original(raw: bytes) -> bytes | None:
         original = from_transfer_encoding(content, encoding.lower())
         inner = header.split(original)[0]
         # With an id that only the wrapper has, the wrapper is what arrived.
-        arrived_so = value_of(ID, outer) not in (None, value_of(ID, inner))
-        if inner and not arrived_so and (marked or _stands_in(outer, inner)):
+        was_scanned_wrapped = value_of(ID, outer) not in (None, value_of(ID, inner))
+        if inner and not was_scanned_wrapped and (marked or _copies_fields_of(outer, inner)):
             return original
     return None
 
 
-def _stands_in(outer: list[tuple[bytes, bytes]], inner: list[tuple[bytes, bytes]]) -> bool:
+def _copies_fields_of(outer: list[tuple[bytes, bytes]], inner: list[tuple[bytes, bytes]]) -> bool:
     """Whether the outer header is a filter's wrapper, which copies the original's fields.
 
     A forward or a bounce has fields of its own.

@@ -19,7 +19,7 @@ from baleen_core.store.ledger.database import Database
 from baleen_core.store.ledger.history import Entry
 from baleen_trainer.admin.digest import letter
 
-PATIENCE = 120  # seconds
+TIMEOUT_SECONDS = 120
 
 # "taken": another run sent it meanwhile.
 Outcome = Literal["sent", "taken", "refused", "deferred"]
@@ -68,7 +68,7 @@ def _session(server: str) -> Iterator[smtplib.SMTP]:
     host, port = parse_host_port(server)
     try:
         with contextlib.closing(
-            smtplib.SMTP(host, port, socket.gethostname(), PATIENCE)
+            smtplib.SMTP(host, port, socket.gethostname(), TIMEOUT_SECONDS)
         ) as session:
             session.ehlo_or_helo_if_needed()
             yield session

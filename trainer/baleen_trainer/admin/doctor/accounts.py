@@ -1,4 +1,4 @@
-"""The IMAP accounts: Baleen can log in, finds Junk, and has looked at them lately."""
+"""Checking that Baleen can log in to each IMAP account, finds Junk, and has looked at it lately."""
 
 import contextlib
 import shlex
@@ -12,7 +12,7 @@ from baleen_core.store.folder_roles import Role
 from baleen_trainer.admin.doctor import host
 from baleen_trainer.admin.doctor.findings import AS_ROOT, Finding, ok, problem, warning
 from baleen_trainer.collecting import TIMER, state
-from baleen_trainer.collecting.mailboxes import Look
+from baleen_trainer.collecting.mailboxes import Snapshot
 from baleen_trainer.site.sources import watched_accounts
 from baleen_trainer.sources.imap.connection import Connection
 from baleen_trainer.sources.imap.folders import folder_named, own_folders, report_url
@@ -75,8 +75,8 @@ def _last_looks(url: Url, logins: list[Login], settings: Settings) -> Iterator[F
             )
             break
     for login in [] if url.folder else logins:
-        look = state.load(settings.state_dir, login.url, Look) or Look()
-        if not look.memory.is_filed_by_verdict("junk", now):
+        look = state.load(settings.state_dir, login.url, Snapshot) or Snapshot()
+        if not look.history.is_filed_by_verdict("junk", now):
             yield warning(
                 f"flagged mail was lately delivered outside Junk in {login.url}",
                 "have that server file mail with X-Spam: Yes in Junk; see docs/gateway.md",

@@ -1,4 +1,4 @@
-"""Amavis behind Baleen: while its own spam check is on, it replaces the verdict fields.
+"""Checking that an Amavis behind Baleen has its spam check off, or it replaces our headers.
 
 Its settings are Perl. They are read here and never run, so only plain assignments are understood.
 """

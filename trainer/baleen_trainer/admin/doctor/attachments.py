@@ -1,4 +1,4 @@
-"""The confined process that reads PDFs and archives can start on this host."""
+"""Checking that the confined process that reads PDFs and archives can start on this host."""
 
 from collections.abc import Iterator
 

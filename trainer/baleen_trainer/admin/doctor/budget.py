@@ -1,4 +1,4 @@
-"""The live false-positive rates, held against the budget as `baleen status` holds them."""
+"""Checking the reported and audited false-positive rates against the budget."""
 
 import contextlib
 import os

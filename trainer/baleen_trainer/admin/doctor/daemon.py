@@ -1,4 +1,4 @@
-"""The running daemon: a test message through its socket, and what its metrics say of it."""
+"""Checking the running daemon, by a test message through its socket and by its metrics."""
 
 import contextlib
 import http.client
@@ -16,8 +16,8 @@ from baleen_core.settings.endpoints import HostPort, parse_host_port
 from baleen_core.store.ledger.queue import TEST_QUEUE_ID
 from baleen_trainer.admin.doctor import dns
 from baleen_trainer.admin.doctor.findings import AS_ROOT, Finding, ok, problem, skipped, warning
-from baleen_trainer.admin.doctor.host import PATIENCE
-from baleen_trainer.admin.doctor.milter_client import Envelope, MilterClient, MilterError
+from baleen_trainer.admin.doctor.host import TIMEOUT_SECONDS
+from baleen_trainer.admin.doctor.milter_client import Envelope, MilterClient, MilterError, Outcome
 from baleen_trainer.admin.doctor.model import model_path
 
 # GTUBE is spam to every model.
@@ -34,10 +34,14 @@ FAULTS = {
 }
 
 
+def scan_test_message(settings: Settings) -> Outcome:
+    with MilterClient(settings.socket, timeout=TIMEOUT_SECONDS) as client:
+        return client.scan(TEST_MESSAGE, TEST_ENVELOPE)
+
+
 def check_scan(settings: Settings) -> Iterator[Finding]:
     try:
-        with MilterClient(settings.socket, timeout=PATIENCE) as client:
-            outcome = client.scan(TEST_MESSAGE, TEST_ENVELOPE)
+        outcome = scan_test_message(settings)
     except PermissionError:
         yield problem(f"you may not connect to {settings.socket}", AS_ROOT)
         return
@@ -85,7 +89,9 @@ def check_metrics(settings: Settings) -> Iterator[Finding]:
 
 
 def _scrape(address: HostPort) -> list[Sample]:
-    with contextlib.closing(http.client.HTTPConnection(*address, timeout=PATIENCE)) as connection:
+    with contextlib.closing(
+        http.client.HTTPConnection(*address, timeout=TIMEOUT_SECONDS)
+    ) as connection:
         connection.request("GET", "/metrics")
         text = connection.getresponse().read().decode()
     return [sample for family in text_string_to_metric_families(text) for sample in family.samples]

@@ -1,4 +1,4 @@
-"""The resolver and the DNS lists, as the daemon finds them. We ask DNS nothing ourselves."""
+"""Checking the resolver and the DNS lists by the daemon's metrics, without asking DNS."""
 
 from collections.abc import Iterator
 

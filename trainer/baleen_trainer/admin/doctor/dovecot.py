@@ -1,4 +1,4 @@
-"""Dovecot runs Baleen's Sieve scripts, hides no mail from POP3 users, and can leave a report."""
+"""Checking that Dovecot runs our Sieve scripts, hides no mail from POP3, and can leave a report."""
 
 import os
 import re
@@ -10,7 +10,7 @@ from pathlib import Path
 from baleen_core.settings import Settings
 from baleen_core.store.directory import SPOOL, SPOOL_MODE
 from baleen_trainer.admin.doctor import host
-from baleen_trainer.admin.doctor.doveconf import Site, parse, pop3_post_login, serves_pop3
+from baleen_trainer.admin.doctor.doveconf import Config, parse, pop3_post_login, serves_pop3
 from baleen_trainer.admin.doctor.findings import SET_UP, Finding, ok, problem, skipped, warning
 
 SCRIPTS = ("report-ham.sieve", "report-spam.sieve")
@@ -54,10 +54,10 @@ def check(settings: Settings, doveconf: str, config: Path | None) -> Iterator[Fi
         yield skipped("only root can try the hook as Dovecot's mail user")
 
 
-def _filing(script: Path, site: Site) -> Iterator[Finding]:
+def _filing(script: Path, dovecot: Config) -> Iterator[Finding]:
     """Check that what `script` files in Junk is lost to nobody, and that users can overrule it."""
-    if serves_pop3(site):
-        programs = (pop3_post_login(site) or {}).get("executable", "").split()
+    if serves_pop3(dovecot):
+        programs = (pop3_post_login(dovecot) or {}).get("executable", "").split()
         if any(Path(one).name == POP3_HOOK and os.access(one, os.X_OK) for one in programs):
             yield ok("POP3 users get their flagged mail, tagged")
         else:

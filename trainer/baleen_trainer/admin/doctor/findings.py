@@ -1,4 +1,4 @@
-"""What a check has to say. Every problem and warning comes with the way to mend it."""
+"""The results of the checks. Every problem and warning comes with the way to mend it."""
 
 from typing import Literal, NamedTuple
 

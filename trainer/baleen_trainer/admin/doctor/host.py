@@ -1,4 +1,4 @@
-"""Questions for this host: where a program is, what it says, and what another account may do."""
+"""Finding and running this host's programs, and testing what another account may do."""
 
 import os
 import pwd
@@ -8,7 +8,7 @@ from pathlib import Path
 
 from baleen_core.errors import BaleenError
 
-PATIENCE = 20  # Seconds.
+TIMEOUT_SECONDS = 20
 ADMINISTRATORS_PATH = "/usr/local/sbin:/usr/sbin:/sbin"
 
 
@@ -16,14 +16,18 @@ def find_program(name: str) -> str | None:
     return shutil.which(name) or shutil.which(name, path=ADMINISTRATORS_PATH)
 
 
+def succeeds(*command: str | Path) -> bool:
+    return subprocess.run(command, capture_output=True).returncode == 0
+
+
 def output_of(*command: str | Path) -> str:
     """Run a command. Raise BaleenError with its complaint if it fails or hangs."""
     try:
         done = subprocess.run(
-            command, capture_output=True, text=True, errors="replace", timeout=PATIENCE
+            command, capture_output=True, text=True, errors="replace", timeout=TIMEOUT_SECONDS
         )
     except subprocess.TimeoutExpired:
-        raise BaleenError(f"{command[0]} gave no answer in {PATIENCE} seconds") from None
+        raise BaleenError(f"{command[0]} gave no answer in {TIMEOUT_SECONDS} seconds") from None
     if done.returncode:
         raise BaleenError(
             done.stderr.strip() or f"{command[0]} ended with status {done.returncode}"
@@ -57,7 +61,7 @@ class Account:
             capture_output=True,
             text=True,
             errors="replace",
-            timeout=PATIENCE,
+            timeout=TIMEOUT_SECONDS,
         )
 
     def obstacle(self, path: Path, access: str) -> Path | None:

@@ -11,6 +11,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Self
 
+from baleen_core.settings.endpoints import HostPort, parse_milter_socket
+
 VERSION = 6
 ALL_ACTIONS = 0x1FF
 ALL_STEPS = 0xFFFFF  # Every flag but SMFIP_HDR_LEADSPC, the last.
@@ -61,10 +63,9 @@ class Outcome:
 
 def connect(address: str, timeout: float) -> socket.socket:
     """Connect to `unix:PATH` or `inet:PORT@HOST`."""
-    kind, _, where = address.partition(":")
-    if kind.startswith("inet"):
-        port, _, host = where.partition("@")
-        connection = socket.create_connection((host or "localhost", int(port)), timeout)
+    where = parse_milter_socket(address)
+    if isinstance(where, HostPort):
+        connection = socket.create_connection(where, timeout)
         connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         return connection
     connection = socket.socket(socket.AF_UNIX)
@@ -113,7 +114,7 @@ class MilterClient:
         self._reader = self._socket.makefile("rb")
         try:
             self._negotiate()
-            self._settled = self._greet()
+            self._early_outcome = self._greet()
         except (OSError, MilterError):
             self.close()
             raise
@@ -135,8 +136,8 @@ class MilterClient:
 
     def begin(self, raw: bytes, envelope: Envelope | None = None) -> Outcome | None:
         """Send all but the end of the message. Return the outcome if the filter has one already."""
-        if self._settled:
-            return self._settled
+        if self._early_outcome:
+            return self._early_outcome
         envelope = envelope or Envelope()
         fields, body = split(raw)
         self._define(b"M", envelope.macros)

@@ -1,4 +1,4 @@
-"""The model that the settings lead to: it loads, is the site's own, is recent, and suits them."""
+"""Checking that the model loads, is the site's own, is recent, and suits the settings."""
 
 import contextlib
 import shlex

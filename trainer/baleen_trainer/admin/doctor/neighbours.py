@@ -1,4 +1,4 @@
-"""The milters that the mail server runs ahead of Baleen, such as OpenDKIM."""
+"""Checking that Baleen won't remove the results of a milter ahead of it, such as OpenDKIM."""
 
 from collections.abc import Iterator
 

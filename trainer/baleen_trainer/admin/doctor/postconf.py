@@ -10,10 +10,7 @@ PARAMETERS = (
     "content_filter",
     "mail_owner",
     "milter_default_action",
-    "milter_end_of_data_macros",
-    "milter_mail_macros",
     "milter_protocol",
-    "milter_rcpt_macros",
     "non_smtpd_milters",
     "queue_directory",
     "receive_override_options",
@@ -44,6 +41,19 @@ class Service:
     def queue(self) -> Path:
         return Path(self.settings["queue_directory"])
 
+    @property
+    def overrides(self) -> list[str]:
+        return self.settings["receive_override_options"].replace(",", " ").split()
+
+    @property
+    def skips_milters(self) -> bool:
+        return "no_milters" in self.overrides
+
+    @property
+    def overrides_with_milters(self) -> str:
+        """Its `receive_override_options` without no_milters."""
+        return ",".join(name for name in self.overrides if name != "no_milters")
+
     def milters(self, parameter: str = "smtpd_milters") -> list[Milter]:
         """The milters in a list, whose entries are `address` or `{ address, name=value, ... }`."""
         milters = []
@@ -57,8 +67,8 @@ class Service:
 def smtp_services(postconf: str, config: Path | None) -> list[Service]:
     """Every smtpd in master.cf. Raises BaleenError if `postconf` fails."""
     command = (postconf, "-x", *(("-c", str(config)) if config else ()))
-    main = _pairs(output_of(*command, *PARAMETERS))
-    options = _pairs(output_of(*command, "-P"))
+    main = parse_settings(output_of(*command, *PARAMETERS))
+    options = parse_settings(output_of(*command, "-P"))
     # A "-" in the chroot column meant yes until compatibility level 1.
     by_default = output_of(*command, "-h", "compatibility_level").strip() == "0"
     services = []
@@ -73,6 +83,12 @@ def smtp_services(postconf: str, config: Path | None) -> list[Service]:
     return services
 
 
-def _pairs(text: str) -> dict[str, str]:
+def without_blanks(value: str) -> str:
+    """A list as an -o option in master.cf must be written."""
+    return re.sub(r"[\s,]+", ",", re.sub(r"(?<=[{=])\s+|\s+(?=[}=])", "", value))
+
+
+def parse_settings(text: str) -> dict[str, str]:
+    """The `name = value` lines that `postconf` prints."""
     pairs = (line.partition("=") for line in text.splitlines())
     return {name.strip(): value.strip() for name, _, value in pairs}

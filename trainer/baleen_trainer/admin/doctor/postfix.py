@@ -1,4 +1,4 @@
-"""Postfix's side: Baleen is attached once, smtpd can reach its socket, and failure is harmless."""
+"""Checking that Postfix has Baleen once, can reach its socket, and takes mail while it is down."""
 
 import re
 import shlex
@@ -9,13 +9,8 @@ from baleen_core.settings import Settings
 from baleen_core.settings.endpoints import HostPort, parse_milter_socket
 from baleen_trainer.admin.doctor import amavis, host, neighbours
 from baleen_trainer.admin.doctor.findings import SET_UP, Finding, ok, problem, skipped, warning
-from baleen_trainer.admin.doctor.postconf import Milter, Service, smtp_services
+from baleen_trainer.admin.doctor.postconf import Milter, Service, smtp_services, without_blanks
 
-MACROS = {
-    "milter_mail_macros": ("auth_authen", "mail from users who logged in is scanned"),
-    "milter_rcpt_macros": ("rcpt_mailer", "outbound mail can't be told from inbound"),
-    "milter_end_of_data_macros": ("i", "the log and the ledger lack queue ids"),
-}
 THIS_HOST = {"localhost", "127.0.0.1", "::1", "0.0.0.0", "::"}
 ON_LOOPBACK = re.compile(r"(127\.[\d.]+|localhost|\[::1\]):")
 
@@ -27,9 +22,11 @@ def check(
     if not services:
         yield problem("Postfix has no SMTP service", "enable smtpd in master.cf")
         return
-    attached = [service for service in services if _entries(service, settings.socket)]
+    attached = [service for service in services if entries_for(service, settings.socket)]
     if not attached:
-        yield next(_proxies(services, settings.socket), _detached(services[0], settings.socket))
+        yield next(
+            _proxies(services, settings.socket), _why_not_attached(services[0], settings.socket)
+        )
         return
     yield ok(f"Baleen is attached to {', '.join(service.name for service in attached)}")
     # Services mostly share their settings, and so their faults: say each once.
@@ -45,11 +42,16 @@ def check(
 def _check_service(service: Service, settings: Settings) -> Iterator[Finding]:
     yield from _reachable(service, settings.socket)
     yield from _safe_when_down(service, settings)
-    yield from _informed(service)
-    yield from _order(service, settings)
-    if len(_entries(service, settings.socket)) > 1:
+    if service.settings["milter_protocol"] != "6":
+        yield warning(
+            "milter_protocol is not 6, which is slower", _postconf_command("milter_protocol", "6")
+        )
+    milters, entries = service.milters(), entries_for(service, settings.socket)
+    ahead = milters[: milters.index(entries[0])]
+    yield from neighbours.check(settings, [milter.address for milter in ahead])
+    if len(entries) > 1:
         yield problem("smtpd_milters names Baleen twice", "keep only the last entry")
-    if "no_milters" in service.settings["receive_override_options"]:
+    if service.skips_milters:
         yield warning(
             f"receive_override_options has no_milters, so {service.name} skips Baleen",
             "remove it, unless this is where a content filter hands mail back",
@@ -62,7 +64,8 @@ def _check_service(service: Service, settings: Settings) -> Iterator[Finding]:
         )
 
 
-def _entries(service: Service, socket: str) -> list[Milter]:
+def entries_for(service: Service, socket: str) -> list[Milter]:
+    """The entries of a service's `smtpd_milters` that lead to our socket."""
     milters = service.milters()
     return [each for each in milters if leads_to(service, each, socket, chrooted=service.chrooted)]
 
@@ -102,16 +105,16 @@ def address_for(service: Service, socket: str) -> str | None:
     return None if service.chrooted else f"unix:{Path(ours).absolute()}"
 
 
-def _set(parameter: str, value: str) -> str:
+def _postconf_command(parameter: str, value: str) -> str:
     return f"postconf -e {shlex.quote(f'{parameter} = {value}')} && postfix reload"
 
 
-def _harmless(address: str) -> str:
+def failing_open(address: str) -> str:
     """An entry that lets mail through while Baleen is down, and changes no other milter's."""
     return f"{{{address},default_action=accept}}"
 
 
-def _detached(service: Service, socket: str) -> Finding:
+def _why_not_attached(service: Service, socket: str) -> Finding:
     address = address_for(service, socket)
     if address is None:
         return problem(
@@ -124,16 +127,19 @@ def _detached(service: Service, socket: str) -> Finding:
         if leads_to(service, milter, socket, chrooted=False):
             return problem(
                 f"smtpd is chrooted, so it looks for {milter.address} under {service.queue}",
-                _set("smtpd_milters", current.replace(milter.address, address)),
+                _postconf_command("smtpd_milters", current.replace(milter.address, address)),
             )
     return problem(
         f"no smtpd_milters entry leads to {socket}",
         f"{SET_UP}, or: "
-        + _set("smtpd_milters", ", ".join(filter(None, [current, _harmless(address)]))),
+        + _postconf_command(
+            "smtpd_milters", ", ".join(filter(None, [current, failing_open(address)]))
+        ),
     )
 
 
 def _reachable(service: Service, socket: str) -> Iterator[Finding]:
+    """Check that Postfix's user may open the socket."""
     path = parse_milter_socket(socket)
     if isinstance(path, HostPort):
         return
@@ -155,35 +161,16 @@ def _reachable(service: Service, socket: str) -> Iterator[Finding]:
 
 
 def _safe_when_down(service: Service, settings: Settings) -> Iterator[Finding]:
-    for milter in _entries(service, settings.socket):
+    for milter in entries_for(service, settings.socket):
         if milter.default_action != "accept":
             yield problem(
                 f"while Baleen is down, Postfix's action for all mail is {milter.default_action}",
-                f"{SET_UP}, or write Baleen's entry as {_harmless(milter.address)}",
+                f"{SET_UP}, or write Baleen's entry as {failing_open(milter.address)}",
             )
-
-
-def _informed(service: Service) -> Iterator[Finding]:
-    if service.settings["milter_protocol"] != "6":
-        yield warning("milter_protocol is not 6, which is slower", _set("milter_protocol", "6"))
-    for parameter, (macro, effect) in MACROS.items():
-        sent = service.settings[parameter].replace(",", " ").split()
-        if not {macro, f"{{{macro}}}"} & set(sent):
-            yield warning(
-                f"{parameter} lacks {{{macro}}}, so {effect}",
-                _set(parameter, " ".join([*sent, f"{{{macro}}}"])),
-            )
-
-
-def _order(service: Service, settings: Settings) -> Iterator[Finding]:
-    milters = service.milters()
-    ours = milters.index(_entries(service, settings.socket)[0])
-    yield from neighbours.check(settings, [milter.address for milter in milters[:ours]])
 
 
 def _sees_mail(service: Service) -> bool:
-    skips = "no_milters" in service.settings["receive_override_options"]
-    return not skips and not service.settings["smtpd_proxy_filter"]
+    return not (service.skips_milters or service.settings["smtpd_proxy_filter"])
 
 
 def _proxies(services: list[Service], socket: str) -> Iterator[Finding]:
@@ -194,27 +181,24 @@ def _proxies(services: list[Service], socket: str) -> Iterator[Finding]:
     proxied = [each.name for each in services if each.settings["smtpd_proxy_filter"]]
     direct = [each for each in services if each.name not in proxied]
     returns = [each for each in direct if ON_LOOPBACK.match(each.name)]
-    if not proxied or any(_sees_mail(each) and _entries(each, socket) for each in returns):
+    if not proxied or any(_sees_mail(each) and entries_for(each, socket) for each in returns):
         return
     mend = "name Baleen in smtpd_milters of the port where the filter hands mail back"
     if len(returns) == 1 and (address := address_for(returns[0], socket)):
-        mend = _attach(returns[0], address, socket)
+        mend = _attach_command(returns[0], address, socket)
     yield problem(
         f"smtpd_proxy_filter keeps all mail on {', '.join(proxied)} from being scanned", mend
     )
 
 
-def _attach(service: Service, address: str, socket: str) -> str:
+def _attach_command(service: Service, address: str, socket: str) -> str:
     """The command that has this one service pass its mail to Baleen."""
     options = {}
-    if not _entries(service, socket):
-        # An option in master.cf can hold no space.
-        others = re.sub(r"(?<=[{=])\s+|\s+(?=[}=])", "", service.settings["smtpd_milters"])
-        options["smtpd_milters"] = ",".join([*others.replace(",", " ").split(), _harmless(address)])
-    overrides = service.settings["receive_override_options"].replace(",", " ").split()
-    if "no_milters" in overrides:
-        overrides.remove("no_milters")
-        options["receive_override_options"] = ",".join(overrides)
+    if not entries_for(service, socket):
+        milters = f"{service.settings['smtpd_milters']} {failing_open(address)}"
+        options["smtpd_milters"] = without_blanks(milters.strip())
+    if service.skips_milters:
+        options["receive_override_options"] = service.overrides_with_milters
     words = (f"{service.name}/{service.kind}/{name}={value}" for name, value in options.items())
     return f"postconf -P {shlex.join(words)} && postfix reload"
 

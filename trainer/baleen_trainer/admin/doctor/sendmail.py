@@ -1,4 +1,4 @@
-"""Sendmail's side, read from sendmail.cf: Baleen is attached, and failure is harmless."""
+"""Checking in sendmail.cf that Sendmail has Baleen, and takes mail while it is down."""
 
 import re
 from collections.abc import Iterator

@@ -1,4 +1,4 @@
-"""The settings file keeps its secrets, its list files are sound, and its settings take effect."""
+"""Checking that the settings file keeps its secrets, and that its lists are sound and apply."""
 
 import re
 import stat

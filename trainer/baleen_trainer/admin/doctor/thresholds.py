@@ -1,4 +1,4 @@
-"""Valid settings for the action and the scores that won't do what they seem to, with this model."""
+"""Warning of an action or a score in the settings that won't do what it seems to."""
 
 from collections.abc import Iterator
 
@@ -19,13 +19,17 @@ def check(settings: Settings, manifest: Manifest) -> Iterator[Finding]:
             if text not in told:  # Recipients inherit the site's faults.
                 told.add(text)
                 yield warning(f"for {to}, {text}" if to else text, mend)
-    intents = {own.intent for own in everyone.values()}
-    if site.reject_score is not None and site.intent != "observe" and "reject" not in intents:
+    actions = {own.chosen_action for own in everyone.values()}
+    if (
+        site.reject_score is not None
+        and site.chosen_action != "observe"
+        and "reject" not in actions
+    ):
         yield warning(
-            f'`reject_score` has no effect with action = "{site.intent}"',
+            f'`reject_score` has no effect with action = "{site.chosen_action}"',
             'set action = "reject", or remove `reject_score`',
         )
-    if settings.block.withhold and intents == {"tag"}:
+    if settings.block.withhold and actions == {"tag"}:
         yield warning(
             "`block.withhold` has no effect while spam is only tagged",
             'set action = "reject" or "quarantine"',
@@ -42,7 +46,7 @@ def _too_low(own: InForce, manifest: Manifest) -> Iterator[tuple[str, str]]:
 
 
 def _rejecting(own: InForce, manifest: Manifest) -> Iterator[tuple[str, str]]:
-    if own.intent != "reject":
+    if own.chosen_action != "reject":
         return
     supported = manifest.reject_score
     score = own.rejects_from(manifest.may_reject, supported)

@@ -25,7 +25,7 @@ class Imported:
 
 
 def new_to(path: Path, entries: list[str]) -> list[str]:
-    """The entries that the file lacks. One that is there already must be sound."""
+    """The entries that the file lacks. Raise BaleenError if it has a fault."""
     there = list_files.read(path) if path.exists() else list_files.Contents()
     if there.faults:
         raise BaleenError(f"{there.faults[0]}; mend that first")

@@ -36,7 +36,8 @@ def as_re2(written: str) -> str:
     for token, following in zip(tokens, [*tokens[1:], ""], strict=False):
         if cause := _difference(token, following):
             raise ValueError(cause)
-    return "(?i)" * ("i" in flags) + "".join(_REWRITTEN.get(token, token) for token in tokens)
+    pattern = "".join(_REWRITTEN.get(token, token) for token in tokens)
+    return f"(?i){pattern}" if "i" in flags else pattern
 
 
 def _difference(token: str, following: str) -> str:

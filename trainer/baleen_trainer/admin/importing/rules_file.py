@@ -9,7 +9,7 @@ from baleen_trainer.admin.importing.lists import Imported
 
 
 def new_to(path: Path, found: Imported) -> list[PatternRule]:
-    """The rules that the file lacks. One that is there in another form is named, and stays."""
+    """The rules that the file lacks. Any that it has in another form is noted as left out."""
     there = {rule.name: rule for rule in load_settings(path).rules} if path.exists() else {}
     differing = (rule.name for rule in found.rules if there.get(rule.name, rule) != rule)
     found.left += [f"{name}: {path} has another rule of that name" for name in differing]

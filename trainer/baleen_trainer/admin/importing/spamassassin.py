@@ -39,11 +39,11 @@ class Reader:
         for loader in path.parent.glob("*.pre"):
             self._note_plugins(loader)
         self._note_plugins(path)
-        for key, rest, place, doubt in self._with_doubts(path):
+        for key, rest, place, doubt in self._settings_in(path):
             if doubt:
                 self._found.left.append(f"{place}: {key} {rest}: {doubt}")
                 if key in spamassassin_rules.KEYS:
-                    self._rules.doubt(key, rest, place)
+                    self._rules.take_conditional(key, rest, place)
             elif key in spamassassin_rules.KEYS:
                 self._rules.take(key, rest, place)
             elif (listing := _LISTING.fullmatch(key)) and rest:
@@ -54,16 +54,17 @@ class Reader:
                 self._found.left.append(f"{place}: {key} {rest}: {cause}")
 
     def finish(self) -> None:
+        """Add the lists and rules of all the files to what was found."""
         for side, entry in self._listed.values():
             self._found.entries[side].append(entry)
         self._rules.finish()
 
     def _note_plugins(self, path: Path) -> None:
-        for key, rest, _, doubt in self._with_doubts(path):
+        for key, rest, _, doubt in self._settings_in(path):
             if key == "loadplugin" and not doubt:
                 self._plugins.update(rest.split()[:1])
 
-    def _with_doubts(self, path: Path) -> Iterator[tuple[str, str, str, str]]:
+    def _settings_in(self, path: Path) -> Iterator[tuple[str, str, str, str]]:
         """Each setting's first word, the rest, its place, and why it may not be in force, or ""."""
         doubts: list[str] = []  # one for each open block
         for number, line in list_files.lines(path):
@@ -81,10 +82,11 @@ class Reader:
                 yield key, rest, f"{path}:{number}", next(filter(None, doubts), "")
 
     def _take(self, listing: re.Match[str], words: list[str], place: str) -> None:
+        """Take a line that lists senders, or one that takes them off a list."""
         undoes, kind = listing.groups()
-        patterns, witness = words, ""
+        patterns, signer_or_relay = words, ""
         if kind in ("from_dkim", "from_rcvd"):  # An address, and who must sign or relay it.
-            patterns, witness = words[:1], "".join(words[1:2])
+            patterns, signer_or_relay = words[:1], "".join(words[1:2])
         for pattern in filter(None, ",".join(patterns).split(",")):
             try:
                 entry = _entry(pattern)
@@ -96,10 +98,14 @@ class Reader:
                 self._listed[key] = "allow" if kind else "block", entry
             elif not self._listed.pop(key, None):
                 self._found.left.append(f"{place} {pattern}: no earlier line lists just that")
-            if witness and not undoes and (kind == "from_rcvd" or _differ(witness, entry)):
+            if (
+                signer_or_relay
+                and not undoes
+                and (kind == "from_rcvd" or _differ(signer_or_relay, entry))
+            ):
                 self._found.changed.append(
-                    f"{place} {pattern} {witness}: SPF or DKIM must now pass for the sender's "
-                    f"own domain, in place of {witness}"
+                    f"{place} {pattern} {signer_or_relay}: SPF or DKIM must now pass for the "
+                    f"sender's own domain, in place of {signer_or_relay}"
                 )
 
 

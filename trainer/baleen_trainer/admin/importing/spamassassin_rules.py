@@ -44,7 +44,7 @@ class RuleReader:
     def take(self, key: str, rest: str, place: str) -> None:
         name, value = [*rest.split(maxsplit=1), "", ""][:2]
         if key == "replace_rules":
-            self._obstruct(rest.split(), f"{place} has ReplaceTags rewrite it")
+            self._leave_behind(rest.split(), f"{place} has ReplaceTags rewrite it")
             return
         draft = self._drafts[name]
         if key in KINDS:
@@ -58,13 +58,14 @@ class RuleReader:
         elif key == "shortcircuit" and value != "off":
             draft.obstacle = f"{place} makes it end the scan"
 
-    def doubt(self, key: str, rest: str, place: str) -> None:
+    def take_conditional(self, key: str, rest: str, place: str) -> None:
         """Take a line that may or may not have been in force, and could change a rule."""
         if key != "describe":
             names = rest.split() if key == "replace_rules" else rest.split()[:1]
-            self._obstruct(names, f"{place} may change it")
+            self._leave_behind(names, f"{place} may change it")
 
     def finish(self) -> None:
+        """Make a rule of each draft, or note why it is left behind."""
         for name, draft in self._drafts.items():
             if not draft.kind:
                 cause = "the rule is not among these"
@@ -83,7 +84,7 @@ class RuleReader:
                     "Bayes with network tests"
                 )
 
-    def _obstruct(self, names: list[str], cause: str) -> None:
+    def _leave_behind(self, names: list[str], cause: str) -> None:
         for name in names:
             self._drafts[name].obstacle = cause
 

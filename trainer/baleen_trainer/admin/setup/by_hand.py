@@ -28,7 +28,7 @@ COPIES = (
 )
 
 
-def retire() -> Step:
+def remove() -> Step:
     """The step that removes an install by hand. It is empty except in the package's program."""
     step = Step()
     unit = read(UNITS / "baleen-milter.service") or ""

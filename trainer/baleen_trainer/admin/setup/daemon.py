@@ -8,7 +8,6 @@ import os
 import signal
 import socket
 import struct
-import subprocess
 import time
 from functools import partial
 from pathlib import Path
@@ -17,8 +16,8 @@ from baleen_core.errors import BaleenError
 from baleen_core.message.verdict_fields import OBSERVED_STATUS
 from baleen_core.settings import Settings
 from baleen_trainer.admin.doctor import host
-from baleen_trainer.admin.doctor.daemon import TEST_ENVELOPE, TEST_MESSAGE
-from baleen_trainer.admin.doctor.milter_client import MilterClient, MilterError, Outcome, connect
+from baleen_trainer.admin.doctor.daemon import scan_test_message
+from baleen_trainer.admin.doctor.milter_client import MilterError, Outcome, connect
 from baleen_trainer.admin.setup.by_hand import UNITS
 from baleen_trainer.admin.setup.steps import Action, Step, command, optional
 
@@ -30,8 +29,10 @@ START_SECONDS = 60
 
 
 def start(settings: Settings, step: Step, *, standard: bool, takeover: bool) -> None:
-    """Add to `step` what gets the daemon running on its edits. The units read only the
-    `standard` settings file. A `takeover` is from an install by hand.
+    """Add to `step` the actions that get the daemon running with that step's edits.
+
+    `standard` says that the settings are in the default file, the only one that the units read.
+    `takeover` says that the package is replacing an install by hand.
     """
     changed = any(edit.needed for edit in step.edits)
     answers = _scan(settings) is not None
@@ -40,7 +41,7 @@ def start(settings: Settings, step: Step, *, standard: bool, takeover: bool) -> 
         reread = [command("systemctl", "daemon-reload")] if SYSTEMD_RUNS.exists() else []
         enabled = _is_enabled()
         if takeover or not enabled:
-            _enable(step, retrain=not settings.ledger.url or _unit_is_enabled(TIMER))
+            _enable(step, retrain=not settings.ledger.url or unit_is_enabled(TIMER))
         if changed or not answers:
             step.actions = [*reread, *step.actions, _control("restart"), wait]
             step.recovery = [*reread, _control("restart")] if _is_running() else []
@@ -64,7 +65,7 @@ def stop() -> Step:
     step = Step()
     in_use = _is_installed() and (_is_enabled() or _is_running())
     # A timer would go on failing after the package is gone, even if the daemon was off already.
-    units = dict.fromkeys([*_enabled_beside_the_daemon(), *((TIMER, NAME) if in_use else ())])
+    units = dict.fromkeys([*_other_enabled_units(), *((TIMER, NAME) if in_use else ())])
     if units and host.find_program("systemctl"):
         now = ("--now",) if SYSTEMD_RUNS.exists() else ()
         step.actions.append(optional(command("systemctl", "disable", *now, *units)))
@@ -78,7 +79,7 @@ def stop() -> Step:
 def _enable(step: Step, *, retrain: bool) -> None:
     if host.find_program("systemctl"):
         # Unlike `enable`, this also replaces links to the units of an install by hand.
-        units = dict.fromkeys([NAME, *[TIMER] * retrain, *_enabled_beside_the_daemon()])
+        units = dict.fromkeys([NAME, *([TIMER] if retrain else []), *_other_enabled_units()])
         step.actions.append(command("systemctl", "reenable", *units))
     else:
         step.actions.append(command("update-rc.d", NAME, "defaults"))
@@ -90,31 +91,29 @@ def _enable(step: Step, *, retrain: bool) -> None:
         step.notes.append("Without systemd, have cron run `baleen retrain` as root every night.")
 
 
-def _enabled_beside_the_daemon() -> list[str]:
+def _other_enabled_units() -> list[str]:
     """Baleen's other units that are enabled, such as the timers for digests and for IMAP."""
     return sorted({link.name for link in UNITS.glob("*.wants/baleen-*")} - {f"{NAME}.service"})
 
 
-def _succeeds(*words: str | Path) -> bool:
-    return subprocess.run(words, capture_output=True).returncode == 0
-
-
-def _unit_is_enabled(unit: str) -> bool:
-    return bool(host.find_program("systemctl")) and _succeeds("systemctl", "is-enabled", unit)
+def unit_is_enabled(unit: str) -> bool:
+    return bool(host.find_program("systemctl")) and host.succeeds("systemctl", "is-enabled", unit)
 
 
 def _is_installed() -> bool:
-    return _succeeds("systemctl", "cat", NAME) if SYSTEMD_RUNS.exists() else INIT_SCRIPT.exists()
+    return (
+        host.succeeds("systemctl", "cat", NAME) if SYSTEMD_RUNS.exists() else INIT_SCRIPT.exists()
+    )
 
 
 def _is_enabled() -> bool:
-    return _unit_is_enabled(NAME) or any(Path("/etc").glob(f"rc2.d/S??{NAME}"))
+    return unit_is_enabled(NAME) or any(Path("/etc").glob(f"rc2.d/S??{NAME}"))
 
 
 def _is_running() -> bool:
     if SYSTEMD_RUNS.exists():
-        return _succeeds("systemctl", "is-active", NAME)
-    return _succeeds(INIT_SCRIPT, "status")
+        return host.succeeds("systemctl", "is-active", NAME)
+    return host.succeeds(INIT_SCRIPT, "status")
 
 
 def _control(verb: str) -> Action:
@@ -122,14 +121,15 @@ def _control(verb: str) -> Action:
 
 
 def _scan(settings: Settings) -> Outcome | None:
+    """The daemon's answer to the test message, or None if it gives none."""
     try:
-        with MilterClient(settings.socket, timeout=host.PATIENCE) as client:
-            return client.scan(TEST_MESSAGE, TEST_ENVELOPE)
+        return scan_test_message(settings)
     except (OSError, MilterError):
         return None
 
 
 def _wait(settings: Settings) -> None:
+    """Wait until the daemon answers, and only observes if the settings say so."""
     deadline = time.monotonic() + START_SECONDS
     while time.monotonic() < deadline:
         outcome = _scan(settings)
@@ -141,7 +141,7 @@ def _wait(settings: Settings) -> None:
 
 def _reload(settings: Settings) -> None:
     """Send SIGHUP to the supervisor, which the kernel knows as the socket's listener."""
-    with connect(settings.socket, host.PATIENCE) as connection:
+    with connect(settings.socket, host.TIMEOUT_SECONDS) as connection:
         (pid,) = struct.unpack("i", connection.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, 4))
     if pid <= 0:
         raise BaleenError("make the edits to baleen.toml yourself, reload, and run this again")

@@ -35,6 +35,8 @@ EDITED = "You edited {}, so it stays. Delete it to get a new one."
 
 
 class Dovecot:
+    """One Dovecot configuration. It plans changes as `Step`s, and makes none itself."""
+
     def __init__(self, program: str, config: Path) -> None:
         self._doveconf = program
         self._config = config.absolute()
@@ -103,6 +105,7 @@ class Dovecot:
         return [step, Step([*files, *self._compiled()])]
 
     def _written(self, files: dict[Path, str], record: Record) -> Step:
+        """The step that writes these files, but for any that the administrator has edited."""
         step = Step()
         for path, text in files.items():
             if _is_edited(path, text, record):
@@ -115,12 +118,14 @@ class Dovecot:
         return step
 
     def _compiled(self) -> list[Edit]:
+        """The edits that delete the compiled scripts."""
         return [Edit((self._folder / name).with_suffix(".svbin"), None) for name in SCRIPTS]
 
     def _with_include(self) -> str:
         return self._main.removesuffix("\n") + f"\n{INCLUDE}"
 
     def _without_us(self) -> str:
+        """What `doveconf -n` would say without Baleen's settings."""
         return self._settings(self._main, "")
 
     def _settings(self, main: str, ours: str) -> str:

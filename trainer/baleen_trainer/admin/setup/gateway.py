@@ -13,7 +13,6 @@ from baleen_core.settings import load_settings
 from baleen_core.settings.forms import ADDRESS_OR_DOMAIN
 from baleen_core.settings.imap import ImapAccount, is_url, parse_url
 from baleen_core.terminal import print_notice
-from baleen_trainer.admin.doctor import host
 from baleen_trainer.admin.setup import daemon
 from baleen_trainer.admin.setup.postfix import Postfix
 from baleen_trainer.admin.setup.settings_file import SettingsFile
@@ -79,16 +78,18 @@ def attach(
     settings = file.settings()
     if not (settings.imap or (not settings.ledger.url and watched_accounts(settings))):
         return Step(notes=[] if has_dovecot else [NO_ACCOUNTS])
-    step = Step(notes=[JUNK_RULE] + [NO_DOMAINS] * (not settings.local_domains))
+    step = Step(notes=[JUNK_RULE] if settings.local_domains else [JUNK_RULE, NO_DOMAINS])
     look = Action("Take a first look at the mailboxes", partial(_look, file.path))
     is_new = bool(accounts and file.edits())
-    step.actions += [look] * is_new
+    if is_new:
+        step.actions.append(look)
     if not (standard and daemon.SYSTEMD_RUNS.exists()):
         step.notes.append("Have cron run `baleen collect` as root every three minutes.")
-    elif settings.ledger.url and not _is_enabled():
+    elif settings.ledger.url and not daemon.unit_is_enabled(TIMER):
         step.notes.append(f"In a fleet, one host collects: `systemctl enable --now {TIMER}` there.")
-    elif not _is_enabled():
-        step.actions += [] if is_new else [optional(look)]
+    elif not daemon.unit_is_enabled(TIMER):
+        if not is_new:
+            step.actions.append(optional(look))
         step.actions.append(command("systemctl", "enable", "--now", TIMER))
         step.recovery = [command("systemctl", "disable", "--now", TIMER)]
     return step
@@ -104,10 +105,3 @@ def _look(config: Path) -> None:
     if errors:
         raise BaleenError(errors[0])
     make_key(settings.state_dir)  # The timers can read it, but not make it.
-
-
-def _is_enabled() -> bool:
-    try:
-        return bool(host.output_of("systemctl", "is-enabled", TIMER))
-    except BaleenError:
-        return False

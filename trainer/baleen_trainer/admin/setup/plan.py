@@ -26,8 +26,9 @@ def setting_up(
     config: Path,
     postfix: Postfix | None,
     dovecot: Dovecot | None,
-    accounts: Sequence[ImapAccount] = (),
+    accounts: Sequence[ImapAccount],
 ) -> list[Step]:
+    """The steps that write the settings, start the daemon, and attach it to the servers."""
     file, record_path = SettingsFile(config), config.with_name(record.NAME)
     done = record.load_record(record_path)
     if not postfix and not file.get("socket"):
@@ -43,30 +44,34 @@ def setting_up(
     if not (attached or done.socket or settings.action):
         file.add("action", "observe")
     if dovecot and file.get("ledger.mail_users") is None:
-        _trust(file, dovecot.mail_users())
+        _add_mail_users(file, dovecot.mail_users())
     file.drop_comment("action")
     settings = file.settings()
 
-    own = by_hand.retire()
+    own = by_hand.remove()
     takeover = bool(own.edits)
     own.edits += file.edits()
-    daemon.start(settings, own, standard=config == DEFAULT_PATH, takeover=takeover)
+    standard = config == DEFAULT_PATH
+    daemon.start(settings, own, standard=standard, takeover=takeover)
     if postfix:
         folder = Step(actions=postfix.socket_folder(settings))
         server = postfix.attach(settings.socket, done)
-        # An entry that is there already must be harmless before the daemon restarts.
+        # An entry that is there already must let mail through before the daemon restarts.
         steps = [folder, server, own] if attached else [folder, own, server]
     else:
-        steps = [own, Step(notes=_without_postfix(settings.socket, attached))]
+        steps = [own, Step(notes=_notes_for_sendmail(settings.socket, attached))]
     if dovecot:
         steps.append(dovecot.attach(settings.state_dir, done))
         if postfix and not postfix.may_deliver_to_dovecot():
             steps[-1].notes.append(NO_DELIVERY)
-    standard = config == DEFAULT_PATH
     steps.append(gateway.attach(file, accounts, has_dovecot=bool(dovecot), standard=standard))
     done.socket = settings.socket
     saved = done.saved(record_path)
-    return [Step([saved] if saved.needed else []), *steps, Step(notes=_mode(settings, config))]
+    return [
+        Step([saved] if saved.needed else []),
+        *steps,
+        Step(notes=_note_on_action(settings, config)),
+    ]
 
 
 def undoing(config: Path, postfix: Postfix | None, dovecot: Dovecot | None) -> list[Step]:
@@ -87,7 +92,7 @@ def undoing(config: Path, postfix: Postfix | None, dovecot: Dovecot | None) -> l
     return [*steps, Step([Edit(record_path, None)])]
 
 
-def _trust(file: SettingsFile, users: list[str]) -> None:
+def _add_mail_users(file: SettingsFile, users: list[str]) -> None:
     """Let an account that holds everybody's mail report in each user's name."""
     trusted = file.settings().ledger.mail_users
     accounts = []
@@ -102,7 +107,7 @@ def _in_sendmail(socket: str) -> bool:
     return socket.partition(":")[2] in (read(sendmail.DEFAULT_CONFIG) or "")
 
 
-def _without_postfix(socket: str, attached: bool) -> list[str]:
+def _notes_for_sendmail(socket: str, attached: bool) -> list[str]:
     if attached:
         return []
     return [
@@ -113,7 +118,7 @@ def _without_postfix(socket: str, attached: bool) -> list[str]:
     ]
 
 
-def _mode(settings: Settings, config: Path) -> list[str]:
+def _note_on_action(settings: Settings, config: Path) -> list[str]:
     if settings.action != "observe":
         return [f"Baleen acts on its verdicts, as {config} says."]
     return [

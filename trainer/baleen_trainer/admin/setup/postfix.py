@@ -7,7 +7,6 @@ entry is taken out.
 
 import pwd
 import re
-import subprocess
 from collections.abc import Callable
 from pathlib import Path
 
@@ -16,7 +15,13 @@ from baleen_core.settings import Settings
 from baleen_core.settings.endpoints import parse_milter_socket
 from baleen_trainer.admin.doctor import host
 from baleen_trainer.admin.doctor.postconf import MILTER, Milter, Service
-from baleen_trainer.admin.doctor.postfix import ON_LOOPBACK, address_for, leads_to
+from baleen_trainer.admin.doctor.postfix import (
+    ON_LOOPBACK,
+    address_for,
+    entries_for,
+    failing_open,
+    leads_to,
+)
 from baleen_trainer.admin.setup.postfix_draft import Draft, draft_of, files_in
 from baleen_trainer.admin.setup.record import Record
 from baleen_trainer.admin.setup.steps import Action, Edit, Step, command
@@ -30,6 +35,8 @@ DELIVERY = re.compile(r".*(_transport|_command)")
 
 
 class Postfix:
+    """One Postfix configuration. It plans changes as `Step`s, and makes none itself."""
+
     def __init__(self, postconf: str, folder: Path) -> None:
         self._postconf = postconf
         self._folder = folder
@@ -39,11 +46,7 @@ class Postfix:
             self._values = draft.values(expanded=True)
 
     def is_attached(self, socket: str) -> bool:
-        return any(
-            leads_to(service, milter, socket, chrooted=service.chrooted)
-            for service in self._services
-            for milter in service.milters()
-        )
+        return any(entries_for(service, socket) for service in self._services)
 
     def value_of(self, parameter: str) -> str:
         """What main.cf sets, or "" if it leaves the default."""
@@ -72,7 +75,7 @@ class Postfix:
             raise BaleenError("Postfix has no SMTP service: enable smtpd in master.cf")
         with draft_of(self._postconf, self._files) as draft:
             if self.is_attached(socket):
-                self._make_harmless(draft, socket)
+                self._make_fail_open(draft, socket)
             else:
                 self._add(draft, socket)
             after = draft.files()
@@ -85,6 +88,7 @@ class Postfix:
         return self._step(self._without_baleen(socket, record))
 
     def _add(self, draft: Draft, socket: str) -> None:
+        """Put Baleen last in `smtpd_milters`, and keep it out of `non_smtpd_milters`."""
         raw = draft.values()
         others = raw.get(LIST, "")
         # An address is the same for all services, or else a chrooted one can't have any.
@@ -98,46 +102,43 @@ class Postfix:
                 draft.set(key, named)
         for service in self._services:
             prefix = f"{service.name}/{service.kind}/"
-            for name, value in self._options(
-                service, raw.get(prefix + LIST), others, entry
-            ).items():
+            options = self._options(service, raw.get(prefix + LIST), others, entry)
+            for name, value in options.items():
                 draft.set(prefix + name, value)
 
     def _options(self, service: Service, own: str | None, main: str, entry: str) -> dict[str, str]:
         """The -o options that have each message scanned once. `own` is the service's own list."""
-        overrides = service.settings[OVERRIDES].replace(",", " ").split()
-        skips = "no_milters" in overrides
         filtered = any(each.settings["content_filter"] for each in self._services)
         if service is self._proxy_return():
-            if skips:  # The other milters must go on being skipped.
-                overrides.remove("no_milters")
-                return {LIST: entry, OVERRIDES: ",".join(overrides)}
+            if service.skips_milters:  # The other milters must go on being skipped.
+                return {LIST: entry, OVERRIDES: service.overrides_with_milters}
             return {} if own is None else {LIST: _joined(own, entry)}
-        returns = _is_inner(service) and filtered and not service.settings["content_filter"]
+        returns = _is_local_port(service) and filtered and not service.settings["content_filter"]
         if returns or service.settings["smtpd_proxy_filter"]:
-            return {LIST: main} if own is None and not skips else {}
+            return {LIST: main} if own is None and not service.skips_milters else {}
         takes_inbound = service.kind == "pass" or PORT_25.fullmatch(service.name)
-        if own is not None and (takes_inbound or (own and not _is_inner(service))):
+        if own is not None and (takes_inbound or (own and not _is_local_port(service))):
             return {LIST: _joined(own, entry)}
         return {}
 
     def _proxy_return(self) -> Service | None:
         """The service to which a proxy filter hands mail back. Only there do milters see mail."""
         proxies = [each for each in self._services if each.settings["smtpd_proxy_filter"]]
-        inner = [each for each in self._services if _is_inner(each) and each not in proxies]
+        inner = [each for each in self._services if _is_local_port(each) and each not in proxies]
         return inner[0] if proxies and len(inner) == 1 else None
 
-    def _make_harmless(self, draft: Draft, socket: str) -> None:
+    def _make_fail_open(self, draft: Draft, socket: str) -> None:
         """Make an entry that was written by hand let mail through while the daemon restarts."""
         strict = {
             milter.address
             for service in self._services
             for milter in service.milters()
-            if milter.default_action != "accept" and self._leads(milter.address, socket)
+            if milter.default_action != "accept" and self._is_our_address(milter.address, socket)
         }
-        _replace(draft, strict.__contains__, lambda address: f"{{{address},default_action=accept}}")
+        _replace(draft, strict.__contains__, failing_open)
 
     def _without_baleen(self, socket: str, record: Record) -> dict[str, bytes]:
+        """main.cf and master.cf as they are to be once Baleen is detached."""
         if self._files == record.postfix_after:
             return record.postfix_before
         with draft_of(self._postconf, self._files) as draft:
@@ -155,15 +156,20 @@ class Postfix:
             return draft.values()
 
     def _take_out(self, draft: Draft, sockets: set[str]) -> None:
-        _replace(draft, lambda address: any(self._leads(address, s) for s in sockets), lambda _: "")
+        _replace(
+            draft,
+            lambda address: any(self._is_our_address(address, s) for s in sockets),
+            lambda _: "",
+        )
 
-    def _leads(self, address: str, socket: str) -> bool:
+    def _is_our_address(self, address: str, socket: str) -> bool:
         return address.startswith(("unix:", "local:", "inet:")) and any(
             leads_to(service, Milter(address, ""), socket, chrooted=service.chrooted)
             for service in self._services
         )
 
     def _step(self, files: dict[str, bytes]) -> Step:
+        """The step that writes these files, and reloads Postfix if it is running."""
         edits = [
             Edit(self._folder / name, data.decode(errors="surrogateescape"))
             for name, data in files.items()
@@ -172,7 +178,7 @@ class Postfix:
         if not edits:
             return Step()
         postfix = (str(Path(self._postconf).with_name("postfix")), "-c", str(self._folder))
-        if subprocess.run([*postfix, "status"], capture_output=True).returncode:
+        if not host.succeeds(*postfix, "status"):
             return Step(edits, notes=["Postfix isn't running. The change holds once it starts."])
         reload = [command(*postfix, "reload")]
         return Step(edits, reload, reload)
@@ -190,6 +196,7 @@ def find(folder: Path | None) -> Postfix | None:
 
 
 def _entry(service: Service, socket: str) -> str:
+    """Baleen's entry for a list of milters."""
     address = address_for(service, socket)
     if address is None:
         raise BaleenError(
@@ -200,7 +207,8 @@ def _entry(service: Service, socket: str) -> str:
     return f"{{{address},default_action=accept{protocol}}}"
 
 
-def _is_inner(service: Service) -> bool:
+def _is_local_port(service: Service) -> bool:
+    """Whether only this host can reach the service, as where a content filter hands mail back."""
     local = service.kind == "unix" or ON_LOOPBACK.match(service.name)
     return bool(local) and not PORT_25.fullmatch(service.name)
 

@@ -5,13 +5,17 @@ A key is the name of a setting in main.cf, or SERVICE/TYPE/NAME for an -o option
 
 import contextlib
 import os
-import re
 import tempfile
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from baleen_trainer.admin.doctor.host import output_of
-from baleen_trainer.admin.doctor.postconf import Service, smtp_services
+from baleen_trainer.admin.doctor.postconf import (
+    Service,
+    parse_settings,
+    smtp_services,
+    without_blanks,
+)
 
 FILES = ("main.cf", "master.cf")
 
@@ -29,30 +33,26 @@ class Draft:
         return files_in(self._folder)
 
     def services(self) -> list[Service]:
-        return smtp_services(self._postconf, self._cooled())
+        return smtp_services(self._postconf, self._backdated_folder())
 
     def values(self, *, expanded: bool = False) -> dict[str, str]:
         """Every value that the files set."""
         flags = ("-x",) if expanded else ()
-        lines = (self._run("-n", *flags) + self._run("-P", *flags)).splitlines()
-        pairs = (line.partition("=") for line in lines)
-        return {key.strip(): value.strip() for key, _, value in pairs}
+        return parse_settings(self._run("-n", *flags) + self._run("-P", *flags))
 
     def set(self, key: str, value: str | None) -> None:
         """Set a key of main.cf, or a service's option in master.cf. None unsets it."""
         if value is None:
             self._run("-PX" if "/" in key else "-X", key)
         elif "/" in key:
-            # postconf takes no blanks here. These values are lists, which can do without them.
-            tight = re.sub(r"(?<=[{=])\s+|\s+(?=[}=])", "", value)
-            self._run("-Pe", f"{key}=" + re.sub(r"[\s,]+", ",", tight))
+            self._run("-Pe", f"{key}={without_blanks(value)}")  # All that we set there are lists.
         else:
             self._run("-e", f"{key}={value}")
 
     def _run(self, *arguments: str) -> str:
-        return output_of(self._postconf, "-c", self._cooled(), *arguments)
+        return output_of(self._postconf, "-c", self._backdated_folder(), *arguments)
 
-    def _cooled(self) -> Path:
+    def _backdated_folder(self) -> Path:
         """Backdate main.cf, and return its folder. Postfix's programs wait while it is new."""
         os.utime(self._folder / "main.cf", (0, 0))
         return self._folder

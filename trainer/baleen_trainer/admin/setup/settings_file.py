@@ -13,6 +13,8 @@ from baleen_trainer.admin.setup.steps import Edit, read
 
 
 class SettingsFile:
+    """The text of baleen.toml, edited in memory until `edits` is applied."""
+
     def __init__(self, path: Path) -> None:
         self.path = path.absolute()
         self._original = read(path) or ""

@@ -19,7 +19,7 @@ from pathlib import Path
 from baleen_core.errors import BaleenError
 from baleen_core.files import write_atomically
 
-PATIENCE = 180  # Seconds. A restart waits for the messages in flight.
+TIMEOUT_SECONDS = 180  # A restart waits for the messages in flight.
 FAILURES = (BaleenError, OSError, subprocess.TimeoutExpired)
 
 
@@ -69,6 +69,8 @@ class Edit:
 
 @dataclass(frozen=True)
 class Action:
+    """Something to run, and the line that shows it beforehand."""
+
     shown: str
     run: Callable[[], object]
 
@@ -79,7 +81,7 @@ def command(*words: str | Path) -> Action:
 
     def run() -> None:
         done = subprocess.run(
-            words, capture_output=True, text=True, errors="replace", timeout=PATIENCE
+            words, capture_output=True, text=True, errors="replace", timeout=TIMEOUT_SECONDS
         )
         if done.returncode:
             raise BaleenError(f"`{shown}` failed: {(done.stderr or done.stdout).strip()}")
@@ -116,6 +118,7 @@ class Step:
 
 
 def apply(steps: Sequence[Step], backups: Path) -> None:
+    """Carry out all the steps, or else take back those that were begun."""
     with contextlib.ExitStack() as failure:
         for step in steps:
             for action in reversed(step.recovery):

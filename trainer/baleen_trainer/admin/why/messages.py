@@ -19,14 +19,14 @@ from baleen_core.store.ledger.search import Wanted
 from baleen_core.terminal import print_notice
 from baleen_trainer.admin.explanation import explain
 from baleen_trainer.admin.lookup import read_mail
-from baleen_trainer.admin.why.account import Account
+from baleen_trainer.admin.why.output import Shown
 from baleen_trainer.arguments import model_by_id
 from baleen_trainer.sources.forwarded import attached_messages
 
 
-def accounts_of(
-    path: str, search: Callable[[Wanted], list[Account]], database: Database, settings: Settings
-) -> Iterator[Account]:
+def verdicts_on(
+    path: str, search: Callable[[Wanted], list[Shown]], database: Database, settings: Settings
+) -> Iterator[Shown]:
     @cache
     def model_for(model_id: str) -> Model | None:
         try:
@@ -43,13 +43,11 @@ def accounts_of(
             Wanted(name=search_keys.of_message(digest, message.authors))
         ):
             if given.digest != keyed(database.key, digest):
-                yield Account(
-                    given, note="the message has this id, but not the body that was judged"
-                )
+                yield Shown(given, note="the message has this id, but not the body that was judged")
             elif not given.model or not (model := model_for(given.model)):
-                yield Account(given, note="no words, as its model is not in this host's store")
+                yield Shown(given, note="no words, as its model is not in this host's store")
             else:
                 with database.for_command(), database.reading() as connection:
                     (facts,) = verdicts.recorded_facts(database, connection, [(given.id, body)])
                 words = explain(model, message, facts).words
-                yield Account(given, [(word.word, word.effect) for word in words])
+                yield Shown(given, [(word.word, word.effect) for word in words])

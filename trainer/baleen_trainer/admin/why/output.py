@@ -1,4 +1,4 @@
-"""One recorded verdict, for a person or for a program."""
+"""Writing out a recorded verdict, as text or as JSON."""
 
 import time
 from collections.abc import Sequence
@@ -20,14 +20,16 @@ _DECIDERS = {"memory": "memory changed its verdict", "policy": "a list or a rule
 _UNRECORDED = "not recorded by the release that judged it"
 
 
-class Account(NamedTuple):
+class Shown(NamedTuple):
+    """A verdict, with what `why` adds to it."""
+
     given: Given
     words: Sequence[tuple[str, float]] | None = None  # with their points, if we have the message
     note: str = ""
 
 
-def as_json(account: Account) -> dict[str, object]:
-    given = account.given
+def as_json(shown: Shown) -> dict[str, object]:
+    given = shown.given
     result: dict[str, object] = {
         "id": given.id,
         "verdict": _label(given.spam),
@@ -50,13 +52,13 @@ def as_json(account: Account) -> dict[str, object]:
             for r in given.reports
         ],
     }
-    if account.words is not None:
-        result["words"] = [{"word": word, "effect": effect} for word, effect in account.words]
-    return result | {"note": account.note} if account.note else result
+    if shown.words is not None:
+        result["words"] = [{"word": word, "effect": effect} for word, effect in shown.words]
+    return result | {"note": shown.note} if shown.note else result
 
 
-def as_text(account: Account) -> str:
-    given = account.given
+def as_text(shown: Shown) -> str:
+    given = shown.given
     score = f"{given.score:.1f}"
     if given.required is not None:
         score = f"{shown_score(given.score, given.required)} (spam from {given.required:.1f})"
@@ -70,14 +72,14 @@ def as_text(account: Account) -> str:
         "model": ["; ".join(filter(None, (model, _DECIDERS.get(given.decided_by))))],
         "authentication": [_UNRECORDED if given.checks is None else given.checks or "not checked"],
         "reasons": [_UNRECORDED] if given.reasons is None else reasons or ["nothing stood out"],
-        "words": [f"{effect:+6.2f}  {word}" for word, effect in account.words or ()],
+        "words": [f"{effect:+6.2f}  {word}" for word, effect in shown.words or ()],
         "released": [_when(given.released)] if given.released else [],
         "reports": [
             f"{_when(r.time)}  {'an audit' if r.audited else r.reporter}: "
             f"{'spam' if r.spam else 'not spam'}"
             for r in given.reports
         ],
-        "note": [account.note] if account.note else [],
+        "note": [shown.note] if shown.note else [],
     }
     lines = [
         f"{_when(given.time)}  {_label(given.spam)}: {_ACTIONS.get(given.action, given.action)}"

@@ -23,7 +23,7 @@ from baleen_trainer.sources import pop3, streams
 from baleen_trainer.sources.imap.logins import Login
 from baleen_trainer.sources.mail import BATCH_BYTES, BATCH_MESSAGES, Skip
 
-PATIENCE = 120  # Seconds for which the server may be silent.
+TIMEOUT_SECONDS = 120  # for which the server may be silent
 PAUSES = (1, 5, 20)  # Seconds before each new attempt at a command that was cut off.
 MAX_BACKOFF = 600  # Seconds that we wait for a server that says it is throttling us.
 MAX_REFUSED = 20  # If it withholds more messages than this, the mailbox counts as unreadable.
@@ -234,7 +234,7 @@ class Connection:
         try:
             at_once = url.scheme == "imaps"
             self._client = IMAPClient(
-                url.host, url.port, ssl=at_once, ssl_context=context, timeout=PATIENCE
+                url.host, url.port, ssl=at_once, ssl_context=context, timeout=TIMEOUT_SECONDS
             )
             self._client.normalise_times = False
             if at_once:

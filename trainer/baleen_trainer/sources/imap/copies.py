@@ -77,7 +77,7 @@ class FolderCopies:
 
 
 class MailboxCopies:
-    """The copies of one user's mail. If none can be kept, `hindrance` says why."""
+    """The copies of one user's mail. If none can be kept, `why_none_is_kept` says why."""
 
     def __init__(self, state_dir: Path, login: Login) -> None:
         self._state_dir = state_dir
@@ -89,10 +89,12 @@ class MailboxCopies:
                 make_directory(self._path)
                 os.utime(self._path)
         except OSError as error:
-            self.hindrance = f"no copies can be kept in {state_dir} ({error.strerror})"
+            self.why_none_is_kept = f"no copies can be kept in {state_dir} ({error.strerror})"
         else:
             self._seal = seal_for(login, state_dir)
-            self.hindrance = "" if self._seal else "their key needs one `baleen retrain` as root"
+            self.why_none_is_kept = (
+                "" if self._seal else "their key needs one `baleen retrain` as root"
+            )
 
     def of(self, folder: str, validity: int, part: str) -> FolderCopies | None:
         """The copies of this part of a folder's messages. Those under old UIDs or keys go."""

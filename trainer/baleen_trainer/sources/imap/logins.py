@@ -26,6 +26,8 @@ MAX_SECRET_BYTES = 64 << 10
 
 
 class _Noted(ImapAccount, frozen=True):
+    """An account that `note` wrote into the state directory."""
+
     writer: int = 0  # the uid of whoever noted it
 
 

@@ -102,7 +102,7 @@ class Reader:
         for connection in self._mailboxes():
             copies = MailboxCopies(self._settings.state_dir, connection.login)
             copies.keep_only([one.name for one in connection.folders()])
-            self._no_copies = copies.hindrance or self._no_copies
+            self._no_copies = copies.why_none_is_kept or self._no_copies
             if self._url.folder:
                 folders = folders_at(connection, self._url.folder)
             else:
@@ -209,6 +209,7 @@ class Reader:
                 yield found.uid, copy
 
     def _sum_up(self) -> None:
+        """Tell how many messages were fetched, and how many came from copies."""
         line = f"Fetched {self._fetched:,} messages from {self._url}, and had {self._copied:,}."
         if self._no_copies:
             line += f" The next run must fetch them again, as {self._no_copies}."
