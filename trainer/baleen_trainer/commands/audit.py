@@ -10,7 +10,6 @@ from baleen_core.message import header, parse
 from baleen_core.settings import Settings
 from baleen_core.settings.imap import is_url
 from baleen_core.store.ledger.audits import Drawn
-from baleen_core.store.ledger.queue import claimed_id
 from baleen_core.terminal import printable
 from baleen_trainer.phrases import local_time
 from baleen_trainer.site.access import Site, open_site
@@ -19,6 +18,7 @@ from baleen_trainer.site.sources import settings_with_logins, site_sources
 from baleen_trainer.sources.imap.options import Store, add_account_arguments
 from baleen_trainer.sources.mail import print_skipped, read_path
 from baleen_trainer.sources.sources import on_server
+from baleen_trainer.sources.verdict_ids import verdict_ids
 
 DEFAULT_COUNT = 30
 PREVIEW_CHARACTERS = 1500
@@ -63,7 +63,7 @@ def run(args: argparse.Namespace) -> int:
         if not sample:
             print("There is no flagged mail left to review.")
             return 0
-        found = _find(site, sample, args.stores or _remembered_stores(settings), settings)
+        found = _find(site, sample, args.stores or _trained_stores(settings), settings)
         outcomes = _review(site, sample, found)
     print(
         f"\nReviewed {outcomes['ham'] + outcomes['spam']}: {outcomes['ham']} wanted, "
@@ -73,7 +73,7 @@ def run(args: argparse.Namespace) -> int:
     return 0
 
 
-def _remembered_stores(settings: Settings) -> list[str]:
+def _trained_stores(settings: Settings) -> list[str]:
     if stores := [source.path for source in site_sources(settings) if source.kind == "mailboxes"]:
         return stores
     raise BaleenError("name the mail store, as in `baleen audit /var/vmail`")
@@ -93,11 +93,11 @@ def _find(
     ]
     for mail in (mail for source in sources for mail in source):
         any_mail = True
-        drawn = sought.get(claimed_id(header.split(mail.raw)[0]))
-        if drawn and (mail.rewritten or site.is_same_message(drawn, mail.raw)):
-            found[drawn.id] = mail.raw
-            if len(found) == len(sought):
-                break
+        for drawn in filter(None, map(sought.get, verdict_ids(mail.raw))):
+            if mail.rewritten or site.is_same_message(drawn, mail.raw):
+                found[drawn.id] = mail.raw
+        if len(found) == len(sought):
+            break
     if not any_mail:  # A wrong path must not use up the sample.
         raise BaleenError(f"found no mail in {', '.join(map(str, stores))}")
     return found
@@ -113,7 +113,7 @@ def _review(site: Site, sample: Sequence[Drawn], found: dict[str, bytes]) -> Cou
             site.record_unreviewed(drawn)
             outcomes["missing"] += 1
             continue
-        answer = _judge(found[drawn.id])
+        answer = _ask_reviewer(found[drawn.id])
         if answer is Answer.QUIT:
             break
         if answer is Answer.UNSURE:
@@ -124,7 +124,7 @@ def _review(site: Site, sample: Sequence[Drawn], found: dict[str, bytes]) -> Cou
     return outcomes
 
 
-def _judge(raw: bytes) -> Answer:
+def _ask_reviewer(raw: bytes) -> Answer:
     """Show a message without its score, which would sway the reviewer, and ask what it is."""
     message = parse(raw)
     for name in (b"From", b"To"):
