@@ -11,9 +11,9 @@ from typing import Self
 
 import msgspec
 
+from baleen_core.files import memory_file
 from baleen_core.model.model import Model
 from baleen_core.settings import Settings
-from baleen_core.store.shared_file import shared_file
 
 
 class Status(msgspec.Struct, frozen=True):
@@ -34,7 +34,7 @@ class Configuration:
     @classmethod
     def from_files(cls, descriptors: list[int]) -> Self:
         """Map the status, the model and, if there is one, the model of kinds."""
-        status, model, *kind_model = map(_mapped, descriptors)
+        status, model, *kind_model = map(mapped, descriptors)
         loaded = msgspec.json.decode(status, type=Status, dec_hook=lambda _, text: Path(text))
         return cls(
             loaded,
@@ -44,9 +44,9 @@ class Configuration:
 
 
 def status_file(status: Status) -> int:
-    return shared_file(msgspec.json.encode(status, enc_hook=str))
+    return memory_file(msgspec.json.encode(status, enc_hook=str))
 
 
-def _mapped(descriptor: int) -> mmap.mmap:
+def mapped(descriptor: int) -> mmap.mmap:
     """A read-only map that outlives the descriptor, and goes with its last reference."""
     return mmap.mmap(descriptor, 0, prot=mmap.PROT_READ)

@@ -132,7 +132,7 @@ class Scanner:
         self._memory = Recall(settings.state_dir) if settings.memory.enabled else None
         self.outbound = Outbound(settings, model, counters, notes)
         self.verifies = verifier is not None
-        self._border = Border(Networks(settings.internal_networks), Networks(settings.forwarders))
+        self.border = Border(Networks(settings.internal_networks), Networks(settings.forwarders))
         self._rules = Rules(settings)
         self._pattern_rules = PatternRules(settings.rules)
         self._local_domains = own_domains(settings.local_domains, ())
@@ -145,7 +145,7 @@ class Scanner:
         inquiry = Inquiry(
             self._verifier, lambda domain: owner_of(domain) in self._own_domains(envelope)
         )
-        if self._border.is_direct(envelope):
+        if self.border.is_direct(envelope):
             inquiry.about_client(envelope.client, envelope.sender, envelope.helo)
         return inquiry
 
@@ -168,28 +168,30 @@ class Scanner:
         verdicts = policy.verdicts(envelope, findings, scorer, random.random())
         kind = self._kind(message, facts) if any(one.decision.spam for one in verdicts) else ""
         authors = [address] if (address := analysis.identity.only_address) else message.authors
-        first, *others = (
-            Scan(
-                id=new_id(),
-                decision=decision,
-                model=self._model.manifest.id,
-                score=decision.judged.alone,
-                kind=kind if decision.spam else "",
-                limits=sorted(message.limits),
-                body=raw[body_start : body_start + LEDGER_BODY_BYTES],
-                facts=replace(facts, recipients=tuple(recipients)) if verdicts[1:] else facts,
-                traits=traits,
-                authors=authors,
-                description=describe(message, traits.bands if traits else ()),
-                reasons=reasons,
-                why=chief(reasons),
-                seconds=time.perf_counter() - started,
-                rules=tuple(rule.name for rule in matched),
+        description = describe(message, traits.bands if traits else ())
+        scans = []
+        for decision, recipients in verdicts:
+            reasons = written(decision.judged, self._remarks(decision, recipients, findings))
+            scans.append(
+                Scan(
+                    id=new_id(),
+                    decision=decision,
+                    model=self._model.manifest.id,
+                    score=decision.judged.alone,
+                    kind=kind if decision.spam else "",
+                    limits=sorted(message.limits),
+                    body=raw[body_start : body_start + LEDGER_BODY_BYTES],
+                    facts=replace(facts, recipients=tuple(recipients)) if verdicts[1:] else facts,
+                    traits=traits,
+                    authors=authors,
+                    description=description,
+                    reasons=reasons,
+                    why=chief(reasons),
+                    seconds=time.perf_counter() - started,
+                    rules=tuple(rule.name for rule in matched),
+                )
             )
-            for decision, recipients in verdicts
-            for reasons in [written(decision.judged, self._remarks(decision, recipients, findings))]
-        )
-        return first._replace(others=tuple(others)) if others else first
+        return scans[0]._replace(others=tuple(scans[1:])) if scans[1:] else scans[0]
 
     def record(self, scan: Scan, queue_id: str) -> None:
         """Count a message and queue its verdicts for the ledger, without waiting."""
@@ -258,15 +260,15 @@ class Scanner:
         return self._local_domains or own_domains(None, envelope.recipients)
 
     def _facts(self, inbound: Inbound, message: Message, links: Links) -> Facts:
-        facts = self._border.facts(inbound.envelope, message)
+        facts = self.border.facts(inbound.envelope, message)
         if inbound.inquiry:
-            origin = self._border.origin(facts, inbound.envelope, message)
+            origin = self.border.origin(facts, inbound.envelope, message)
             facts = inbound.inquiry.conclude(origin, links)
         if self._local_domains:
             # The ledger keeps the facts, and a site may have thousands of domains.
             named = map(owner_of, [*message.authors, *(check.domain for check in facts.checks)])
             facts = replace(facts, local_domains=tuple(self._local_domains.intersection(named)))
-        if self._border.is_relayed_from_inside(facts, message) or (
+        if self.border.is_relayed_from_inside(facts, message) or (
             self.settings.allow.senders
             and self.policy.allows_service(Identity(message, facts).service)
         ):

@@ -12,7 +12,7 @@ from baleen_core.message import kinds
 from baleen_core.message.containers import zips
 from baleen_core.message.containers.channel import Channel, Record
 from baleen_core.message.containers.reader import PATIENCE_SECONDS, Reader
-from baleen_core.message.encodings import from_transfer_encoding
+from baleen_core.message.encodings import from_base64_ignoring_padding
 from baleen_core.message.limits import (
     MAX_CONTAINERS,
     MAX_FOUND_BYTES,
@@ -65,7 +65,8 @@ def _read(parts: list[Part]) -> set[int]:
         job = _Job(seconds / shares, room // shares)
         part.inside = job.found
         try:
-            job.run(channel, part)
+            with channel.lending(part.body):
+                job.run(channel, part)
         except TimeoutError:
             _reader.kill()
             break
@@ -91,8 +92,7 @@ def _list_zips(parts: list[Part]) -> None:
             continue
         data = part.body.tobytes()
         if part.encoding.startswith(b"base64"):
-            data = data.replace(b"=", b"").replace(b"\n", b"")  # Padding all over is slow to read.
-            data = from_transfer_encoding(data[: len(data) // 4 * 4], b"base64", is_file=True)
+            data = from_base64_ignoring_padding(data)
         part.inside = part.inside or Inside()
         for name in zips.names(part.file_name, data):
             part.inside.names.append(name[-LONGEST_NAME:])
@@ -124,7 +124,7 @@ class _Job:
                 (Record.SECONDS, str(self.seconds).encode()),
                 (Record.FILE_NAME, part.file_name.encode(errors="replace")),
                 (Record.ENCODING, part.encoding),
-                (Record.BODY, part.body),
+                (Record.BODY_SIZE, str(len(part.body)).encode()),
             ]
         )
         found, is_cut, deadline = self.found, False, time.monotonic() + PATIENCE_SECONDS
