@@ -48,7 +48,8 @@ def joined(scene, *raws):
     return [one.facts for one in with_records(mail, lambda: load_settings(scene.config))]
 
 
-def test_only_the_message_that_was_scanned_gets_its_facts(either):
+def test_only_the_message_that_was_scanned_gets_its_facts(either, monkeypatch):
+    monkeypatch.setattr("baleen_trainer.site.records.SETTLE_SECONDS", 0)
     (delivered,) = scanned(either, [letter("lunch")], FACTS)
     assert_no_name_is_readable(either)
     stored, other_body = delivered.replace(b"\n", b"\r\n"), delivered + b"more"
