@@ -210,8 +210,6 @@ def day_of_original(store: Store, traits: Traits, recipients: Sequence[Person], 
 
     Every member of a list has seen a post, so there it counts only for the user who made it.
     """
-    if not traits.parents:
-        return 0
     thread = thread_of(store, traits)
     if traits.mailing_list or traits.list_address:
         thread = [p for p in thread if any(store[*r, b"sent by " + p].good for r in recipients)]

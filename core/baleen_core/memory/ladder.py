@@ -13,10 +13,7 @@ or to have insisted; and not to have written to the sender since.
 """
 
 from collections.abc import Sequence
-from operator import itemgetter
 from typing import NamedTuple
-
-from msgspec.structs import replace
 
 from baleen_core.memory import history
 from baleen_core.memory.entries import MAX_RECIPIENTS, Store
@@ -35,15 +32,9 @@ class Outcome(NamedTuple):
         return -1 if self.ruling in PASSING else int(bool(self.ruling)), self.points
 
 
-_NO_OUTCOME = Outcome()
-_address_of = itemgetter(1)
-
-
 def recall(store: Store, traits: Traits, recipients: Sequence[Person], day: int) -> Recollection:
     """All that memory holds about a message: its ruling, and its sender's history."""
     address, domain, network = history.before_today(store, traits, day)
-    if traits.parents:  # Only the site's own count, so the rest needn't be looked up again.
-        traits = replace(traits, parents=tuple(history.thread_of(store, traits)))
     outcome = decide(store, traits, recipients, day)
     return Recollection(
         ruling=outcome.ruling,
@@ -57,7 +48,7 @@ def recall(store: Store, traits: Traits, recipients: Sequence[Person], day: int)
         network_bad=network.bad,
         written_to=history.is_correspondent(store, traits, day),
         proven=traits.origin == PROVEN,
-        thread=bool(traits.parents),
+        thread=bool(history.thread_of(store, traits)),
         met=bool(address.day),
         returning=history.is_returning(store, traits, day),
         own_bounce=traits.returned is not None and history.was_sent(store, *traits.returned, day),
@@ -76,9 +67,9 @@ def decide(store: Store, traits: Traits, recipients: Sequence[Person], day: int)
 def _decide(reports: RelevantReports, recipients: Sequence[Person]) -> Outcome:
     """Take the steps in order. A message has one verdict, so all must object to junk it."""
     sent_on = history.day_of_original(reports.store, reports.traits, recipients, reports.day)
-    users = list(dict.fromkeys(map(_address_of, recipients)))
+    users = list(dict.fromkeys(address for _, address in recipients))
     if not reports.concerns(users):
-        return Outcome("reply") if sent_on else _NO_OUTCOME
+        return Outcome("reply" if sent_on else "")
     rescuers = [user for user in users if reports.label(user).good]
     others = [user for user in users if user not in rescuers]
     objectors = [user for user in others if reports.objects(user)]
