@@ -51,7 +51,7 @@ def test_what_pop3_brought_to_the_inbox_is_no_rescue_and_is_not_learned(dovecot,
     assert len(dovecot.download(user)) == 2
     assert set(dovecot.state_dir.glob("spool/*")) == reports
     home = dovecot.store / user.partition("@")[0]
-    learned = list(read_mailboxes(home, pytest.fail, print))
+    learned = list(read_mailboxes(home, pytest.fail, print, {}, ()))
     assert [(b"Lunch" in mail.raw, mail.spam) for mail in learned] == [(True, False)]
 
 

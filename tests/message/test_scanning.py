@@ -24,6 +24,11 @@ def test_relaxed_spaces(text):
     assert scanning.relaxed_spaces(text) == expected
 
 
+@given(made_of(b" ", b">", b"a", b"\0", b"\xff"), st.integers(0, 30))
+def test_without(text, most):
+    assert scanning.without(text, b" \xff", most) == text.translate(None, b" \xff")[:most]
+
+
 @given(made_of(b"a" * 998, b"a" * 997, b"\n ", b"\n", b"b"))
 def test_rejoined(text):
     assert scanning.rejoined(text) == re.sub(rb"\n (?<=\n[^\n]{998}\n )", b"", b"\n" + text)[1:]

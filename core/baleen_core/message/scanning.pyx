@@ -7,7 +7,7 @@ each one again, by a regular expression or a method of `bytes`.
 
 from cpython.bytes cimport PyBytes_AS_STRING, PyBytes_FromStringAndSize
 from libc.stdint cimport uint8_t
-from libc.string cimport memchr, memcpy
+from libc.string cimport memchr, memcpy, memset
 
 cdef enum:
     TAB = 9
@@ -68,6 +68,24 @@ def relaxed_spaces(bytes text not None):
             target[size] = source[at]
             size += 1
     return spaced[:size]
+
+
+def without(bytes text not None, bytes unwanted not None, Py_ssize_t most):
+    """The first `most` bytes of the text that are not among the `unwanted`."""
+    cdef uint8_t[256] is_kept
+    cdef uint8_t byte
+    memset(is_kept, 1, 256)
+    for byte in unwanted:
+        is_kept[byte] = 0
+    cdef Py_ssize_t at = 0, size = 0, end = len(text), room = max(min(most, end), 0)
+    cdef bytes kept = PyBytes_FromStringAndSize(NULL, room)
+    cdef uint8_t *source = _bytes(text)
+    cdef uint8_t *target = _bytes(kept)
+    while at < end and size < room:
+        byte = target[size] = source[at]
+        size += is_kept[byte]
+        at += 1
+    return kept[:size]
 
 
 def rejoined(bytes text not None):

@@ -16,6 +16,8 @@ from typing import TypeVar
 
 import msgspec
 
+from baleen_core.message.scanning import without
+
 DIGESTED_BYTES = 64 * 1024
 KEYED_BYTES = 16
 NONCE_BYTES = 12
@@ -31,14 +33,7 @@ def text_digest(text: bytes) -> bytes:
 
 def digest_and_secret(text: bytes) -> tuple[bytes, bytes]:
     """The text's digest, and a second hash of it that the first doesn't reveal."""
-    state = hashlib.sha256()
-    wanted = DIGESTED_BYTES
-    start = 0
-    while wanted and start < len(text):
-        piece = text[start : start + DIGESTED_BYTES].translate(None, _CHANGED_IN_TRANSIT)[:wanted]
-        state.update(piece)
-        wanted -= len(piece)
-        start += DIGESTED_BYTES
+    state = hashlib.sha256(without(text, _CHANGED_IN_TRANSIT, DIGESTED_BYTES))
     digest = state.digest()
     state.update(b" secret")  # No text hashes alike, since its spaces are dropped.
     return digest, state.digest()
