@@ -24,9 +24,9 @@ from baleen_core.memory import history, reports
 from baleen_core.memory.table import NAME, today
 from baleen_core.memory.traits import BANDS, PROVEN, Traits, digest, person, traits_of
 from baleen_core.message import Message, parse
-from baleen_core.message.verdict_fields import ID, STATUS
 from baleen_core.sender.facts import Facts
 from baleen_core.settings.storage import LedgerSettings, MemorySettings
+from baleen_core.verdict_fields import ID, STATUS
 from baleen_trainer.admin.doctor.milter_client import Envelope
 from baleen_trainer.site.access import Site
 from bench import streams, usage

@@ -18,10 +18,10 @@ from pathlib import Path
 from typing import NamedTuple
 from unittest import mock
 
-from baleen_core.message.verdict_fields import ID, STATUS
 from baleen_core.model.score import JUNKING
 from baleen_core.store.ledger.flushing import flush
 from baleen_core.store.spool import Spool
+from baleen_core.verdict_fields import ID, STATUS
 from baleen_trainer.admin.doctor.milter_client import Envelope
 from bench.company import mail
 from bench.company.mail import Company, Letter

@@ -8,9 +8,9 @@ from baleen_core.columns.analysis import Analysis
 from baleen_core.message import parse
 from baleen_core.message.gtube import GTUBE, is_test
 from baleen_core.message.links import host_of
-from baleen_core.message.verdict_fields import shown_score
 from baleen_core.model.manifest import SPAM_SCORE
 from baleen_core.model.model import Model
+from baleen_core.verdict_fields import shown_score
 from tests import samples
 
 CASES = Path(__file__).with_name("cases")

@@ -9,7 +9,8 @@ from pathlib import Path
 
 import pytest
 
-from baleen_core.message import parse, verdict_fields
+from baleen_core import verdict_fields
+from baleen_core.message import parse
 from baleen_core.message.header import split
 from baleen_core.model.model import Model
 from baleen_trainer.cli import main

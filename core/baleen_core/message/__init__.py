@@ -14,7 +14,7 @@ from baleen_core.message.containers.opening import look_inside
 from baleen_core.message.encodings import unreversed
 from baleen_core.message.limits import MAX_ENCLOSED_HEADER_BYTES, MAX_ENCLOSURES, MAX_MESSAGE_BYTES
 from baleen_core.message.text import Document, text_of
-from baleen_core.message.verdict_fields import TAG
+from baleen_core.verdict_fields import TAG
 
 __all__ = ["MAX_MESSAGE_BYTES", "Message", "parse", "text_of"]
 

@@ -16,10 +16,10 @@ from typing import Any
 
 from baleen_core.message import Message, header
 from baleen_core.message.encodings import unreversed
-from baleen_core.message.verdict_fields import TAG, value_of
 from baleen_core.model.reasons import code_of_rule
 from baleen_core.sender.facts import Facts
 from baleen_core.settings.rules import HEADER, PatternRule, search_set
+from baleen_core.verdict_fields import TAG, value_of
 
 SET_SIZE = 25  # Larger sets are quicker on most mail, but far slower on mail made to slow them.
 PIECE_BYTES = 8 << 10  # A search can't be stopped, and on such mail it takes 10 ms a kilobyte.

@@ -12,7 +12,7 @@ from typing import Annotated, Any
 import msgspec
 from msgspec import Meta
 
-from baleen_core.message import verdict_fields
+from baleen_core import verdict_fields
 
 FIELDS = ("subject", "from", "text", "link", "attachment")
 HEADER = "header:"

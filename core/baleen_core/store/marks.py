@@ -18,7 +18,7 @@ import msgspec
 
 from baleen_core.files import write_atomically
 from baleen_core.message import header
-from baleen_core.message.verdict_fields import value_of
+from baleen_core.verdict_fields import value_of
 
 FIELD = "X-Baleen-Mark"
 FRESH_SECONDS = 3600

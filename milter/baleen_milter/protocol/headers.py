@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 
-from baleen_core.message.verdict_fields import (
+from baleen_core.verdict_fields import (
     FLAG,
     FOR,
     ID,

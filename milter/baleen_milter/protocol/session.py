@@ -9,9 +9,9 @@ from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
-from baleen_core.message.verdict_fields import TAG
 from baleen_core.sender.domains import domain_of
 from baleen_core.store.ledger.queue import TEST_QUEUE_ID
+from baleen_core.verdict_fields import TAG
 from baleen_milter import log
 from baleen_milter.protocol import headers, results, subject, threads
 from baleen_milter.protocol.context import Context, macro

@@ -6,7 +6,8 @@ padding a header can't keep a forged one from being removed.
 
 import io
 
-from baleen_core.message import MAX_MESSAGE_BYTES, verdict_fields
+from baleen_core import verdict_fields
+from baleen_core.message import MAX_MESSAGE_BYTES
 from baleen_core.message.limits import MAX_HEADER_BYTES
 from baleen_core.message.scanning import with_lf
 from baleen_milter.scan.envelope import Envelope

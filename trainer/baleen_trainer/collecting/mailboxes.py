@@ -14,11 +14,11 @@ import msgspec
 
 from baleen_core.days import DAY_SECONDS
 from baleen_core.message import header
-from baleen_core.message.verdict_fields import OBSERVED_STATUS, stated, value_of
 from baleen_core.settings import Settings
 from baleen_core.store.folder_roles import Role
 from baleen_core.store.ledger.queue import claimed_id, id_time
 from baleen_core.store.spool import MAX_REPORT_BYTES, MAX_REPORTER, Spool
+from baleen_core.verdict_fields import OBSERVED_STATUS, stated, value_of
 from baleen_trainer.collecting import other_filters, state
 from baleen_trainer.collecting.moves import MailboxHistory, Side, Sighting, find_moves
 from baleen_trainer.sources.imap.connection import HEADER, Connection, Status

@@ -16,11 +16,11 @@ import msgspec
 from baleen_core.days import DAY_SECONDS
 from baleen_core.memory.reporting import delivered_to
 from baleen_core.message import Message, header, parse, route
-from baleen_core.message.verdict_fields import ID, value_of
 from baleen_core.settings import Settings
 from baleen_core.settings.imap import Url
 from baleen_core.settings.matching import Networks
 from baleen_core.store.spool import MAX_REPORT_BYTES, MAX_REPORTER, Spool
+from baleen_core.verdict_fields import ID, value_of
 from baleen_trainer.collecting import state
 from baleen_trainer.site.digests import is_digest
 from baleen_trainer.site.records import with_records

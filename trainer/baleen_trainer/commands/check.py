@@ -14,7 +14,6 @@ from baleen_core.columns.analysis import Analysis
 from baleen_core.errors import BaleenError
 from baleen_core.message import parse
 from baleen_core.message.gtube import GTUBE_SCORE, is_test
-from baleen_core.message.verdict_fields import Stated, shown_score, stated
 from baleen_core.model.manifest import VERDICT_LABELS
 from baleen_core.model.model import Model
 from baleen_core.model.reason_words import DECISIONS
@@ -22,6 +21,7 @@ from baleen_core.model.rules import PatternRules, terms_of
 from baleen_core.settings import Settings, SettingsError
 from baleen_core.settings.rules import PatternRule
 from baleen_core.terminal import print_notice, printable
+from baleen_core.verdict_fields import Stated, shown_score, stated
 from baleen_trainer.admin.explanation import Explanation, explain
 from baleen_trainer.arguments import add_model_arguments, model_of
 from baleen_trainer.site.options import site_settings

@@ -21,9 +21,9 @@ from baleen_core.columns.group import View
 from baleen_core.columns.hashing import distinct
 from baleen_core.memory.traits import Traits, digest, traits_of
 from baleen_core.message import Message, parse
-from baleen_core.message.verdict_fields import ID, OBSERVED_STATUS, SPAM, STATUS, value_of
 from baleen_core.model.manifest import SPAM_SCORE
 from baleen_core.model.score import BY_HISTORY, BY_MODEL
+from baleen_core.verdict_fields import ID, OBSERVED_STATUS, SPAM, STATUS, value_of
 from baleen_trainer.features.processes import map_lots
 from baleen_trainer.sources.mail import Mail, batches, skipping
 

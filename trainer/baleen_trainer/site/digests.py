@@ -4,9 +4,9 @@ from collections.abc import Callable
 
 from baleen_core.errors import BaleenError
 from baleen_core.message import header
-from baleen_core.message.verdict_fields import ID, value_of
 from baleen_core.settings import Settings
 from baleen_core.store import marks
+from baleen_core.verdict_fields import ID, value_of
 from baleen_trainer.sources.mail import Mail
 
 

@@ -12,10 +12,10 @@ from typing import TYPE_CHECKING
 
 from baleen_core.errors import BaleenError
 from baleen_core.message import header
-from baleen_core.message.verdict_fields import ID
 from baleen_core.settings import Settings
 from baleen_core.store.ledger.queue import SETTLE_SECONDS, claimed_id, id_time
 from baleen_core.terminal import print_notice
+from baleen_core.verdict_fields import ID
 from baleen_trainer.sources.mail import Mail, batches
 
 if TYPE_CHECKING:

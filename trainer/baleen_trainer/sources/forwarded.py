@@ -10,7 +10,7 @@ from baleen_core.message import header
 from baleen_core.message.encodings import from_transfer_encoding
 from baleen_core.message.limits import MAX_PARTS
 from baleen_core.message.mime import ENCLOSED
-from baleen_core.message.verdict_fields import ID, value_of
+from baleen_core.verdict_fields import ID, value_of
 
 MAX_DEPTH = 4  # Signing, or a list's footer, puts one multipart around another.
 

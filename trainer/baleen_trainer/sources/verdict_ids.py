@@ -1,8 +1,8 @@
 """The ids of Baleen's verdicts on a stored message."""
 
 from baleen_core.message import header
-from baleen_core.message.verdict_fields import FOR
 from baleen_core.store.ledger.queue import claimed_id
+from baleen_core.verdict_fields import FOR
 
 _FOR = FOR.lower().encode()
 

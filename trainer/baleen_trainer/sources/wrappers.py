@@ -4,7 +4,7 @@ The daemon sees mail as it arrives, so that is what must be learned. Anybody can
 so only mail that someone has labelled is unwrapped, and never mail that is to get a verdict.
 """
 
-from baleen_core.message.verdict_fields import ID, value_of
+from baleen_core.verdict_fields import ID, value_of
 
 MAX_WRAPPERS = 4  # Mail may pass several filters, or one filter twice.
 MAX_PARTS = 4

@@ -11,11 +11,11 @@ from collections.abc import Sequence
 import msgspec
 
 from baleen_core.message.header import Fields
-from baleen_core.message.verdict_fields import ID, value_of
 from baleen_core.sender.facts import Facts
 from baleen_core.store.ledger.digest import digest_and_secret
 from baleen_core.store.ledger.shared_queue import SharedQueue
 from baleen_core.store.ledger.summary import Description
+from baleen_core.verdict_fields import ID, value_of
 
 MAX_QUEUE_ID = 64
 SETTLE_SECONDS = 7  # A verdict this young may still be on its way from another host.

@@ -9,8 +9,8 @@ from zlib import crc32
 import msgspec
 
 from baleen_core.message import Message, header
-from baleen_core.message.verdict_fields import value_of
 from baleen_core.store.ledger import digest
+from baleen_core.verdict_fields import value_of
 
 MAX_SUBJECT = 300
 MAX_ADDRESS = 254  # RFC 5321, 4.5.3.1.3

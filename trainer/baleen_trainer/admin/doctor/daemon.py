@@ -9,11 +9,11 @@ from prometheus_client.samples import Sample
 
 from baleen_core.errors import BaleenError
 from baleen_core.message.gtube import GTUBE
-from baleen_core.message.verdict_fields import ID, OBSERVED_STATUS, STATUS
 from baleen_core.model.model import Model
 from baleen_core.settings import Settings
 from baleen_core.settings.endpoints import HostPort, parse_host_port
 from baleen_core.store.ledger.queue import TEST_QUEUE_ID
+from baleen_core.verdict_fields import ID, OBSERVED_STATUS, STATUS
 from baleen_trainer.admin.doctor import dns
 from baleen_trainer.admin.doctor.findings import AS_ROOT, Finding, ok, problem, skipped, warning
 from baleen_trainer.admin.doctor.host import TIMEOUT_SECONDS

@@ -4,9 +4,10 @@ import re
 from email.header import Header
 from typing import NamedTuple
 
-from baleen_core.message import header, verdict_fields
-from baleen_core.message.verdict_fields import ID, SPAM, TAG, value_of
+from baleen_core import verdict_fields
+from baleen_core.message import header
 from baleen_core.store.ledger.queue import claimed_id
+from baleen_core.verdict_fields import ID, SPAM, TAG, value_of
 
 _FIELD = rb"([!-9;-~]+)[ \t]*:(.*(?:\n[ \t].*)*)\n"
 _FLAGS = {name.encode() for name in verdict_fields.ALL - {ID.lower()}}

@@ -13,8 +13,8 @@ from functools import partial
 from pathlib import Path
 
 from baleen_core.errors import BaleenError
-from baleen_core.message.verdict_fields import OBSERVED_STATUS
 from baleen_core.settings import Settings
+from baleen_core.verdict_fields import OBSERVED_STATUS
 from baleen_trainer.admin.doctor import host
 from baleen_trainer.admin.doctor.daemon import scan_test_message
 from baleen_trainer.admin.doctor.milter_client import MilterError, Outcome, connect

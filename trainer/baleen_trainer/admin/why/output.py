@@ -4,9 +4,9 @@ import time
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from baleen_core.message.verdict_fields import shown_score
 from baleen_core.store.ledger.search import Given
 from baleen_core.terminal import printable
+from baleen_core.verdict_fields import shown_score
 from baleen_trainer.phrases import listed
 
 _ACTIONS = {
