@@ -199,7 +199,7 @@ def test_report_loads_no_heavy_library(scene):
     arguments = ["report", "--ham", "--state-dir", str(scene.state_dir)]
     program = (
         f"import sys; from baleen_trainer.cli import main; assert main({arguments}) == 0; "
-        "assert not {'numpy', 'sqlalchemy', 'sklearn'} & set(sys.modules)"
+        "assert not {'numpy', 'sqlalchemy', 'sklearn', 'turbohtml'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", program], input=letter("lunch"), check=True)
     assert len(scene.learned()) == 1

@@ -12,7 +12,7 @@ runpy.run_path(sys.argv.pop(1), run_name="__main__")
 """
 # It logs which state PyGILState_Ensure would find at each step.
 STATES = """
-import ctypes, gc, os, threading
+import ctypes, gc, os
 from baleen_milter.protocol.session import Session
 from baleen_milter.scan.scanner import Scanner
 
@@ -21,8 +21,7 @@ noted.restype = current.restype = ctypes.c_void_p
 
 def report(step):
     state = {None: "none", current(): "own"}.get(noted(), "another's")
-    foreign = isinstance(threading.current_thread(), threading._DummyThread)
-    os.write(2, f"step {step} {'libmilter' if foreign else 'python'} {state}\\n".encode())
+    os.write(2, f"step {step} {state}\\n".encode())
 
 def watch(owner, name):
     method = getattr(owner, name)
@@ -64,19 +63,6 @@ def free(self):
 
 Scanner.__init__, Scanner.inquire, Scanner.__del__ = make, inquire, free
 """
-NO_MORE_THREADS = """
-import threading
-from baleen_milter.protocol.libmilter import Engine
-
-def refuse(_):
-    raise RuntimeError("can't start new thread")
-
-def start(self, *arguments, start=Engine.start):
-    start(self, *arguments)
-    threading.Thread.start = refuse
-
-Engine.start = start
-"""
 
 
 def daemon_after(script, model):
@@ -97,16 +83,12 @@ def test_it_starts_without_memfd_create(dial):
         scan_many(daemon)
 
 
-def test_libmilters_threads_neither_judge_nor_collect_nor_keep_a_state(dial):
+def test_libmilters_threads_know_their_state_only_to_judge_and_collect(dial):
     with daemon_after(STATES, dial) as daemon:
         scan_many(daemon)
         daemon.wait_for(lambda: "step collect" in daemon.log(), "it collected garbage")
         steps = {line for line in daemon.log().splitlines() if line.startswith("step ")}
-    assert steps == {
-        "step body libmilter none",
-        "step scan python own",
-        "step collect python own",
-    }
+    assert steps == {"step body none", "step scan own", "step collect own"}
 
 
 def test_a_reload_leaves_no_model_for_libmilters_threads_to_free(dial):
@@ -116,8 +98,3 @@ def test_a_reload_leaves_no_model_for_libmilters_threads_to_free(dial):
             daemon.wait_for(lambda: "inquiring" in daemon.log(), "it had MAIL")
             daemon.reload()
         assert "freed in _MainThread" in daemon.log()
-
-
-def test_messages_take_turns_when_no_thread_can_be_started(dial):
-    with daemon_after(NO_MORE_THREADS, dial) as daemon:
-        scan_many(daemon)

@@ -11,9 +11,8 @@ import msgspec
 from msgspec.structs import replace
 
 from baleen_core.message import Message, header, route
+from baleen_core.sender.listing import Listing
 
-# "range" is a network of end users, and "abused" an honest site that spammers use.
-Listing = Literal["client", "range", "trusted", "link", "abused"]
 UNKNOWN = "temperror"  # DNS gave no usable answer in time
 
 

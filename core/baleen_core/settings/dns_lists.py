@@ -8,7 +8,7 @@ import re
 from collections.abc import Callable
 from typing import NamedTuple
 
-from baleen_core.sender.facts import Listing
+from baleen_core.sender.listing import Listing
 
 MAX_LISTS = 16
 MAX_ZONE = 180  # It leaves room for an IPv6 address in a name.

@@ -95,7 +95,6 @@ class Session:
 
     def end(self, context: Context) -> bool:
         """Return whether the message is accepted."""
-        # `context` holds in any thread, as long as libmilter's waits for this callback to return.
         return threads.call(lambda: self._end(context))
 
     def abort(self) -> None:

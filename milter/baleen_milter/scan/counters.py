@@ -11,7 +11,8 @@ from bisect import bisect_left
 from typing import get_args
 
 from baleen_core.message.route import is_public
-from baleen_core.sender.facts import UNKNOWN, Facts, Listing
+from baleen_core.sender.facts import UNKNOWN, Facts
+from baleen_core.sender.listing import Listing
 from baleen_core.settings.dns_lists import MAX_LISTS
 from baleen_milter.scan.policy import ACTIONS, REASONS, SKIP_REASONS
 from baleen_milter.scan.rule_hits import RuleHits

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 from baleen_core.sender.domains import owner_of
-from baleen_core.sender.facts import Listing
+from baleen_core.sender.listing import Listing
 from baleen_core.settings.dns_lists import DnsList, Meaning
 from baleen_milter.scan.lookups.health import Outcome, Probe
 from baleen_milter.scan.lookups.resolver import Answer, Resolver
