@@ -163,7 +163,7 @@ class Scene:
 
     def learned(self):
         with self.site() as site:
-            return site.reported_mail()
+            return list(site.reported_mail())
 
     def prune(self):
         """Take in the reports, and prune as the daemon does."""

@@ -10,9 +10,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from baleen_core.store.ledger import schema
 from baleen_core.store.ledger.digest import DIGESTED_BYTES, text_digest
 from baleen_core.store.ledger.queue import new_id
 from baleen_core.store.spool import Spool
+from baleen_trainer.site import access
 from baleen_trainer.sources.forwarded import attached_messages, meant_messages
 from tests.feedback.scene import DAY, letter, with_id
 from tests.sources.stores import EXPORTS
@@ -72,10 +74,23 @@ def test_reports_without_a_true_id_are_kept_but_left_out_of_the_rates(either):
     assert [mail.matched for mail in either.learned()] == [False] * 4
 
 
+def test_texts_are_read_only_as_they_are_needed(either, monkeypatch):
+    monkeypatch.setattr(access, "_TEXTS_AT_ONCE", 2)
+    letters = [letter(f"offer {word}") for word in ("one", "two", "three", "four", "five")]
+    for raw in letters:
+        either.report(raw, "spam")
+    with either.site() as site:
+        reported = site.reported_mail()
+        assert next(reported).raw == letters[0]
+        with either.database() as database, database.writing() as connection:
+            connection.execute(schema.mail.delete().where(schema.mail.c.raw == letters[3]))
+        assert [mail.raw for mail in reported] == [letters[1], letters[2], letters[4]]
+
+
 def test_two_attachments_are_learned_and_not_the_wrapper(either):
     first, second = either.let_pass(2)
     either.report(forwarding(ENCLOSED + first, ENCLOSED + second), "spam")
-    assert [mail.raw for mail in either.learned()] == [first, second]
+    assert sorted(mail.raw for mail in either.learned()) == sorted([first, second])
     assert either.status()["total"]["missed"] == 2
 
 

@@ -30,6 +30,7 @@ from baleen_trainer.periods import Period
 from baleen_trainer.site.figures import Figures, count_figures
 
 _POLL_SECONDS = 0.2
+_TEXTS_AT_ONCE = 32
 
 
 class Site:
@@ -75,10 +76,17 @@ class Site:
         with self._access() as database:
             return count_figures(database, period)
 
-    def reported_mail(self) -> list[ReportedMail]:
-        """Return each reported or audited message once, oldest first. Ham wins over spam."""
+    def reported_mail(self) -> Iterator[ReportedMail]:
+        """Yield each reported or audited message once, oldest first. Ham wins over spam.
+
+        The texts are read a few at a time, and no transaction stays open in between.
+        """
         with self._access() as database:
-            return reports.reported_mail(database, self._memory.site_wide_reporters)
+            reported = reports.reported_mail(database, self._memory.site_wide_reporters)
+        for start in range(0, len(reported), _TEXTS_AT_ONCE):
+            with self._access() as database:
+                batch = reports.with_texts(database, reported[start : start + _TEXTS_AT_ONCE])
+            yield from batch
 
     def recorded_facts(self, claims: Sequence[tuple[str, bytes]]) -> list[Facts | None]:
         """Return the facts that the daemon recorded for each id and body, where it has them."""

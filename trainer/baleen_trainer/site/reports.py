@@ -1,6 +1,6 @@
 """Users' stored reports, as mail to learn from."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator
 
 from baleen_core.settings import Settings
 from baleen_core.store.ledger.reports import ReportedMail
@@ -9,7 +9,7 @@ from baleen_trainer.sources.mail import Mail
 from baleen_trainer.sources.wrappers import unwrapped
 
 
-def as_mail(reports: Sequence[ReportedMail], settings: Settings) -> Iterator[Mail]:
+def as_mail(reports: Iterable[ReportedMail], settings: Settings) -> Iterator[Mail]:
     """The reported messages as mail, each with the facts of its verdict if the ledger has them."""
     mail = (
         Mail(

@@ -38,12 +38,13 @@ log = logging.getLogger(__name__)
 class ReportedMail:
     """A message with the label that training should use."""
 
-    raw: bytes
+    message: bytes  # the key of its text in the ledger
     spam: bool
     reporter: str
     time: float
     matched: bool
     for_everyone: bool = False  # a second user, the administrator or the only user says so
+    raw: bytes = b""  # empty until `with_texts` has read it
 
 
 @dataclass(frozen=True)
@@ -294,9 +295,10 @@ def prune(database: Database) -> None:
 def reported_mail(
     database: Database, for_all: Callable[[set[str]], set[str]]
 ) -> list[ReportedMail]:
-    """Return each reported message once, oldest first. Among last labels, ham wins.
+    """Return each reported message once, oldest first, and as yet without its text.
 
-    `for_all` picks the reporters whose report holds for everyone.
+    Among the reporters' last labels, ham wins. `for_all` picks the reporters whose report holds
+    for everyone.
     """
     with database.reading() as connection:
         with_text = reports.select().join(mail, mail.c.message == reports.c.message)
@@ -309,18 +311,18 @@ def reported_mail(
         for report in last.values():
             votes[report.message] += 1 + (report.audited or report.reporter in trusted)
         matched = {row.message for row in rows if row.hour is not None}
-        # Release 0.1.0 kept messages whole, so they come one at a time, and are cut here.
-        texts = sql.select(mail.c.message, mail.c.raw).execution_options(yield_per=1)
-        found = [
-            ReportedMail(
-                excerpt(raw),
-                row.spam,
-                row.reporter,
-                row.time,
-                message in matched,
-                votes[message] > 1,
-            )
-            for message, raw in connection.execute(texts)
-            if (row := chosen.get(message)) is not None
-        ]
-    return sorted(found, key=lambda reported: (reported.time, reported.raw))
+    found = [
+        ReportedMail(key, row.spam, row.reporter, row.time, key in matched, votes[key] > 1)
+        for key, row in chosen.items()
+    ]
+    return sorted(found, key=lambda reported: (reported.time, reported.message))
+
+
+def with_texts(database: Database, reported: Sequence[ReportedMail]) -> list[ReportedMail]:
+    """Return these messages with their texts, leaving out any that have expired meanwhile."""
+    wanted = mail.c.message.in_([one.message for one in reported])
+    # Release 0.1.0 kept messages whole, so they come one at a time, and are cut here.
+    query = sql.select(mail.c.message, mail.c.raw).where(wanted).execution_options(yield_per=1)
+    with database.reading() as connection:
+        texts = {message: excerpt(raw) for message, raw in connection.execute(query)}
+    return [replace(one, raw=texts[one.message]) for one in reported if one.message in texts]
