@@ -15,6 +15,7 @@ from pathlib import Path
 from baleen_core.message import header, parse
 from baleen_core.model.manifest import SPAM_SCORE
 from baleen_core.model.model import STARTER, Model
+from baleen_trainer.folds import evenly
 from bench import files, streams
 from bench.peers.figures import table
 from bench.peers.run import Run
@@ -50,7 +51,7 @@ def compare(models: dict[str, Model], name: str, sample: int) -> str:
     counts = {form: [] for form in FORMS}
     heads = []
     for label, is_spam in (("spam", True), ("wanted", False)):
-        chosen = streams.evenly([one for one in test if one.spam == is_spam], sample)
+        chosen = evenly([one for one in test if one.spam == is_spam], sample)
         mail = [taken_apart(one.path.read_bytes()) for one in chosen]
         heads += [f"{title}: of {len(mail)} {label}" for title in models]
         for form, build in FORMS.items():

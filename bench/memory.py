@@ -28,6 +28,7 @@ from baleen_core.message.verdict_fields import ID, STATUS
 from baleen_core.sender.facts import Facts
 from baleen_core.settings.storage import LedgerSettings, MemorySettings
 from baleen_trainer.admin.doctor.milter_client import Envelope
+from baleen_trainer.folds import evenly
 from baleen_trainer.site.access import Site
 from bench import streams, usage
 from bench.isolation import OUTSIDE_ADDRESS, isolate
@@ -78,7 +79,7 @@ def fill(state_dir: Path, senders: int, mail: list[Path]) -> None:
 
 
 def measure_cost(senders: int, messages: int) -> None:
-    chosen = paths(streams.evenly(streams.load(STREAM).test, messages))
+    chosen = paths(evenly(streams.load(STREAM).test, messages))
     mail = [path.read_bytes() for path in chosen]
     with Daemon() as on, Daemon(None, "memory.enabled = false") as off:
         on.stop()
@@ -123,7 +124,7 @@ def copies_of(spam: Message, key: bytes, first_domain: int) -> Iterator[bytes]:
 def campaigns(daemon: Daemon, key: bytes) -> Iterator[Iterator[bytes]]:
     """Real spam that the model misses, each copy signed by another domain."""
     found = 0
-    for sample in streams.evenly([s for s in streams.load("lists").test if s.spam], TRIED):
+    for sample in evenly([s for s in streams.load("lists").test if s.spam], TRIED):
         copies = copies_of(parse(sample.path.read_bytes()), key, found * DOMAINS)
         if found < CAMPAIGNS and not scanned(daemon, next(copies), "cat")[0]:
             found += 1

@@ -24,6 +24,7 @@ from baleen_trainer.features.cache import reader_digest
 from baleen_trainer.features.examples import Example
 from baleen_trainer.features.extraction import Plan
 from baleen_trainer.features.gathering import gather, tell_skipped
+from baleen_trainer.folds import evenly
 from baleen_trainer.learning import general
 from baleen_trainer.learning.labels import choose
 from baleen_trainer.learning.pipeline import Options, train
@@ -33,7 +34,7 @@ from baleen_trainer.measures import ranking_error
 from baleen_trainer.recipes.catalogue import DEFAULT
 from baleen_trainer.sources.index import read_index
 from baleen_trainer.sources.mail import read_path
-from bench.streams import STREAMS, evenly, index_of
+from bench.streams import STREAMS, index_of
 from models import build
 
 PLAN = Plan.of_groups(DEFAULT.groups, DEFAULT.keywords)

@@ -77,10 +77,3 @@ def tidy(raw: bytes, *, enron: bool) -> bytes:
     blank = END_OF_HEADER.search(raw)
     end = blank.start() + 1 if blank else len(raw)
     return OTHER_VERDICTS.sub(b"", raw[:end]) + raw[end:]
-
-
-def evenly(samples: list[Sample], count: int | None) -> list[Sample]:
-    """At most `count` samples, spread evenly from the first to the last."""
-    if count is None or count >= len(samples):
-        return samples
-    return [samples[step * len(samples) // count] for step in range(count)]

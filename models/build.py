@@ -5,6 +5,7 @@ python -m models.build CORPORA
 
 import sys
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -14,13 +15,12 @@ from baleen_core.columns.weights import Floats
 from baleen_core.model.manifest import SPAM_SCORE
 from baleen_core.model.model import STARTER, Model
 from baleen_core.model.rates import Rate
-from baleen_trainer import tuning
 from baleen_trainer.classifiers.stacking import Stacker, balanced
 from baleen_trainer.features.examples import Example
 from baleen_trainer.features.extraction import Plan
 from baleen_trainer.features.gathering import gather
 from baleen_trainer.features.values import measured_rows
-from baleen_trainer.folds import Flags
+from baleen_trainer.folds import Flags, evenly
 from baleen_trainer.learning import general
 from baleen_trainer.learning.evidence import cross_fit
 from baleen_trainer.learning.fitting import Dataset, Fit
@@ -58,8 +58,7 @@ SOURCE_WEIGHT = 10.0
 def sample(source: str, examples: list[Example]) -> list[Example]:
     """At most so many of each class, spread evenly."""
     classes = ([e for e in examples if e.spam == spam] for spam in (False, True))
-    sizes = [(rows, min(len(rows), MOST.get(source, len(rows)))) for rows in classes]
-    return [rows[step * len(rows) // size] for rows, size in sizes for step in range(size)]
+    return [example for rows in classes for example in evenly(rows, MOST.get(source))]
 
 
 def general_mail(sources: dict[str, list[Example]]) -> general.GeneralMail:
@@ -86,24 +85,14 @@ def starter(mail: general.GeneralMail) -> Model:
         for view, hashes in TABLES.items()
     }
     values = {**mail.values, **{view: table.columns[:, 0] for view, table in tables.items()}}
-    names, spam, ones = [*TABLES, *PRIOR], mail.labels.astype(float), np.ones(len(blocks))
+    names, spam = [*TABLES, *PRIOR], mail.labels.astype(float)
     rows, kinds = np.column_stack([values[name] for name in names]), 2 * blocks + mail.labels
     weights = SOURCE_WEIGHT / np.sqrt(np.bincount(kinds)[kinds])
     estimator = Stacker(names, PRIOR)
     classifier = estimator.weigh(rows, spam, balanced(spam, weights)).export()
     odds = classifier.decide(rows)
-    data = Dataset(
-        names=names,
-        rows=rows,
-        labels=mail.labels,
-        blocks=blocks,
-        doubts=0 * ones,
-        slips=tuning.SLIP * ones,
-        weights=weights,
-        from_outside=ones > 0,
-        arrivals=np.nan * ones,
-        general=dict.fromkeys(names, 0.0),
-    )
+    data = Dataset.undated(names, rows, mail.labels)
+    data = replace(data, blocks=blocks, weights=weights, general=dict.fromkeys(names, 0.0))
     fit = Fit(data, estimator, classifier, 0.0, 1.0, odds, 1 - spam, np.zeros(0))
     evidence = {view: table.evidence for view, table in tables.items()}
     return assemble(fit, evidence, Options(DEFAULT, origin="starter"), odds)

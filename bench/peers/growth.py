@@ -16,6 +16,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from baleen_trainer.folds import evenly
 from bench import disguises, streams, usage
 from bench.filters.baleen import PROGRAM, write_index
 from bench.peers.figures import table
@@ -49,7 +50,7 @@ def measure(run: Run, sizes: Sequence[int] = SIZES) -> Iterator[str]:
     mail = list(doubled(run, max(sizes)))
     costs = []
     for size in sizes:
-        index = write_index(run.work / "growth.index", streams.evenly(mail, size))
+        index = write_index(run.work / "growth.index", evenly(mail, size))
         with tempfile.TemporaryDirectory(dir=run.work) as state:
             costs.append(watched("train", "--index", index, "--state-dir", state))
     small, large = costs[0], costs[-1]

@@ -12,11 +12,13 @@ from pathlib import Path
 
 import numpy as np
 
+from baleen_core.days import DAY_SECONDS
 from baleen_core.model.manifest import SPAM_SCORE
 from baleen_core.model.model import STARTER, Model
-from baleen_trainer.features.examples import DAY, Example
+from baleen_trainer.features.examples import Example
 from baleen_trainer.features.extraction import Plan
 from baleen_trainer.features.gathering import gather
+from baleen_trainer.folds import evenly
 from baleen_trainer.learning.replay import Site, Users
 from baleen_trainer.learning.scoring import score_examples
 from baleen_trainer.measures import ranking_error
@@ -25,7 +27,7 @@ from baleen_trainer.sources.mail import Mail
 from bench.filters import Filter
 from bench.peers.figures import percent, table
 from bench.peers.run import Labels, Run, labels, paths, progress
-from bench.streams import Sample, evenly
+from bench.streams import Sample
 
 PLAN = Plan.of_groups(DEFAULT.groups, keywords=0)
 LEARNERS = {"bogofilter": "bogofilter", "rspamd": "rspamd-bulk"}
@@ -85,11 +87,11 @@ class Server:
 
     def __init__(self, model: Model, learned: list[Example], *, mailboxes: bool = True) -> None:
         self.model, self.reports, self._mailboxes = model, 0, mailboxes
-        self._now = (len(learned) // DAILY_MAIL + 2) * float(DAY)
-        self._site = Site(learned, Users(1.0, 0.0, delay=0), 0, int(self._now // DAY))
+        self._now = (len(learned) // DAILY_MAIL + 2) * float(DAY_SECONDS)
+        self._site = Site(learned, Users(1.0, 0.0, delay=0), 0, int(self._now // DAY_SECONDS))
 
     def deliver(self, example: Example) -> bool:
-        self._now += DAY / DAILY_MAIL
+        self._now += DAY_SECONDS / DAILY_MAIL
         alone = float(score_examples(self.model, [example], PLAN)[0])
         score, reported = self._site.deliver(replace(example, arrival=self._now), alone, self.model)
         self.reports += reported
@@ -104,7 +106,7 @@ class Server:
         return np.array(scores) >= SPAM_SCORE
 
     def retrain(self) -> None:
-        self._site.take_reports(int(self._now // DAY))
+        self._site.take_reports(int(self._now // DAY_SECONDS))
         filed = self._site.filed
         self._site.filed = filed if self._mailboxes else []
         self.model = self._site.retrain(self.model, PLAN, self._now)[0]

@@ -14,6 +14,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
+from baleen_trainer.folds import evenly
 from bench import streams
 from bench.filters import Filter
 from bench.filters.baleen import Baleen
@@ -85,7 +86,7 @@ class Run:
                     return trained.score(paths(mail.test))
             with self.peer(name) as peer:
                 peer.learn(mail.train)
-                chosen = paths(streams.evenly(mail.test, sample))
+                chosen = paths(evenly(mail.test, sample))
                 scores = dict(zip(chosen, peer.score(chosen), strict=True))
             return [scores.get(path, math.nan) for path in paths(mail.test)]
 

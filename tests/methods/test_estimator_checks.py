@@ -13,7 +13,6 @@ from baleen_trainer.classifiers.scaling import LogScaler
 from baleen_trainer.classifiers.srrnn import SRRNN
 from baleen_trainer.classifiers.stacking import Stacker
 from baleen_trainer.selectors.budget import BudgetSelector
-from baleen_trainer.selectors.chance import RandomSelector
 from baleen_trainer.selectors.frequency import DocumentFrequencySelector
 from baleen_trainer.selectors.swarm import SwarmSelector
 
@@ -23,7 +22,6 @@ ESTIMATORS = {
     "wrapper": SwarmSelector(fitness=GaussianNB(), population=4, generations=1),
     "documents": DocumentFrequencySelector(),
     "contrast": DocumentFrequencySelector(keep=2, rank="contrast"),
-    "random": RandomSelector(2),
     "budget": BudgetSelector(),
     "stacker": Stacker(),
     "scaler": LogScaler(),

@@ -110,7 +110,7 @@ def test_survives_a_flat_or_undefined_fitness(name, cost):
 def test_a_mask_is_tried_once_and_is_never_empty(name):
     fitness = Recorded(lambda masks: masks.sum(axis=1).astype(float))
     found = search_mask(name, fitness, 4, population=10, generations=30, seed=0)
-    assert len(np.unique(fitness.seen, axis=0)) == len(fitness.seen) == found.evaluations
+    assert len(np.unique(fitness.seen, axis=0)) == len(fitness.seen)
     assert fitness.seen.any(axis=1).all()
     assert found.mask.sum() == found.fitness == found.history[-1] == 1
 

@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 from sklearn.tree import DecisionTreeClassifier
 
-from baleen_trainer.selectors.chance import RandomSelector
 from baleen_trainer.selectors.fitness import Correlation, LeastSquares
 from baleen_trainer.selectors.frequency import DocumentFrequencySelector
 from baleen_trainer.selectors.swarm import SwarmSelector
@@ -111,9 +110,3 @@ SPAM = [True, True, False, False, False]
 )
 def test_document_frequency_counts_documents_not_occurrences(settings, expected):
     assert kept(DocumentFrequencySelector(**settings).fit(COUNTS, SPAM)) == expected
-
-
-def test_random_masks_have_the_size_asked_for():
-    first, second = (kept(RandomSelector(7, random_state=s).fit(planted()[0])) for s in (0, 1))
-    assert len(first) == len(second) == 7
-    assert first != second

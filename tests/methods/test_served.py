@@ -6,10 +6,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from sklearn.linear_model import LogisticRegression
 from sklearn.naive_bayes import GaussianNB
-from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import MinMaxScaler, Normalizer, StandardScaler
 from sklearn.svm import SVC
 
 from baleen_core.model.classifiers import restore
@@ -19,19 +16,13 @@ from baleen_trainer.classifiers import CLASSIFIERS, decisions, export
 from baleen_trainer.classifiers.hyperparameters import Hyperparameters
 
 COLUMNS = 7
-ESTIMATORS = {
-    **CLASSIFIERS,
-    "standardised-linear": lambda _: make_pipeline(StandardScaler(), LogisticRegression()),
-    "min-max-svm": lambda _: make_pipeline(MinMaxScaler(), SVC()),
-    "bare-svm": lambda _: SVC(),
-}
 QUICKER = {
     "random-forest": {"n_estimators": 20},
     "rotation-forest": {"n_estimators": 8},
     "mlp": {"generations": 30},
     "srrnn": {"hyperparameters": Hyperparameters(layers=3, units=5, embedding=6), "epochs": 1},
 }
-every_estimator = pytest.mark.parametrize("name", ESTIMATORS)
+every_estimator = pytest.mark.parametrize("name", CLASSIFIERS)
 
 
 def counts(seed, n_rows):
@@ -46,7 +37,7 @@ def counts(seed, n_rows):
 def fitted(name):
     if name == "srrnn":
         pytest.importorskip("torch")
-    return ESTIMATORS[name](0).set_params(**QUICKER.get(name, {})).fit(*counts(0, 150))
+    return CLASSIFIERS[name](0).set_params(**QUICKER.get(name, {})).fit(*counts(0, 150))
 
 
 def stored(array):
@@ -92,9 +83,7 @@ def test_a_bounded_column_counts_no_further_than_its_bounds():
     assert served.decide(np.array([[1, 0.5], [99, -99]])).tolist() == [6.5, -7.5]
 
 
-@pytest.mark.parametrize(
-    "estimator", [GaussianNB(), SVC(kernel="sigmoid"), make_pipeline(Normalizer(), SVC())]
-)
+@pytest.mark.parametrize("estimator", [GaussianNB(), SVC(kernel="sigmoid")])
 def test_an_estimator_with_no_served_form_is_named(estimator):
     with pytest.raises(TypeError, match="has no served form"):
         export(estimator.fit(*counts(0, 40)))

@@ -7,6 +7,7 @@ import pytest
 
 from baleen_core.model.model import Model
 from baleen_core.settings import Settings
+from baleen_trainer.folds import evenly
 from baleen_trainer.site.access import open_site
 from bench import streams
 from tests import samples
@@ -62,7 +63,7 @@ def test_a_store_with_no_known_junk_names_its_folders(train, tmp_path):
 
 @pytest.mark.parametrize("stream", ["spamassassin", "lists"])
 def test_a_small_site_of_real_mail(train, tmp_path, corpora, stream):
-    mail = streams.evenly(streams.load(stream).samples, 1000)
+    mail = evenly(streams.load(stream).samples, 1000)
     ham, spam = ([s.path.read_bytes() for s in mail if s.spam is label] for label in (False, True))
     news = [path.read_bytes() for path in sorted((corpora / "newsletters/ham").iterdir())[::8]]
     folders = {"ann": ham[::3] + spam[0::8], "ann/.Junk": spam[1::4], "ann/.News": news}

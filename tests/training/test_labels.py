@@ -4,12 +4,13 @@ from dataclasses import replace
 
 import pytest
 
-from baleen_trainer.features.examples import DAY, fingerprint
+from baleen_trainer.features.examples import fingerprint
 from baleen_trainer.features.extraction import Plan
 from baleen_trainer.features.gathering import gather
 from baleen_trainer.learning.labels import choose
 from baleen_trainer.tuning import REPORTS_EACH
 from tests import samples
+from tests.samples import DAY
 from tests.training.mail import mail
 
 NOW = 100 * DAY

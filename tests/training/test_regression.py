@@ -10,7 +10,6 @@ from scipy.special import logit
 from baleen_core.model.model import STARTER, Model
 from baleen_trainer.classifiers.stacking import Stacker, balanced
 from baleen_trainer.features.gathering import gather
-from baleen_trainer.folds import time_blocks
 from baleen_trainer.learning import fitting, general, points
 from baleen_trainer.learning.labels import choose
 from baleen_trainer.learning.pipeline import Options, learn
@@ -32,6 +31,11 @@ def weighed(rows, names=NAMES, count=4000, **more):
     spam = SPAM[:count]
     stacker = Stacker(names, GENERAL)
     return stacker.weigh(rows[:count], spam, balanced(spam, np.ones(count)), **more).export()
+
+
+def fitted(rows, labels):
+    data = fitting.Dataset.undated(list(NAMES), rows, labels)
+    return fitting.fit(replace(data, general=GENERAL), Stacker())
 
 
 def test_with_no_mail_it_is_the_starter():
@@ -81,11 +85,8 @@ def test_the_guard_catches_padded_spam_and_spends_almost_nothing_of_the_budget()
 
 def test_spam_in_the_inboxes_neither_flattens_the_odds_nor_counts_as_wanted():
     rows = np.column_stack([2 * SIGN + NOISE[:, 0] / 2, 0 * SPAM, 0 * SPAM])
-    labels, ones = (SPAM > 0) & (np.arange(4000) % 40 != 1), np.ones(4000)
-    facts = (0 * ones, 0.01 * ones, ones, ones > 0, np.nan * ones, GENERAL)
-    fit = fitting.fit(
-        fitting.Dataset(list(NAMES), rows, labels, time_blocks(labels), *facts), Stacker()
-    )
+    labels = (SPAM > 0) & (np.arange(4000) % 40 != 1)
+    fit = fitted(rows, labels)
     assert np.mean(fit.odds[labels] > 2.7) > 0.9
     assert fit.wanted[(SPAM > 0) & ~labels].mean() < 0.35
 
@@ -94,10 +95,8 @@ def test_where_spam_is_rare_hard_ham_is_less_readily_taken_for_a_stray():
     def chance_wanted(every):
         labels, ones = np.arange(4000) % every == 1, np.ones(4000)
         rows = np.column_stack([4.0 * labels - 2, 0 * ones, 0 * ones])
-        facts = (0 * ones, 0.01 * ones, ones, ones > 0, np.nan * ones, GENERAL)
         rows[0, 0] = 1.5
-        data = fitting.Dataset(list(NAMES), rows, labels, time_blocks(labels), *facts)
-        fit = fitting.fit(data, Stacker())
+        fit = fitted(rows, labels)
         return logit(fit.wanted[0]) + fit.odds[0]
 
     assert chance_wanted(20) - chance_wanted(2) == pytest.approx(math.log(19), abs=0.1)

@@ -8,7 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from baleen_trainer.folds import BLOCKS, time_blocks
-from baleen_trainer.learning.thresholds import DAY, Ham, reject_odds, tag_odds
+from baleen_trainer.learning.thresholds import Ham, reject_odds, tag_odds
+from tests.samples import DAY
 
 FIXED = math.log(0.03 / 0.002)
 

@@ -4,11 +4,14 @@ Each class is cut by its own order of arrival, so every block has its share of b
 inboxes span years and Junk spans weeks.
 """
 
+from typing import TypeVar
+
 import numpy as np
 from numpy.typing import NDArray
 
 Flags = NDArray[np.bool_]
 Blocks = NDArray[np.intp]
+Item = TypeVar("Item")
 
 BLOCKS = 5
 HOLDOUT = BLOCKS - 1
@@ -25,3 +28,10 @@ def time_blocks(labels: Flags, count: int = BLOCKS, counted: Flags | None = None
         before = np.cumsum(counts) - counts
         blocks[rows] = np.minimum(before * count // max(counts.sum(), 1), count - 1)
     return blocks
+
+
+def evenly(items: list[Item], count: int | None) -> list[Item]:
+    """Return at most `count` items, spread evenly from the first to the last. None takes all."""
+    if count is None or count >= len(items):
+        return items
+    return [items[step * len(items) // count] for step in range(count)]

@@ -9,8 +9,6 @@ from baleen_core.days import DAY_SECONDS
 from baleen_trainer import tuning
 from baleen_trainer.features.extraction import Features
 
-DAY = DAY_SECONDS
-
 
 @dataclass(slots=True)
 class Example:
@@ -51,7 +49,11 @@ class Example:
 
     def is_in_grace(self, now: float) -> bool:
         """Whether Baleen filed it in Junk so lately that its owner may still rescue it."""
-        return self.spam and self.presumed and now - (self.arrival or 0) < tuning.GRACE_DAYS * DAY
+        return (
+            self.spam
+            and self.presumed
+            and now - (self.arrival or 0) < tuning.GRACE_DAYS * DAY_SECONDS
+        )
 
 
 def fingerprint(filed: Iterable[Example], reported: Iterable[Example], now: float) -> str:

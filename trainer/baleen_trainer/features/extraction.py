@@ -6,7 +6,6 @@ Worker processes import this module, so it stays clear of scikit-learn.
 import hashlib
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -102,54 +101,61 @@ def first_of_table(view: str) -> str:
 def extract_all(mails: Iterable[Mail], plan: Plan) -> Iterator[Features | str]:
     """Each message's features, or why it has none. Only a few batches are held at a time."""
     fatal = "the process that read it died, perhaps for lack of memory"
-    return map_lots(extract_each, batches(mails), plan, fatal=fatal)
+    return map_lots(extract, batches(mails), plan, fatal=fatal)
 
 
-def extract_each(mails: list[Mail], plan: Plan) -> list[Features | str]:
-    with suppress(Exception):  # One by one, the message at fault then shows itself.
-        return list(extract(mails, plan))
+def extract(mails: list[Mail], plan: Plan) -> list[Features | str]:
+    """Return each message's features, or the reason why it couldn't be read."""
+    extractor = _Extractor(plan)
     found: list[Features | str] = []
     for mail in mails:
         with skipping(mail, lambda _, reason: found.append(reason)):
-            found.extend(extract([mail], plan))
+            found.append(extractor.features(mail))
     return found
 
 
-def extract(mails: list[Mail], plan: Plan) -> list[Features]:
-    measured = columns.functions(plan.measured, {})
-    views = [VIEWS[names[0]] for names in plan.tables]
+class _Extractor:
+    """Computes the features of one plan, whose columns it looks up only once."""
 
-    def measure(analysis: Analysis) -> dict[str, Any]:
-        return {
-            "values": np.array([column(analysis) for column in measured], np.float64).tobytes(),
-            "hashes": [_hashes(view, analysis) for view in views],
-            "text": analysis.counted.text if plan.keywords else b"",
-        }
+    def __init__(self, plan: Plan) -> None:
+        self._columns = columns.functions(plan.measured, {})
+        self._views = [VIEWS[names[0]] for names in plan.tables]
+        self._keeps_text = bool(plan.keywords)
 
-    found = []
-    for mail in mails:
+    def features(self, mail: Mail) -> Features:
         message = parse(mail.raw)
         whole = Analysis(message, mail.facts)
-        (own, enclosed), border = whole.judged(), whole.identity.border
-        listed = message.headers.get(b"list-id", b"") if whole.identity.list_owner else b""
+        own, enclosed = whole.judged()
+        border = whole.identity.border
+        list_id = message.headers.get(b"list-id", b"") if whole.identity.list_owner else b""
         opened = own.with_documents()
+        traits = traits_of(whole, stored=mail.facts is None)
         features = Features(
             identity=_identity(message),
-            traits=(traits := traits_of(whole, stored=mail.facts is None)),
-            feed=digest(listed) or traits.owner * traits.own_domain,
+            traits=traits,
+            feed=digest(list_id) or (traits.owner if traits.own_domain else b""),
             from_outside=bool(border.client) and not border.authenticated,
             verdict=own_verdict(message),
             observed=value_of(OBSERVED_STATUS, message.fields) is not None,
             original=_original(message),
             is_bare_note=bool(opened) and own.is_bare_note,
-            **measure(opened or own),
+            **self._measure(opened or own),
         )
         others = {"enclosed": enclosed}
         if opened:
             others |= {"unopened": own, "without_note": own.without_note()}
-        apart = {name: replace(features, **measure(one)) for name, one in others.items() if one}
-        found.append(replace(features, **apart))
-    return found
+        nested = {
+            name: replace(features, **self._measure(one)) for name, one in others.items() if one
+        }
+        return replace(features, **nested)
+
+    def _measure(self, analysis: Analysis) -> dict[str, Any]:
+        values = np.array([column(analysis) for column in self._columns], np.float64)
+        return {
+            "values": values.tobytes(),
+            "hashes": [_hashes(view, analysis) for view in self._views],
+            "text": analysis.counted.text if self._keeps_text else b"",
+        }
 
 
 def _hashes(view: View, analysis: Analysis) -> list[bytes]:

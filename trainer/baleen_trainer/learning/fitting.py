@@ -12,7 +12,7 @@ from baleen_core.model.classifiers import Classifier
 from baleen_trainer import tuning
 from baleen_trainer.classifiers import export
 from baleen_trainer.classifiers.stacking import Prior, Stacker, balanced, regress
-from baleen_trainer.folds import BLOCKS, Blocks, Flags
+from baleen_trainer.folds import BLOCKS, Blocks, Flags, time_blocks
 from baleen_trainer.learning.thresholds import chance_of_slip
 from baleen_trainer.recipes import Recipe
 
@@ -36,6 +36,22 @@ class Dataset:
     general: Mapping[str, float] = field(default_factory=dict)  # the general model's weights
     # Rows of shipped ham, each with evidence from tables that didn't learn its source.
     general_ham: Floats | None = None
+
+    @classmethod
+    def undated(cls, names: list[str], rows: Floats, labels: Flags) -> "Dataset":
+        """Make a dataset of rows that people labelled, and that have an order but no times."""
+        count = len(labels)
+        return cls(
+            names=names,
+            rows=rows,
+            labels=labels,
+            blocks=time_blocks(labels),
+            doubts=np.zeros(count),
+            slips=np.full(count, tuning.SLIP),
+            weights=np.ones(count),
+            from_outside=np.ones(count, dtype=bool),
+            arrivals=np.full(count, np.nan),
+        )
 
     @property
     def spam(self) -> Floats:

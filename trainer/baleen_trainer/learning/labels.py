@@ -10,10 +10,10 @@ from dataclasses import replace
 
 from scipy.special import expit
 
-from baleen_core.model.manifest import DEFAULT_BUDGET, SPAM_SCORE
+from baleen_core.model.manifest import DEFAULT_BUDGET
 from baleen_trainer import tuning
 from baleen_trainer.features.examples import Example, in_order
-from baleen_trainer.learning.thresholds import chance_of_slip, fixed_odds
+from baleen_trainer.learning.thresholds import chance_of_slip, odds_of
 
 
 def choose(
@@ -47,7 +47,7 @@ def _odds_given(example: Example, budget: float) -> float:
     verdict = example.features.verdict
     if verdict is None or verdict.overruled:
         return -float("inf")
-    return verdict.score - SPAM_SCORE + fixed_odds(budget)
+    return float(odds_of(verdict.score, budget))
 
 
 def _unreported(examples: Sequence[Example], budget: float) -> float:

@@ -11,7 +11,6 @@ import shlex
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import TypeVar
 
 import numpy as np
 
@@ -21,7 +20,7 @@ from baleen_core.settings.imap import is_url
 from baleen_trainer.features.examples import Example
 from baleen_trainer.features.extraction import Plan, sorted_set
 from baleen_trainer.features.gathering import SourceReader
-from baleen_trainer.folds import BLOCKS, Blocks, Flags, time_blocks
+from baleen_trainer.folds import BLOCKS, Blocks, Flags, evenly, time_blocks
 from baleen_trainer.learning.evidence import BITS, Presence, learn_balance
 from baleen_trainer.measures import ranking_error
 
@@ -32,8 +31,6 @@ SAMPLE = 500  # messages of a folder, and ten times as many of the spam
 MAX_NAMED = 5
 # The first of these that the recipe or the mask has. Headers alone would accuse ordinary inboxes.
 TEXT_VIEWS = ("evidence:words", "evidence:passage", "evidence:text")
-
-Item = TypeVar("Item")
 
 
 def refuse_junk_as_ham(examples: Sequence[Example], plan: Plan, reader: SourceReader) -> None:
@@ -72,7 +69,7 @@ def _complaint(folders: list[str]) -> str:
 
 
 def _junk(folders: dict[str, list[Example]], spam: list[Example], table: int) -> Iterator[str]:
-    samples = [_evenly(spam, 10 * SAMPLE), *(_evenly(f, SAMPLE) for f in folders.values())]
+    samples = [evenly(spam, 10 * SAMPLE), *(evenly(f, SAMPLE) for f in folders.values())]
     hashes = [[sorted_set(e.features.hashes[table][0]) for e in sample] for sample in samples]
     origins = np.repeat(np.arange(len(samples)), list(map(len, samples)))
     labels = origins == 0
@@ -93,12 +90,12 @@ def _junk(folders: dict[str, list[Example]], spam: list[Example], table: int) ->
     for group in groups:
         members = [row for n in group for row in range(starts[n], starts[n + 1])]
         suspect = len(members) >= MIN_MESSAGES and spammy[members].mean() > MOST
-        if suspect and _alike(_evenly([rows[row] for row in members], SAMPLE), hashes[0]):
+        if suspect and _alike(evenly([rows[row] for row in members], SAMPLE), hashes[0]):
             yield from (paths[n] for n in group if spammy[starts[n] : starts[n + 1]].mean() > 0.5)
 
 
 def _alike(folder: list[bytes], spam: list[bytes]) -> bool:
-    spam = _evenly(spam, SAMPLE)
+    spam = evenly(spam, SAMPLE)
     labels = np.arange(len(folder) + len(spam)) >= len(folder)
     scores = _out_of_fold(folder + spam, labels, time_blocks(labels))
     return ranking_error(labels, scores) > ALIKE
@@ -111,8 +108,3 @@ def _out_of_fold(hashes: list[bytes], labels: Flags, blocks: Blocks) -> Floats:
         balance = presence.sums(weights) / (presence.sums(masses) + formula.floor)
         scores = np.where(blocks == block, balance, scores)
     return scores
-
-
-def _evenly(items: list[Item], count: int) -> list[Item]:
-    count = min(count, len(items))
-    return [items[step * len(items) // count] for step in range(count)]

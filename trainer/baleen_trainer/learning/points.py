@@ -13,12 +13,13 @@ import numpy as np
 from baleen_core.columns import PRIORS, group_of
 from baleen_core.columns.groups import memory
 from baleen_core.columns.weights import Floats
+from baleen_core.days import DAY_SECONDS
 from baleen_core.memory import entries, history, ladder
 from baleen_core.model.manifest import SPAM_SCORE
 from baleen_core.sender.facts import Recollection
 from baleen_trainer import tuning
 from baleen_trainer.classifiers.stacking import Prior, balanced, regress
-from baleen_trainer.features.examples import DAY, Example
+from baleen_trainer.features.examples import Example
 from baleen_trainer.features.extraction import Plan
 from baleen_trainer.features.values import columns_of
 from baleen_trainer.learning.fitting import Fit
@@ -30,7 +31,7 @@ DAILY_MAIL = 40  # for mail that has an order but no times
 def days_of(examples: Sequence[Example]) -> list[int]:
     """Mail without a time comes first, and is given days long ago."""
     return [
-        1 + number // DAILY_MAIL if e.arrival is None else int(e.arrival // DAY)
+        1 + number // DAILY_MAIL if e.arrival is None else int(e.arrival // DAY_SECONDS)
         for number, e in enumerate(examples)
     ]
 

@@ -148,7 +148,7 @@ def _chances_of_spam(
     """A person's correction counts in full. Other labels may be wrong."""
     labels = new.fit.data.labels
     # Where nobody has spoken, the label is one model's echo. Both models' odds then judge it.
-    odds = (before + new.scores) / 2 - SPAM_SCORE + thresholds.fixed_odds(budget)
+    odds = thresholds.odds_of((before + new.scores) / 2, budget)
     slipped = thresholds.chance_of_slip(odds, labels, new.fit.data.slips)
     wrong = np.where([example.presumed for example in examples], slipped, 0.0)
     # Inboxes hold some spam from before Baleen came.

@@ -12,13 +12,14 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from baleen_core.columns.weights import Floats
+from baleen_core.days import DAY_SECONDS
 from baleen_core.memory import entries, ladder, reports
 from baleen_core.memory.notes import Scanned
 from baleen_core.memory.traits import person
 from baleen_core.model.manifest import SPAM_SCORE
 from baleen_core.model.model import Model
 from baleen_core.model.score import BY_HISTORY, BY_MODEL, JUNKING, Score
-from baleen_trainer.features.examples import DAY, Example
+from baleen_trainer.features.examples import Example
 from baleen_trainer.features.extraction import Plan
 from baleen_trainer.folds import Flags
 from baleen_trainer.learning import plans, points, retraining
@@ -73,7 +74,7 @@ class Site:
 
     def deliver(self, example: Example, score: float, model: Model) -> tuple[float, bool]:
         """File a message. Give its final score, and whether it is going to be reported."""
-        day, traits = int((example.arrival or 0) // DAY), example.features.traits
+        day, traits = int((example.arrival or 0) // DAY_SECONDS), example.features.traits
         self.take_reports(day)
         user = f"{self._chance.randrange(self._users.count)}@site"
         served = self.peek(example, score, model, user)
@@ -92,7 +93,7 @@ class Site:
 
     def peek(self, example: Example, score: float, model: Model, user: str = "0@site") -> Score:
         """The final score that a message would get."""
-        day = int((example.arrival or 0) // DAY)
+        day = int((example.arrival or 0) // DAY_SECONDS)
         recollection = ladder.recall(self._memory, example.features.traits, [person(user)], day)
         return model.with_memory({BY_MODEL: score}, recollection)
 
@@ -120,7 +121,7 @@ class Site:
             self.reports.append(report)
             user = person(report.reporter or "")
             said = reports.Report(report.spam, user[1], [user], report.for_everyone)
-            reports.note_report(self._memory, report.features.traits, said, day * DAY)
+            reports.note_report(self._memory, report.features.traits, said, day * DAY_SECONDS)
 
 
 def replay(
@@ -137,11 +138,11 @@ def replay(
     """`model` was trained on `learned`, and `plan` has every column of its recipe."""
     labels = np.array([example.spam for example in stream])
     record = History(labels, score_examples(model, stream, plan))
-    start = model.manifest.newest or DAY * (max(points.days_of(learned), default=0) + 1)
-    site = Site(learned, users, model.manifest.seed, int(start // DAY), left_out)
+    start = model.manifest.newest or DAY_SECONDS * (max(points.days_of(learned), default=0) + 1)
+    site = Site(learned, users, model.manifest.seed, int(start // DAY_SECONDS), left_out)
 
     for number, rows in enumerate(np.array_split(np.arange(len(stream)), retrains + 1)):
-        times = start + (rows + 1) * WEEKS * 7 * DAY / len(stream)
+        times = start + (rows + 1) * WEEKS * 7 * DAY_SECONDS / len(stream)
         mail = [replace(stream[row], arrival=float(t)) for row, t in zip(rows, times, strict=True)]
         for example, alone in zip(mail, score_examples(model, mail, plan), strict=True):
             score, reported = site.deliver(example, float(alone), model)

@@ -9,13 +9,14 @@ from collections.abc import Iterator, Sequence
 
 from msgspec.structs import replace
 
+from baleen_core.days import DAY_SECONDS
 from baleen_core.memory import entries, history, notes
 from baleen_core.memory.table import today
 from baleen_core.memory.traits import PROVEN
 from baleen_core.message import header
 from baleen_core.model.manifest import Source
 from baleen_core.settings import Settings
-from baleen_trainer.features.examples import DAY, Example
+from baleen_trainer.features.examples import Example
 from baleen_trainer.learning import points
 from baleen_trainer.site.access import Site
 from baleen_trainer.sources.arrival import header_of
@@ -77,7 +78,7 @@ def _sent(
             continue
         for mail in read_sent(source, lambda: settings):
             moment = min(mail.arrival or 0, time.time())
-            day = int(moment // DAY)
+            day = int(moment // DAY_SECONDS)
             fields = header.split(header_of(mail.raw))[0] if day >= since else []
             named = [value for name, value in fields if name in (b"to", b"cc", b"bcc")]
             note = notes.sent(fields, header.addresses(b",".join(named)), moment)

@@ -9,7 +9,6 @@ import numpy as np
 from baleen_core.columns.weights import Floats
 from baleen_core.errors import BaleenError
 from baleen_core.model.model import Model
-from baleen_trainer import tuning
 from baleen_trainer.features.gathering import tell
 from baleen_trainer.folds import HOLDOUT, Flags, time_blocks
 from baleen_trainer.learning.fitting import Dataset
@@ -61,18 +60,7 @@ def train_on_table(table: Table, options: Options) -> Trained:
 
 
 def _learn(names: list[str], rows: Floats, labels: Flags, options: Options) -> Learned:
-    ones = np.ones(len(labels))
-    data = Dataset(
-        names=names,
-        rows=rows,
-        labels=labels,
-        blocks=time_blocks(labels),
-        doubts=0 * ones,
-        slips=tuning.SLIP * ones,
-        weights=ones,
-        from_outside=np.ones_like(labels),
-        arrivals=np.nan * ones,
-    )
+    data = Dataset.undated(names, rows, labels)
     fit, options = search_and_fit(data.masked(options.mask or names), options)
     model = assemble(fit, {}, options, fit.odds)
     scores = model.manifest.scaled(fit.decisions(fit.odds))

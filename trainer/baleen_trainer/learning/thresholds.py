@@ -13,11 +13,12 @@ from scipy.special import expit
 from scipy.stats import binom
 
 from baleen_core.columns.weights import Floats
+from baleen_core.days import DAY_SECONDS
+from baleen_core.model.manifest import SPAM_SCORE
 from baleen_trainer import tuning
-from baleen_trainer.features.examples import DAY
 from baleen_trainer.folds import Flags
 
-RECENT_SECONDS = 365 * DAY
+RECENT_SECONDS = 365 * DAY_SECONDS
 MIN_OUTSIDE_HAM = 30
 CONFIDENCE = 0.95
 # Far more than rounding can move a score, and far less than anything in a message does.
@@ -37,6 +38,11 @@ class Ham:
 
 def fixed_odds(budget: float) -> float:
     return math.log(tuning.DOUBTFUL_SHARE / budget)
+
+
+def odds_of(scores: Any, budget: float) -> Any:
+    """Return the log-odds that scores stand for, if the threshold is at the fixed odds."""
+    return scores - SPAM_SCORE + fixed_odds(budget)
 
 
 def ham_needed(budget: float) -> int:

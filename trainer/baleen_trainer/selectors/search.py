@@ -22,12 +22,11 @@ LARGEST_GENE = 5.0
 
 @dataclass(frozen=True, eq=False)
 class Found:
-    """The best mask, its fitness, the best fitness by generation, and how many masks were tried."""
+    """The best mask, its fitness, and the best fitness by generation."""
 
     mask: Masks
     fitness: float
     history: list[float]
-    evaluations: int
 
 
 def search_mask(
@@ -55,7 +54,7 @@ def search_mask(
         seed=rng,
         start=None if start is None else np.where(start, HIGH, LOW),
     )
-    return Found(trials.best(), search.best_cost, search.history, len(trials.known))
+    return Found(trials.best(), search.best_cost, search.history)
 
 
 class _Trials:

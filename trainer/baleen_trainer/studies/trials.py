@@ -15,7 +15,6 @@ from joblib import Parallel, delayed
 from sklearn.dummy import DummyClassifier
 
 from baleen_trainer.classifiers import decisions
-from baleen_trainer.selectors.chance import RandomSelector
 from baleen_trainer.studies.datasets import Data, Floats, Indices, Labels
 from baleen_trainer.studies.protocols import Protocol, Split
 
@@ -169,5 +168,5 @@ def _columns(arm: Arm, selector: Any, rows: Floats, chance: int) -> Indices:
     if arm.top is not None:
         kept = np.sort(selector.ranking_[: arm.top])
     if arm.by_chance:
-        kept = RandomSelector(len(kept), random_state=chance).fit(rows).get_support(indices=True)
+        kept = np.sort(np.random.RandomState(chance).permutation(rows.shape[1])[: len(kept)])
     return kept
