@@ -89,7 +89,7 @@ def judged(title: str, model: Model, mail: list[Example]) -> Result:
     return title, np.array([e.spam for e in mail]), score_examples(model, mail, PLAN)
 
 
-def lived(
+def frozen_and_replayed(
     title: str,
     mail: tuple[list[Example], list[Example]],
     users: dict[str, Users],
@@ -105,34 +105,39 @@ def lived(
 
 
 def frozen(stream: str, retrains: int) -> Iterator[Result]:
-    return lived("whole", halves(mail_of(stream)), {}, retrains)
+    """The first half's model, unchanged, on the second half."""
+    return frozen_and_replayed("whole", halves(mail_of(stream)), {}, retrains)
 
 
 def whole(stream: str, retrains: int) -> Iterator[Result]:
-    return lived("whole", halves(mail_of(stream)), USERS, retrains)
+    """The same, and replayed with users who report all, some or none of the mistakes."""
+    return frozen_and_replayed("whole", halves(mail_of(stream)), USERS, retrains)
 
 
 def careless(stream: str, retrains: int) -> Iterator[Result]:
     """Wrong reports; and first inboxes in which a twentieth of the spam was left."""
     first, second = halves(mail_of(stream))
     users = {"all reported, 5% wrongly": Users(1.0, 0.05)}
-    yield list(lived("careless", (first, second), users, retrains))[-1]
+    yield list(frozen_and_replayed("careless", (first, second), users, retrains))[-1]
     read = [replace(e, spam=e.spam and number % 20 > 0) for number, e in enumerate(first)]
-    yield from lived("spam in inboxes", (read, second), {}, retrains)
+    yield from frozen_and_replayed("spam in inboxes", (read, second), {}, retrains)
 
 
 def thinned(stream: str, retrains: int) -> Iterator[Result]:
+    """Small sites with one user, each an even sample of the stream."""
     users = {kind: replace(each, count=1, delay=5) for kind, each in USERS.items()}
     for start in range(THIN_SAMPLES):
         sample = evenly(mail_of(stream)[start:], THIN_SIZE)
-        yield from lived("thinned", halves(sample), users, retrains)
+        yield from frozen_and_replayed("thinned", halves(sample), users, retrains)
 
 
 def modern(stream: str, retrains: int) -> Iterator[Result]:
     """A small site with today's mail, either way round, which the general mail must then lack."""
     users = {"all reported": Users(1.0, 0.0, count=1, delay=5)}
     for step in (1, -1):
-        yield from lived(stream, halves(mail_of(stream))[::step], users, retrains, stream)
+        yield from frozen_and_replayed(
+            stream, halves(mail_of(stream))[::step], users, retrains, stream
+        )
 
 
 def unfamiliar(source: str, retrains: int) -> Iterator[Result]:
@@ -153,10 +158,13 @@ def drifting(streams: tuple[str, str], retrains: int) -> Iterator[Result]:
     first, second = (evenly(half, 2000) for half in halves(mail_of(streams[0])))
     foreign = evenly([e for e in halves(mail_of(streams[1]))[1] if not e.spam], len(second) // 2)
     mixed = [e for n, new in enumerate(foreign) for e in (*second[2 * n : 2 * n + 2], new)]
-    return lived("drifting", (first, mixed), {"all reported": USERS["all reported"]}, retrains)
+    return frozen_and_replayed(
+        "drifting", (first, mixed), {"all reported": USERS["all reported"]}, retrains
+    )
 
 
 def from_nothing(stream: str, retrains: int) -> Iterator[Result]:
+    """A site that begins with the starter, and learns only from what it is delivered."""
     mail = evenly(halves(mail_of(stream))[1], 1000)
     users = Users(1.0, 0.0, count=1, delay=5)
     record = replay(Model.load(STARTER), [], mail, PLAN, retrains=retrains, users=users)
@@ -186,7 +194,7 @@ def run(part: str, subject: object, args: argparse.Namespace) -> list[Result]:
 
 
 def row(title: str, results: list[Result]) -> str:
-    """The mean 1-AUC is as docs/benchmarks.md defines it."""
+    """Sum up results as a row of the table. The mean 1-AUC is as docs/benchmarks.md has it."""
     labels, scores = (np.concatenate(each) for each in list(zip(*results, strict=True))[1:])
     flagged = scores >= SPAM_SCORE
     mistakes = (int((flagged & ~labels).sum()), int((~flagged & labels).sum()))

@@ -73,7 +73,7 @@ def general_mail(sources: dict[str, list[Example]]) -> general.GeneralMail:
         np.array([example.spam for _, example in pairs]),
         dict(zip(PLAN.measured, measured_rows(features, PLAN).T, strict=True)),
         hashes,
-        np.array([one.original for one in features], dtype=np.uint64),
+        np.array([one.author_and_date for one in features], dtype=np.uint64),
     )
 
 

@@ -46,13 +46,13 @@ HEADS = ["CPU, s", "Elapsed, s", "Peak memory of all processes, MB"]
 
 
 def measure(run: Run, sizes: Sequence[int] = SIZES) -> Iterator[str]:
-    """Each is a site's first training, which also fills the feature cache and memory."""
-    mail = list(doubled(run, max(sizes)))
+    """Measure a site's first training, which also fills the cache and memory, at each size."""
+    mail = list(with_shifted_copies(run, max(sizes)))
     costs = []
     for size in sizes:
         index = write_index(run.work / "growth.index", evenly(mail, size))
         with tempfile.TemporaryDirectory(dir=run.work) as state:
-            costs.append(watched("train", "--index", index, "--state-dir", state))
+            costs.append(cost_of("train", "--index", index, "--state-dir", state))
     small, large = costs[0], costs[-1]
     factors = [
         large.cpu / small.cpu,
@@ -66,6 +66,7 @@ def measure(run: Run, sizes: Sequence[int] = SIZES) -> Iterator[str]:
 
 
 def measure_retrain(run: Run) -> Iterator[str]:
+    """Measure a training, and then a retraining with and without the cache."""
     mail = run.stream(RETRAIN_STREAM).samples
     with tempfile.TemporaryDirectory() as folder:
         state = Path(folder)
@@ -75,11 +76,12 @@ def measure_retrain(run: Run) -> Iterator[str]:
             "retrain, filling the cache": ("retrain", "--state-dir", state),
             "retrain, cached": ("retrain", "--state-dir", state),
         }
-        rows = [[title, *watched(*command).cells()] for title, command in commands.items()]
+        rows = [[title, *cost_of(*command).cells()] for title, command in commands.items()]
     yield table(f"Retraining on {len(mail):,} messages", ["Command", *HEADS], rows)
 
 
-def doubled(run: Run, needed: int) -> Iterator[Sample]:
+def with_shifted_copies(run: Run, needed: int) -> Iterator[Sample]:
+    """Yield the streams' mail and, if more is `needed`, a copy of each with its letters shifted."""
     folder = run.work / "mail" / "shifted"
     folder.mkdir(parents=True, exist_ok=True)
     originals = [
@@ -94,7 +96,7 @@ def doubled(run: Run, needed: int) -> Iterator[Sample]:
         yield Sample(path, sample.spam)
 
 
-def watched(*arguments: str | Path) -> Cost:
+def cost_of(*arguments: str | Path) -> Cost:
     """Run a `baleen` command, with its output on standard error, and sample its memory."""
     progress(f"baleen {' '.join(map(str, arguments))}")
     cpu, started, peak = usage.finished_cpu(), time.monotonic(), 0.0

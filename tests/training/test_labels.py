@@ -72,7 +72,7 @@ def test_flagged_mail_left_in_inboxes_is_capped():
 
 def test_another_filters_verdict_is_not_ours():
     junk = examples([b"X-Spam-Status: Yes, score=6\n" + samples.spam(1)], True, [NOW])
-    assert [(e.presumed, e.weight) for e in choose(junk, [], NOW)] == [(False, 1)]
+    assert [(e.unconfirmed, e.weight) for e in choose(junk, [], NOW)] == [(False, 1)]
 
 
 @pytest.mark.parametrize("spam", [False, True])

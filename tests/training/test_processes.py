@@ -12,7 +12,7 @@ import pytest
 from joblib import cpu_count
 
 from baleen_core.message import parse
-from baleen_trainer.features.processes import map_lots
+from baleen_trainer.features.processes import map_batches
 from tests import samples
 
 PATIENCE = 120
@@ -40,13 +40,15 @@ def test_a_message_that_cannot_be_read_is_named_and_skipped(baleen, tmp_path, mo
 
 @needs_workers
 def test_an_item_that_gets_its_worker_killed_costs_no_other():
-    def work(lot):
-        if 5 in lot:
+    def work(batch):
+        if 5 in batch:
             os.kill(os.getpid(), signal.SIGKILL)
-        return lot
+        return batch
 
-    lots = ([number, number + 1] for number in range(0, 200, 2))
-    assert list(map_lots(work, lots, fatal=None)) == [None if n == 5 else n for n in range(200)]
+    batches = ([number, number + 1] for number in range(0, 200, 2))
+    assert list(map_batches(work, batches, fatal=None)) == [
+        None if n == 5 else n for n in range(200)
+    ]
 
 
 def until(condition):

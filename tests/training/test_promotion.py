@@ -65,7 +65,7 @@ def test_junk_is_not_taken_for_proof_that_the_current_model_was_right(sorted_mai
     junked = gather(mail(map(samples.ham, range(200, 220)), True, range(900, 920)), PLAN)
     examples = choose([*sorted_mail, *(with_verdict(e, 5.1) for e in junked)], [], math.inf)
     new = learn(examples, PLAN, Options(DEFAULT))
-    wiser = replace(new, scores=np.where([e.presumed for e in examples], -10.0, new.scores))
+    wiser = replace(new, scores=np.where([e.unconfirmed for e in examples], -10.0, new.scores))
     wanted, spam = compare(current.model, wiser, examples, PLAN)
     assert wanted.before > 19 and wanted.after == 0 and spam.total < 101
 

@@ -105,9 +105,9 @@ def test_where_spam_is_rare_hard_ham_is_less_readily_taken_for_a_stray():
 def test_the_threshold_is_set_on_the_served_score_with_memory(monkeypatch):
     examples = gather(mail(map(samples.ham, range(60)), False), PLAN)
     before = learn(examples, PLAN, Options(DEFAULT)).model.manifest.threshold
-    weigh_live = points.weigh_live
+    learn_points = points.learn_points
     served = np.full(60, before + 3)
-    monkeypatch.setattr(points, "weigh_live", lambda *a: weigh_live(*a)._replace(served=served))
+    monkeypatch.setattr(points, "learn_points", lambda *a: learn_points(*a)._replace(served=served))
     after = learn(examples, PLAN, Options(DEFAULT)).model.manifest.threshold
     assert after == pytest.approx(before + 3, abs=0.01)
 

@@ -10,7 +10,7 @@ import pytest
 from baleen_core.message import parse
 from baleen_core.model.manifest import SPAM_SCORE
 from baleen_core.model.model import Model
-from baleen_trainer.features import shelf
+from baleen_trainer.features import hash_store
 from baleen_trainer.sources.index import list_index
 from bench.files import mail_with, part, pdf
 from tests import samples
@@ -89,7 +89,7 @@ def test_train_leaves_the_cache_that_retrain_would_make(baleen, tmp_path, monkey
     enclosing = samples.message("Fwd", samples.spam(99).decode(), headers=ENCLOSED)
     samples.write_folder(tmp_path / "spam", [enclosing, mail_with(part("a.pdf", pdf("a lottery")))])
     with monkeypatch.context() as large:
-        large.setattr(shelf, "MAX_IN_MEMORY", 1000)
+        large.setattr(hash_store, "MAX_IN_MEMORY", 1000)
         baleen("train", *sources, "--optimizer", "none", *state)
     left = cache.read_bytes()
     assert b"lottery" not in left.rpartition(b"tried")[2]

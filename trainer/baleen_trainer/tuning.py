@@ -36,8 +36,8 @@ FACT_SPREAD = 0.6
 # For each standard deviation of any other column. Good evidence leaves few mistakes to learn from.
 COLUMN_SPREAD = 0.3
 BIAS_SPREAD = 1.0
-# The quantile at which such a column is cut off, so that repeating a word gains little.
-ORDINARY = 0.99
+# The quantile at which those other columns are clipped, so that repeating a word gains little.
+CLIP_QUANTILE = 0.99
 # No one fact decides, so that a hijacked known domain, or one odd habit, moves only a few points.
 MOST_POINTS = 2.5
 # The shipped wanted mail weighs as much as this many messages in a site's regression, which so
@@ -59,7 +59,7 @@ LOSS_FLOOR = 5.0
 # Labels
 
 # The chance that a person puts a message in the wrong place, unless the mail shows it to be more.
-SLIP = 0.01
+LABEL_ERROR_RATE = 0.01
 # However diligent the users seem, this share of Baleen's mistakes is taken to go unreported.
 LEAST_UNREPORTED = 0.1
 # Added to the close calls that were seen, so that one reported miss doesn't show diligence.
@@ -72,8 +72,8 @@ GRACE_DAYS = 7
 # if that is more, so that nobody can wreck the model for the others.
 REPORTS_EACH = 30
 REPORTS_SHARE = 0.02
-# So many messages kept from a sender, or reported from one list, are a habit and no accident.
-HABIT = 3
+# So many messages kept from a sender, or reported from one list, show that it is regular mail.
+REGULAR_MAIL = 3
 
 # The threshold
 
@@ -95,4 +95,4 @@ LOSS_FOR_THE_BUDGET = 0.5
 # With less of either class, a model is still mostly the starter, and is called young.
 ENOUGH_HAM, ENOUGH_SPAM = 50, 10
 # A model whose 1-AUC on sorted mail is this far beyond chance's 0.5 has the classes the other way.
-BACKWARDS = 0.75
+SWAPPED_RANKING_ERROR = 0.75

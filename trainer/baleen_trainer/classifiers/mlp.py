@@ -66,7 +66,7 @@ class SwarmMLP(BinaryClassifier):
             population=self.population,
             generations=self.generations,
             seed=rng,
-            start=genome.newborn(self.population, rng),
+            start=genome.first_positions(self.population, rng),
         )
         self.network_ = genome.network(found.best)
         self.hidden_layer_sizes_ = tuple(layer.shape[1] for layer in self.network_.layers[:-1])
@@ -80,9 +80,10 @@ class SwarmMLP(BinaryClassifier):
 
 
 class Genome:
-    """A position holds each hidden layer's width, then the weights of the largest network.
+    """Translates a swarm's positions into networks.
 
-    A narrower layer uses the first of its weights. A later layer of width zero is left out.
+    A position holds each hidden layer's width, then the weights of the largest network. A narrower
+    layer uses the first of its weights. A later layer of width zero is left out.
     """
 
     def __init__(self, rows: Floats, max_layers: int, max_units: int) -> None:
@@ -98,14 +99,14 @@ class Genome:
         self._edges = np.cumsum([max_layers, *(inputs * units for inputs, units in self._shapes)])
         self.size = int(self._edges[-1])
 
-    def newborn(self, members: int, rng: np.random.Generator) -> Floats:
+    def first_positions(self, members: int, rng: np.random.Generator) -> Floats:
         """Positions with any structure and small weights."""
         positions = rng.uniform(search.LOW, search.HIGH, (members, self.size))
         positions[:, self.max_layers :] *= FIRST_WEIGHTS
         return positions
 
     def widths(self, positions: search.Floats) -> Array:
-        """The first layer has a unit at least. Half of a later layer's range means no layer."""
+        """Return the layers' widths: at least 1 for the first, and 0 for a layer left out."""
         genes = positions[..., : self.max_layers].copy()
         genes[..., 0] = (genes[..., 0] - search.LOW) / search.SPAN
         widths: Array = np.ceil(genes.clip(min=0) * self._max_units).astype(int)

@@ -88,7 +88,7 @@ def train(
 
 
 def _batches(positive: Labels, count: int, rng: np.random.Generator) -> Array:
-    """Row numbers, half from each class, or the network would learn to overlook the rarer one."""
+    """Return each batch's row numbers, half from each class so that the rarer one is learned."""
     # The few rows of a tuning split may all be of one class.
     classes = [np.flatnonzero(positive == label) for label in np.unique(positive)]
     needed = count * BATCH // len(classes)
@@ -101,7 +101,7 @@ def _batches(positive: Labels, count: int, rng: np.random.Generator) -> Array:
 
 @contextmanager
 def _reproducible(seed: int) -> Iterator[None]:
-    """One thread, since sums over threads differ with the number of cores, and our own seed."""
+    """Use our own seed and one thread, since sums over threads vary with the number of cores."""
     threads = torch.get_num_threads()
     torch.set_num_threads(1)
     try:

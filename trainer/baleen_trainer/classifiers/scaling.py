@@ -30,7 +30,7 @@ def fit_scaling(rows: Floats, *, logarithm: bool, min_max: bool = False) -> Scal
 
 
 def _reciprocal(sizes: Floats, floor: Floats | float) -> Floats:
-    """Zero for a column that never varied: nothing was learned of it, so it must not count."""
+    """Return 1 / sizes, or 0 for a column that never varied and so must not count."""
     reciprocals: Floats = np.divide(1, sizes, out=np.zeros_like(sizes), where=sizes > floor)
     return reciprocals
 

@@ -40,7 +40,7 @@ class Prior(NamedTuple):
 def regress(
     rows: Floats, spam: Floats, weights: Floats, prior: Prior, offset: Floats | float = 0.0
 ) -> Floats:
-    """The most probable weights of a logistic regression. `spam` is each row's chance of that."""
+    """Fit a logistic regression's weights under a prior. `spam` is each row's chance of spam."""
     scaled, known = rows * prior.spread, rows @ prior.start + offset
 
     def loss(moves: Floats) -> tuple[float, Floats]:
@@ -55,7 +55,7 @@ def regress(
 
 
 def balanced(spam: Floats, weights: Floats) -> Floats:
-    """Weights under which both classes count alike, and little if either is small."""
+    """Scale the rows' weights so that both classes count alike, and little if either is small."""
     sizes = np.array([weights @ (1 - spam), weights @ spam])
     if not sizes.all():
         return np.zeros(len(spam))
@@ -63,7 +63,7 @@ def balanced(spam: Floats, weights: Floats) -> Floats:
 
 
 class Design:
-    """Columns as the regression takes them: cut off, centred, and followed by one of ones."""
+    """Prepares columns for the regression: clips and centres them, and adds a column of ones."""
 
     def __init__(self, rows: Floats, names: Sequence[str], general: Mapping[str, float]) -> None:
         start = np.array([general.get(name, 0.0) for name in names])
@@ -72,7 +72,7 @@ class Design:
         self.is_other = ~self.is_evidence & ~is_fact
 
         known = rows if len(rows) else np.zeros((1, len(names)))
-        low, high = np.quantile(known, [1 - tuning.ORDINARY, tuning.ORDINARY], axis=0)
+        low, high = np.quantile(known, [1 - tuning.CLIP_QUANTILE, tuning.CLIP_QUANTILE], axis=0)
         self.low = np.select([self.is_evidence, is_fact], [-UNBOUNDED, 0.0], low)
         self.high = np.select([self.is_evidence, is_fact], [UNBOUNDED, 1.0], high)
         bounded = known.clip(self.low, self.high)
@@ -106,7 +106,10 @@ class Design:
 
 
 class Stacker(BinaryClassifier):
-    """`names` say which columns are evidence, and `general` has the general model's weights."""
+    """A logistic regression that starts from the weights in `general`.
+
+    `names` are those of the columns, and tell it which are evidence and which are facts.
+    """
 
     def __init__(
         self, names: Sequence[str] | None = None, general: Mapping[str, float] | None = None

@@ -128,7 +128,7 @@ def _judge(training: Callable[[Options], Trained], options: Options, sample: lis
     trained = training(options)
     seconds = time.monotonic() - started
     holdout = count_verdicts(trained.judged_labels, trained.judged_scores)
-    if not holdout.ham or trained.echoes == holdout.spam:
+    if not holdout.ham or trained.unconfirmed_spam == holdout.spam:
         raise BaleenError("too little spam to judge on: what Baleen filed by itself doesn't count")
     return Result(
         recipe=options.recipe.name,

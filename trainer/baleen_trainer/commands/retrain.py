@@ -65,8 +65,8 @@ def _retrain(current: Model, site: Site, settings: Settings, *, search: bool) ->
     can_use_cache = cache.load(plans.plan_for(manifest, search=False)) and not must_fit
     plan = plans.plan_for(manifest, search=search and not can_use_cache)
     mail = _read(site, settings, manifest, plan, cache)
-    attempt = f"{manifest.id} {manifest.max_fp} {mail.mark}"
-    if not must_fit and (mail.mark == manifest.fingerprint or attempt == cache.tried):
+    attempt = f"{manifest.id} {manifest.max_fp} {mail.fingerprint}"
+    if not must_fit and (mail.fingerprint == manifest.fingerprint or attempt == cache.tried):
         return f"Not promoted: there was nothing new to learn, so {manifest.id} stays."
     if (plan := plans.plan_for(manifest, search=search)) != mail.plan:
         mail = _read(site, settings, manifest, plan, cache)
@@ -100,7 +100,10 @@ def _read(
 
 
 def _check_sources(reader: SourceReader, manifest: Manifest) -> None:
-    """A model trained without part of the mail could pass the comparison, which lacks it too."""
+    """Raise BaleenError if a source can't be read, or has lost nearly all its mail.
+
+    A model trained without part of the mail could pass the comparison, which lacks it too.
+    """
     # A source that gave no mail before, such as an empty mbox, may be skipped again.
     had = list(zip(manifest.sources, manifest.source_sizes, strict=False))
     paths = {source.path for source in manifest.sources}

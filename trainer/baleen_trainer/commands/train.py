@@ -217,7 +217,7 @@ def _check_options(args: argparse.Namespace) -> None:
 
 
 def _check_paths(sources: Sequence[Source]) -> None:
-    """The model remembers its sources as text."""
+    """Refuse a source that isn't named in UTF-8, since the model stores its sources as text."""
     for source in sources:
         try:
             source.path.encode()
@@ -250,7 +250,7 @@ def _examples(
     *,
     with_reports: bool,
 ) -> tuple[list[Example], str]:
-    """The examples to learn, and their fingerprint. The `cache` has the plan, and is filled."""
+    """Read the mail, filling `cache`. Return the examples to learn, and their fingerprint."""
     settings, plan = reader.settings(), cache.plan
     if args.phishing:  # Baleen's own verdict says nothing about the kind of spam.
         read = gather(_kinds(reader, args.phishing), plan)
@@ -270,7 +270,7 @@ def _examples(
 
 
 def _kinds(reader: SourceReader, phishing: list[Store]) -> Iterator[Mail]:
-    """For a second model, phishing is the positive class and other spam the negative."""
+    """Yield the mail for a model of kinds, in which phishing is the positive class."""
     yield from (replace(mail, spam=False) for mail in reader.mail())
     for path in phishing:
         yield from (
@@ -279,6 +279,7 @@ def _kinds(reader: SourceReader, phishing: list[Store]) -> Iterator[Mail]:
 
 
 def _store(model: Model, out: Path | None, settings: Settings) -> str:
+    """Write the model to `out`, or make it the site's current one. Return a line to print."""
     store = ModelStore(settings.state_dir)
     if out:
         model.save(out)
@@ -292,6 +293,7 @@ def _store(model: Model, out: Path | None, settings: Settings) -> str:
 
 
 def _seed(model: Model, examples: Sequence[Example], settings: Settings) -> None:
+    """Tell memory about the senders of this mail. If that fails, a retraining does it later."""
     try:
         with contextlib.closing(Site(settings.state_dir, settings.ledger)) as site:
             said = seed_memory(site, settings, model.manifest.sources, examples, anew=True)

@@ -20,7 +20,7 @@ from baleen_core import columns, memory, message, sender
 from baleen_core.files import write_atomically
 from baleen_core.store.directory import as_owner
 from baleen_trainer.features.extraction import Features, Plan
-from baleen_trainer.features.shelf import Shelf
+from baleen_trainer.features.hash_store import HashStore
 from baleen_trainer.sources.mail import Mail
 
 NAME = "features.cache"
@@ -35,9 +35,10 @@ class _Heading(msgspec.Struct):
 
 
 class FeatureCache:
-    """`seen` are the features, by `plan`, of the mail that has been read since `start`.
+    """The features of messages, by a digest of each message and its facts.
 
-    `tried` names the last attempt at a new model, so that a refused one isn't made every night.
+    `seen` holds those of the mail read since `start`, as `plan` measures them. `tried` names the
+    last attempt at a new model, so that a refused one isn't made every night.
     """
 
     def __init__(self, state_dir: Path) -> None:
@@ -55,8 +56,8 @@ class FeatureCache:
         return hashlib.sha256(msgspec.json.encode(mail.facts) + mail.raw).digest()[:16]
 
     def load(self, plan: Plan) -> bool:
-        """Whether there is a cache for this plan, undamaged and made by this reader of mail."""
-        shelf = Shelf()
+        """Read the file. Return False if it is damaged, or is for another plan or mail reader."""
+        store = HashStore()
         stored: dict[bytes, Features] = {}
         try:
             with as_owner(self._state_dir):
@@ -68,7 +69,7 @@ class FeatureCache:
                     return False
                 for record in records:
                     batch = msgspec.msgpack.decode(record, type=dict[bytes, Features])
-                    stored |= {key: shelf.put(one) for key, one in batch.items()}
+                    stored |= {key: store.put(one) for key, one in batch.items()}
         except (OSError, msgspec.DecodeError):
             return False
         self._heading, self._stored, self.tried = heading, stored, heading.tried
@@ -84,7 +85,10 @@ class FeatureCache:
         return self._known.get(key)
 
     def save(self, features: dict[bytes, Features], plan: Plan) -> None:
-        """`plan` must have no keywords still to choose, or the features would include the text."""
+        """Write these features to the file, unless it has them already.
+
+        `plan` must have no keywords still to choose, or the features would include the text.
+        """
         heading = _Heading(reader_digest(), plan, self.tried)
         if (heading, features.keys()) == (self._heading, self._stored.keys()):
             return

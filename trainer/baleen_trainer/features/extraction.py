@@ -22,7 +22,7 @@ from baleen_core.memory.traits import Traits, digest, traits_of
 from baleen_core.message import Message, parse
 from baleen_core.message.verdict_fields import ID, OBSERVED_STATUS, STATUS, value_of
 from baleen_core.model.score import BY_HISTORY, BY_MODEL
-from baleen_trainer.features.processes import map_lots
+from baleen_trainer.features.processes import map_batches
 from baleen_trainer.sources.mail import Mail, batches, skipping
 
 _STATUS = re.compile(
@@ -31,22 +31,26 @@ _STATUS = re.compile(
 
 
 class Verdict(NamedTuple):
+    """Baleen's verdict, as the header of a stored message shows it."""
+
     spam: bool
     score: float
     overruled: bool = False  # by a list, a rule or a ruling of memory's, which set the score
 
 
 class Features(msgspec.Struct, array_like=True, gc=False):
+    """What training keeps of one message, in place of the message itself."""
+
     identity: bytes  # the same for every stored copy of a message
     traits: Traits
-    feed: bytes  # a digest of its mailing list, or else of its sender's own domain
+    list_or_domain: bytes  # a digest of its mailing list, or else of its sender's own domain
     from_outside: bool
     verdict: Verdict | None  # Baleen's own, where that decided the folder
     observed: bool  # Baleen saw it, but left the filing to others
     values: bytes  # float64, one for each of the plan's `measured` columns
     hashes: list[Sequence[bytes]]  # uint32, for each of the plan's `tables` and each reading
     text: bytes  # empty unless keywords are still to be chosen
-    original: int  # a digest of its From and Date, or 0 if it has no Date
+    author_and_date: int  # a digest of its From and Date, or 0 if it has no Date
     enclosed: "Features | None" = None  # of an attached message that is judged apart
     # Training learns from a message with its documents opened. These are without them.
     unopened: "Features | None" = None
@@ -54,7 +58,7 @@ class Features(msgspec.Struct, array_like=True, gc=False):
     is_bare_note: bool = False
 
 
-APART = ("enclosed", "unopened", "without_note")  # the fields that hold further features
+NESTED = ("enclosed", "unopened", "without_note")  # the fields that hold further features
 
 
 @dataclass(frozen=True)
@@ -75,15 +79,17 @@ class Plan:
 
     @property
     def views(self) -> list[str]:
+        """The evidence columns, whose weights are still to be learned from hashes."""
         return [name for name in self.columns if name in VIEWS]
 
     @property
     def measured(self) -> list[str]:
+        """The columns that are computed from a message alone: all but the evidence."""
         return [name for name in self.columns if name not in VIEWS]
 
     @property
     def tables(self) -> list[list[str]]:
-        """The views, those that share their hashes together."""
+        """The views, grouped so that those which read the same hashes stand together."""
         shared: dict[object, list[str]] = {}
         for name in self.views:
             shared.setdefault(VIEWS[name].hashes, []).append(name)
@@ -95,13 +101,14 @@ class Plan:
 
 
 def first_of_table(view: str) -> str:
+    """Return the first view that reads the same hashes as this one, which names them."""
     return next(shared[0] for shared in Plan(tuple(VIEWS)).tables if view in shared)
 
 
 def extract_all(mails: Iterable[Mail], plan: Plan) -> Iterator[Features | str]:
     """Each message's features, or why it has none. Only a few batches are held at a time."""
     fatal = "the process that read it died, perhaps for lack of memory"
-    return map_lots(extract, batches(mails), plan, fatal=fatal)
+    return map_batches(extract, batches(mails), plan, fatal=fatal)
 
 
 def extract(mails: list[Mail], plan: Plan) -> list[Features | str]:
@@ -133,11 +140,11 @@ class _Extractor:
         features = Features(
             identity=_identity(message),
             traits=traits,
-            feed=digest(list_id) or (traits.owner if traits.own_domain else b""),
+            list_or_domain=digest(list_id) or (traits.owner if traits.own_domain else b""),
             from_outside=bool(border.client) and not border.authenticated,
             verdict=own_verdict(message),
             observed=value_of(OBSERVED_STATUS, message.fields) is not None,
-            original=_original(message),
+            author_and_date=_author_and_date(message),
             is_bare_note=bool(opened) and own.is_bare_note,
             **self._measure(opened or own),
         )
@@ -163,7 +170,7 @@ def _hashes(view: View, analysis: Analysis) -> list[bytes]:
     return readings if view.ordered else list(map(sorted_set, readings))
 
 
-def _original(message: Message) -> int:
+def _author_and_date(message: Message) -> int:
     author, date = (b"".join(message.headers.get(n, b"").split()) for n in (b"from", b"date"))
     return int.from_bytes(digest(author + date)) if date else 0
 
@@ -174,6 +181,7 @@ def sorted_set(hashes: bytes) -> bytes:
 
 
 def _identity(message: Message) -> bytes:
+    """Return a digest that all stored copies of a message share, whatever delivery added."""
     fields = [message.headers.get(name, b"") for name in (b"from", b"message-id", b"date")]
     words = (message.subject + "\n" + message.text).encode(errors="replace")
     files = [bytes(part.body[:1024]) for part in message.parts if not part.is_text]

@@ -17,8 +17,8 @@ from baleen_core.terminal import printable
 from baleen_trainer.features.cache import FeatureCache
 from baleen_trainer.features.examples import Example
 from baleen_trainer.features.extraction import Features, Plan, extract_all
+from baleen_trainer.features.hash_store import HashStore
 from baleen_trainer.features.processes import dismiss_workers
-from baleen_trainer.features.shelf import Shelf
 from baleen_trainer.site.digests import is_digest
 from baleen_trainer.site.records import with_records
 from baleen_trainer.sources.mail import Mail
@@ -49,7 +49,8 @@ class SourceReader:
     samples: dict[bool, list[Mail]] = field(default_factory=lambda: {False: [], True: []})
 
     def mail(self) -> Iterator[Mail]:
-        return with_records(self._noting(self._read()), self.settings)
+        """Yield the mail of every source, with the facts that the daemon recorded for it."""
+        return with_records(self._sampling(self._read()), self.settings)
 
     @property
     def vouched_for(self) -> set[str]:
@@ -74,7 +75,7 @@ class SourceReader:
                     subjects[mail.source] = parse(mail.raw).subject
         return [subjects[name] for name in names]
 
-    def _noting(self, mails: Iterable[Mail]) -> Iterator[Mail]:
+    def _sampling(self, mails: Iterable[Mail]) -> Iterator[Mail]:
         """Pass the mail on, and keep the ham's folders and an even sample of each class."""
         chance, seen = random.Random(0), Counter[bool]()
         for mail in mails:
@@ -110,7 +111,7 @@ class Reading:
     filed: list[Example]
     reported: list[Example]
     time: float
-    mark: str  # the same for as long as there is nothing new to learn
+    fingerprint: str  # the same for as long as there is nothing new to learn
 
 
 def gather(mails: Iterable[Mail], plan: Plan, cache: FeatureCache | None = None) -> list[Example]:
@@ -118,7 +119,7 @@ def gather(mails: Iterable[Mail], plan: Plan, cache: FeatureCache | None = None)
     read: list[tuple[Mail, bytes]] = []
     waiting: deque[tuple[str, bytes]] = deque()
     features: dict[bytes, Features] = {}
-    shelf = Shelf()
+    store = HashStore()
 
     def unknown() -> Iterator[Mail]:
         for mail in tqdm(mails, "Reading mail", unit=" messages", disable=None, leave=False):
@@ -135,8 +136,8 @@ def gather(mails: Iterable[Mail], plan: Plan, cache: FeatureCache | None = None)
         if isinstance(found, str):
             tell_skipped(source, found)
         else:
-            features[key] = shelf.put(found)
-    if shelf.is_in_use:  # Learning so much mail needs their memory.
+            features[key] = store.put(found)
+    if store.uses_disk:  # Learning this much mail needs the memory that the workers hold.
         dismiss_workers()
     if cache:
         cache.seen |= features

@@ -27,7 +27,7 @@ Mark = tuple[str, str]  # a place in a message, and a word in it
 
 
 def warn_of_marks(samples: Mapping[bool, Sequence[Mail]]) -> list[str]:
-    """Lines for the user, if these samples of spam and of ham differ by a mark."""
+    """Return the lines of a warning if one mark separates these samples of spam and of ham."""
     if min(len(samples[True]), len(samples[False])) < MIN_MESSAGES:
         return []
     counts = {spam: _count(mails) for spam, mails in samples.items()}
@@ -59,7 +59,7 @@ def _count(mails: Sequence[Mail]) -> Counter[Mark]:
 
 
 def _marks(mail: Mail) -> list[Mark]:
-    """Only what the columns read can mislead them."""
+    """List a message's possible marks, from the parts that the columns read."""
     message = parse(mail.raw)
     marks = [("the subject", word) for word in _SUBJECT_WORD.findall(message.subject)]
     marks += [("the text", word) for word in _WORD.findall(ends(message.text, TEXT_CHARACTERS))]

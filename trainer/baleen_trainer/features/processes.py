@@ -23,7 +23,7 @@ Result = TypeVar("Result")
 
 
 def tie_workers() -> None:
-    """From now on joblib's workers end when this process does, even by SIGKILL.
+    """Make joblib's workers end when this process does, even by SIGKILL.
 
     The resource trackers then follow, since nothing holds their pipes open.
     """
@@ -37,6 +37,8 @@ class _TiedBackend(LokyBackend):  # type: ignore[misc]
 
 
 def _watch(parent: int) -> None:
+    """Start a thread that ends this worker when its parent has gone."""
+
     # Linux's PR_SET_PDEATHSIG follows the thread that started a worker, not its process.
     def wait() -> None:
         while os.getppid() == parent:
@@ -51,25 +53,31 @@ def dismiss_workers() -> None:
     get_reusable_executor(reuse=True).shutdown()
 
 
-def map_lots(
-    work: Callable[..., list[Result]], lots: Iterator[list[Item]], *arguments: object, fatal: Result
+def map_batches(
+    work: Callable[..., list[Result]],
+    batches: Iterator[list[Item]],
+    *arguments: object,
+    fatal: Result,
 ) -> Iterator[Result]:
-    """The result for each item, in order, or `fatal` for one that takes its worker down."""
-    first = list(islice(lots, 2))
-    jobs, lots = -1 if len(first) > 1 else 1, chain(first, lots)
+    """Run `work` on each batch, on every core, and yield each item's result in order.
+
+    A batch that kills its worker is tried again in halves. The item at fault gets `fatal`.
+    """
+    first = list(islice(batches, 2))
+    jobs, batches = -1 if len(first) > 1 else 1, chain(first, batches)
     pending: deque[list[Item]] = deque()
 
     def tasks() -> Iterable[object]:
-        for lot in lots:
-            pending.append(lot)
-            yield delayed(work)(lot, *arguments)
+        for batch in batches:
+            pending.append(batch)
+            yield delayed(work)(batch, *arguments)
 
-    def halving(lot: list[Item]) -> list[Result]:
+    def in_halves(batch: list[Item]) -> list[Result]:
         try:
-            return list(Parallel(jobs)([delayed(work)(lot, *arguments)])[0])
+            return list(Parallel(jobs)([delayed(work)(batch, *arguments)])[0])
         except BrokenExecutor:
-            half = len(lot) // 2
-            return halving(lot[:half]) + halving(lot[half:]) if half else [fatal]
+            half = len(batch) // 2
+            return in_halves(batch[:half]) + in_halves(batch[half:]) if half else [fatal]
 
     while True:
         try:
@@ -79,4 +87,4 @@ def map_lots(
             return
         except BrokenExecutor:
             while pending:
-                yield from halving(pending.popleft())
+                yield from in_halves(pending.popleft())

@@ -8,7 +8,7 @@ import numpy as np
 from baleen_core.columns.groups import keywords, tokens
 from baleen_core.columns.weights import Floats
 from baleen_core.columns.word_counts import WordCounts
-from baleen_trainer.features.extraction import APART, Features, Plan
+from baleen_trainer.features.extraction import NESTED, Features, Plan
 
 
 def columns_of(features: Sequence[Features], plan: Plan, names: Iterable[str]) -> dict[str, Floats]:
@@ -22,7 +22,7 @@ def columns_of(features: Sequence[Features], plan: Plan, names: Iterable[str]) -
 
 
 def narrowed(features: Sequence[Features], plan: Plan, smaller: Plan) -> list[Features]:
-    """The features that a smaller plan would have given, and so without the text."""
+    """Cut features down to those that a smaller plan would have given, without the text."""
     if plan == smaller or not features:
         return list(features)
     columns = columns_of(features, plan, smaller.measured)
@@ -34,7 +34,7 @@ def narrowed(features: Sequence[Features], plan: Plan, smaller: Plan) -> list[Fe
         )
         for one, row in zip(features, rows, strict=True)
     ]
-    for name in APART:
+    for name in NESTED:
         having = [one for one in narrow if getattr(one, name)]
         parts = narrowed([getattr(one, name) for one in having], plan, smaller)
         for one, part in zip(having, parts, strict=True):
@@ -43,6 +43,7 @@ def narrowed(features: Sequence[Features], plan: Plan, smaller: Plan) -> list[Fe
 
 
 def measured_rows(features: Sequence[Features], plan: Plan) -> Floats:
+    """Return a row of the plan's `measured` columns for each message."""
     values = np.frombuffer(b"".join(one.values for one in features))
     return values.reshape(len(features), len(plan.measured))
 

@@ -26,13 +26,15 @@ MARGIN_FLOOR = 1.0  # so that a message with nothing known has a length
 
 
 class Weights(NamedTuple):
+    """What a learner found for each slot in use, and the formula that sums it up."""
+
     weights: Floats
     masses: Floats
     formula: Formula
 
 
 class Presence:
-    """Which of a view's slots each message has. Slots that no message has are left out."""
+    """A sparse matrix of the slots, or hash buckets, that each message has, less unused ones."""
 
     def __init__(self, hashes: Iterable[bytes], bits: int) -> None:
         joined, ends = bytearray(), [0]
@@ -57,6 +59,7 @@ class Presence:
         return np.asarray(self.matrix @ values.astype(np.float32), dtype=np.float64)
 
     def served(self, learned: Weights) -> Evidence:
+        """Return learned weights in the rounded form that a model file holds."""
         formula = learned.formula
         return Evidence.rounded(
             learned.weights, learned.masses, self.used, floor=formula.floor, power=formula.power
@@ -78,7 +81,7 @@ def _scale_rows(matrix: sparse.csr_array, scales: Floats) -> None:
 
 
 def learn_balance(presence: Presence, labels: Flags, rows: Flags | Floats, seed: int) -> Weights:
-    """Spam evidence less ham evidence, over their sum."""
+    """Learn naive Bayes ratios, to be scored as spam less ham evidence, over their sum."""
     spam, ham = presence.counts(rows * labels), presence.counts(rows * ~labels)
     seen = spam + ham > 0
     spam, ham = spam + tuning.SMOOTHING, ham + tuning.SMOOTHING
@@ -89,8 +92,10 @@ def learn_balance(presence: Presence, labels: Flags, rows: Flags | Floats, seed:
 
 
 def learn_margin(presence: Presence, labels: Flags, rows: Flags | Floats, seed: int) -> Weights:
-    """Averaged passive-aggressive learning on unit vectors, in which a slot counts for more
-    the rarer it is and the more it leans to one class."""
+    """Learn a linear model by averaged passive-aggressive steps on unit vectors.
+
+    A slot counts for more the rarer it is, and the more it leans to one class.
+    """
     spam, ham = presence.counts(rows * labels), presence.counts(rows * ~labels)
     n_spam, n_ham = (rows * labels).sum(), (rows * ~labels).sum()
     prior = 2 / (n_spam + n_ham)
@@ -128,6 +133,8 @@ class CrossFit(NamedTuple):
 
 
 class Mail(NamedTuple):
+    """The messages that one table learns from. Those of weight 0 are only scored."""
+
     hashes: Sequence[Sequence[bytes]]  # of each reading of each message
     labels: Flags
     blocks: Blocks
@@ -139,7 +146,7 @@ class Mail(NamedTuple):
 
 
 def cross_fit(names: list[str], mail: Mail, seed: int, bits: int = BITS) -> CrossFit:
-    """Learn the one table that these views share."""
+    """Learn the table that these views share, and score each block by a table that lacks it."""
     views, (hashes, labels, blocks, weights) = [VIEWS[name] for name in names], mail
     taught = weights > 0
     first = (readings[0] for readings in compress(hashes, taught))

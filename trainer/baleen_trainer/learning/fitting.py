@@ -1,4 +1,4 @@
-"""From rows of columns to a mask and a classifier, with odds for each row from the other blocks."""
+"""Search for a mask, fit a classifier, and score each row by a fit that left its block out."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -13,7 +13,7 @@ from baleen_trainer import tuning
 from baleen_trainer.classifiers import export
 from baleen_trainer.classifiers.stacking import Prior, Stacker, balanced, regress
 from baleen_trainer.folds import BLOCKS, Blocks, Flags, time_blocks
-from baleen_trainer.learning.thresholds import chance_of_slip
+from baleen_trainer.learning.thresholds import chance_mislabelled
 from baleen_trainer.recipes import Recipe
 
 # Not tuned: even a classifier that has learned nothing gives a score that rises with its decision.
@@ -22,14 +22,14 @@ MIN_GAIN = 0.1
 
 @dataclass(frozen=True)
 class Dataset:
-    """A row for each example, oldest first. The rest is as `Example` has it."""
+    """A row for each example, oldest first. `Example` explains doubts and error rates."""
 
     names: list[str]
     rows: Floats
     labels: Flags
     blocks: Blocks
     doubts: Floats
-    slips: Floats
+    error_rates: Floats
     weights: Floats  # in a regression
     from_outside: Flags
     arrivals: Floats
@@ -47,7 +47,7 @@ class Dataset:
             labels=labels,
             blocks=time_blocks(labels),
             doubts=np.zeros(count),
-            slips=np.full(count, tuning.SLIP),
+            error_rates=np.full(count, tuning.LABEL_ERROR_RATE),
             weights=np.ones(count),
             from_outside=np.ones(count, dtype=bool),
             arrivals=np.full(count, np.nan),
@@ -59,6 +59,7 @@ class Dataset:
         return np.where(self.labels, 1 - self.doubts, self.doubts)
 
     def masked(self, names: Sequence[str]) -> "Dataset":
+        """Return the dataset with only these columns."""
         kept = list(map(self.names.index, names))
         ham = None if self.general_ham is None else self.general_ham[:, kept]
         return replace(self, names=list(names), rows=self.rows[:, kept], general_ham=ham)
@@ -66,6 +67,8 @@ class Dataset:
 
 @dataclass(frozen=True)
 class Fit:
+    """A fitted classifier, and what cross-validation showed about each row."""
+
     data: Dataset  # with the mask's columns alone
     estimator: Any  # not fitted, but with any settings that it searched for
     classifier: Classifier
@@ -76,14 +79,14 @@ class Fit:
     general_odds: Floats
 
     def decisions(self, odds: Floats) -> Floats:
-        """What the classifier gives for these odds."""
+        """Convert log-odds to the classifier's own scale."""
         return self.even_odds + odds / self.slope
 
 
 def search(
     data: Dataset, recipe: Recipe, seed: int, tell: Callable[[str], None]
 ) -> tuple[list[str], list[float]]:
-    """The mask's names, and the search's best fitness by generation."""
+    """Run the recipe's selector. Return the columns kept, and the best fitness by generation."""
     selector = recipe.selector(seed)
     if selector is None:
         return data.names, []
@@ -91,18 +94,19 @@ def search(
     if data.general and np.bincount(data.labels[sure], minlength=2).min() < BLOCKS:
         return [name for name in data.names if name in data.general], []
     tell(f"Searching {len(data.names)} columns for the mask")
-    _named(selector, data).fit(data.rows[sure], data.labels[sure])
+    _with_column_names(selector, data).fit(data.rows[sure], data.labels[sure])
     kept = [name for name, on in zip(data.names, selector.get_support(), strict=True) if on]
     return kept, list(getattr(selector, "history_", []))
 
 
 def fit(data: Dataset, estimator: Any) -> Fit:
+    """Fit the estimator to all rows, and then without each block in turn to get unbiased odds."""
     everything = np.ones_like(data.labels)
     classifier, fitted = _learn(estimator, data, everything)
     if isinstance(estimator, Stacker):
         # Mail in the wrong folder would flatten the odds, so it is fitted again with less of that.
-        slipped = _slipped(data, classifier.decide(data.rows))
-        data = replace(data, weights=data.weights * np.where(data.doubts, 1.0, 1 - slipped))
+        mislabelled = _chances_mislabelled(data, classifier.decide(data.rows))
+        data = replace(data, weights=data.weights * np.where(data.doubts, 1.0, 1 - mislabelled))
         classifier, fitted = _learn(estimator, data, everything)
     elif hasattr(fitted, "settled"):
         estimator = fitted.settled()
@@ -113,14 +117,15 @@ def fit(data: Dataset, estimator: Any) -> Fit:
     even_odds, slope = (0.0, 1.0) if isinstance(estimator, Stacker) else _calibrate(data, decisions)
     odds = slope * (decisions - even_odds)
     general = np.zeros(0) if data.general_ham is None else classifier.decide(data.general_ham)
-    slipped = _slipped(data, odds)
-    wanted = np.where(data.labels, slipped, 1 - slipped)
+    mislabelled = _chances_mislabelled(data, odds)
+    wanted = np.where(data.labels, mislabelled, 1 - mislabelled)
     general_odds = slope * (general - even_odds)
     return Fit(data, estimator, classifier, even_odds, slope, odds, wanted, general_odds)
 
 
 def _learn(estimator: Any, data: Dataset, chosen: Flags) -> tuple[Classifier, Any]:
-    fresh = _named(clone(estimator), data)
+    """Fit a copy of the estimator to the chosen rows. Return its served form, and the copy."""
+    fresh = _with_column_names(clone(estimator), data)
     if isinstance(fresh, Stacker):
         spam = data.spam[chosen]
         fresh.weigh(data.rows[chosen], spam, balanced(spam, data.weights[chosen]), data.general_ham)
@@ -129,25 +134,25 @@ def _learn(estimator: Any, data: Dataset, chosen: Flags) -> tuple[Classifier, An
     return export(fresh.fit(data.rows[chosen], data.labels[chosen])), fresh
 
 
-def _named(estimator: Any, data: Dataset) -> Any:
-    """Tell an estimator that wants to know what the columns are, and the general model."""
+def _with_column_names(estimator: Any, data: Dataset) -> Any:
+    """Give the estimator the columns' names and the general weights, if it takes them."""
     known = {"names": tuple(data.names), "general": dict(data.general)}
     return estimator.set_params(**{k: v for k, v in known.items() if k in estimator.get_params()})
 
 
-def _slipped(data: Dataset, odds: Floats) -> Floats:
+def _chances_mislabelled(data: Dataset, odds: Floats) -> Floats:
     """For each row, the chance that its label is wrong.
 
     Wanted mail seldom outscores typical spam, so the ham that does shows how much spam people
     leave in their inboxes.
     """
-    slips, spam = data.slips, odds[data.labels]
+    error_rates, spam = data.error_rates, odds[data.labels]
     if len(spam) and (typical := np.median(spam)) > 0:
         strays = np.sum(~data.labels & (odds > typical)) / np.sum(spam >= typical)
-        slips = np.where(data.labels, slips, np.maximum(slips, strays))
+        error_rates = np.where(data.labels, error_rates, np.maximum(error_rates, strays))
     # The odds are for equal classes. Where spam is the rarer, so are its strays among the ham.
     rarity = min(max(len(spam), 1) / max(len(odds) - len(spam), 1), 1.0)
-    return np.asarray(chance_of_slip(odds + np.log(rarity), data.labels, slips))
+    return np.asarray(chance_mislabelled(odds + np.log(rarity), data.labels, error_rates))
 
 
 def _calibrate(data: Dataset, decisions: Floats) -> tuple[float, float]:

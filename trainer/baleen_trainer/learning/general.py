@@ -39,16 +39,16 @@ BLOCK_OF = {
 
 @dataclass(frozen=True)
 class GeneralMail:
-    """A row for each message. One that has nothing to teach a view has no hashes for it."""
+    """The shipped mail, a row for each message. Some rows lack the hashes of some views."""
 
     sources: NDArray[np.str_]
     labels: Flags
     values: Mapping[str, Floats]  # by column
     hashes: Mapping[str, Sequence[bytes]]  # by the first view of each table
-    originals: NDArray[np.uint64]  # as `Features` has them
+    originals: NDArray[np.uint64]  # each message's `Features.author_and_date`
 
     def for_view(self, view: str, own: float = 0.0) -> Mail:
-        """With the weight that it has beside so many of the site's `own` messages."""
+        """Return the mail for one view to learn. It weighs less, the more `own` mail a site has."""
         least, most = tuning.GENERAL_WEIGHT
         weight = max(most * min(tuning.GENERAL_FADES_FROM / max(own, 1), 1), least)
         blocks = np.array([BLOCK_OF[source] for source in self.sources], dtype=np.intp)
@@ -57,6 +57,7 @@ class GeneralMail:
         return Mail([[row] for row in rows], self.labels, blocks, weights)
 
     def only(self, chosen: Flags) -> Self:
+        """Return just the chosen messages."""
         kept = np.flatnonzero(chosen)
         return type(self)(
             self.sources[kept],
@@ -88,18 +89,20 @@ def load(path: Path = PATH) -> GeneralMail:
 
 
 def for_site(examples: Iterable[Example], left_out: Sequence[str] = ()) -> GeneralMail:
-    """The general mail, less any that the site has too, as it does if it trains on public mail.
+    """Return the general mail without the messages that the site has too.
 
-    A copy would teach its own label to the fold that is to judge it.
+    A site that trains on public mail has some. Such a copy would teach its own label to the fold
+    that is to judge it.
     """
     mail = load()
-    copies = np.array([e.features.original for e in examples if e.features.original], np.uint64)
+    digests = (example.features.author_and_date for example in examples)
+    copies = np.array([digest for digest in digests if digest], np.uint64)
     return mail.only(~np.isin(mail.sources, left_out) & ~np.isin(mail.originals, copies))
 
 
-def has(examples: Sequence[Example]) -> Flags:
-    """For each example, whether the general mail has it too, so that the starter has learned it."""
-    originals = np.array([example.features.original for example in examples], np.uint64)
+def includes(examples: Sequence[Example]) -> Flags:
+    """For each example, whether the general mail has it too, so that the starter learned it."""
+    originals = np.array([example.features.author_and_date for example in examples], np.uint64)
     return np.isin(originals, load().originals) & (originals > 0)
 
 
@@ -114,13 +117,13 @@ def _starter_weights() -> dict[str, float]:
 
 
 def general_weights(names: Iterable[str]) -> dict[str, float]:
-    """The general model's weights, unless some of its columns are not among these."""
+    """Return the general model's weights, or none if `names` lacks one of its columns."""
     weights = _starter_weights() | {"evidence:words": tuning.WORDS_PRIOR}
     return weights if weights.keys() <= {*names, BIAS} else {}
 
 
 def _packed(rows: Sequence[bytes]) -> dict[str, NDArray[Any]]:
-    """Slots are numbered from the commonest, so that the gaps in a row are small and compress."""
+    """Pack each row's slots as gaps. The commonest slots are numbered first, to compress well."""
     sets = [np.unique(np.frombuffer(row, np.uint32) >> np.uint32(32 - BITS)) for row in rows]
     counts = np.bincount(np.concatenate(sets), minlength=1 << BITS)
     order = np.argsort(-counts, kind="stable")
@@ -131,6 +134,7 @@ def _packed(rows: Sequence[bytes]) -> dict[str, NDArray[Any]]:
 
 
 def _planes(numbers: NDArray[Any]) -> NDArray[np.uint8]:
+    """Split 32-bit numbers into four arrays of bytes, which compress better."""
     return np.ascontiguousarray(numbers.astype("<i4").view(np.uint8).reshape(-1, 4).T)
 
 

@@ -13,7 +13,7 @@ from scipy.special import expit
 from baleen_core.model.manifest import DEFAULT_BUDGET
 from baleen_trainer import tuning
 from baleen_trainer.features.examples import Example, in_order
-from baleen_trainer.learning.thresholds import chance_of_slip, odds_of
+from baleen_trainer.learning.thresholds import chance_mislabelled, odds_of
 
 
 def choose(
@@ -22,13 +22,16 @@ def choose(
     now: float,
     budget: float = DEFAULT_BUDGET,
 ) -> list[Example]:
-    """Each message once, oldest first. `reported` is in the order of reporting."""
+    """Return the examples to learn: each message once, oldest first, with its label's weight.
+
+    `filed` is the mail in the folders, and `reported` is in the order of reporting.
+    """
     chosen: dict[bytes, Example] = {}
     for example in filed:
         known = chosen.setdefault(example.features.identity, example)
         if known.spam and not example.spam:
             chosen[example.features.identity] = replace(example, arrival=known.arrival)
-    corrections = [*_silent_corrections(chosen, reported), *reported]
+    corrections = [*_unreported_moves(chosen, reported), *reported]
     _apply_reports(chosen, _without_dislikes(chosen, corrections))
 
     # Junk that a rule or a user's report filed, and the rest of a rescued sender's, says nothing.
@@ -36,13 +39,13 @@ def choose(
     examples = [
         e
         for e in in_order(chosen.values())
-        if not (e.spam and e.presumed and (e.overruled or e.features.traits.address in rescued))
+        if not (e.spam and e.unconfirmed and (e.overruled or e.features.traits.address in rescued))
     ]
     unreported = _unreported(examples, budget)
-    return [_doubted(e, unreported, now, budget) if e.presumed else e for e in examples]
+    return [_with_doubt(e, unreported, now, budget) if e.unconfirmed else e for e in examples]
 
 
-def _odds_given(example: Example, budget: float) -> float:
+def _odds_on_arrival(example: Example, budget: float) -> float:
     """The odds of spam that Baleen gave the message when it arrived."""
     verdict = example.features.verdict
     if verdict is None or verdict.overruled:
@@ -51,40 +54,44 @@ def _odds_given(example: Example, budget: float) -> float:
 
 
 def _unreported(examples: Sequence[Example], budget: float) -> float:
-    """The share of mistakes that nobody reports, going by mail that passed but was likely spam."""
-    passed = ((_odds_given(e, budget), e.spam) for e in examples if not e.flagged)
+    """Estimate the share of mistakes that nobody reports, from likely spam that passed."""
+    passed = ((_odds_on_arrival(e, budget), e.spam) for e in examples if not e.flagged)
     close = [(odds, spam) for odds, spam in passed if odds > 0]
     expected = sum(expit(odds) for odds, _ in close) + tuning.FEW_CLOSE_CALLS
     return max(1 - sum(spam for _, spam in close) / float(expected), tuning.LEAST_UNREPORTED)
 
 
-def _doubted(example: Example, unreported: float, now: float, budget: float) -> Example:
+def _with_doubt(example: Example, unreported: float, now: float, budget: float) -> Example:
+    """Weigh down an unconfirmed label by the chance that Baleen's verdict was wrong."""
     # Few people read their Junk, however well they report what reaches the inbox.
-    slip = 1.0 if example.spam else unreported
-    doubt = float(chance_of_slip(_odds_given(example, budget), example.spam, slip))
+    error_rate = 1.0 if example.spam else unreported
+    doubt = float(chance_mislabelled(_odds_on_arrival(example, budget), example.spam, error_rate))
     weight = 0.0 if example.is_in_grace(now) else max(1 - doubt / tuning.MOST_DOUBT, 0.0)
-    return replace(example, slip=slip, doubt=doubt, weight=weight)
+    return replace(example, error_rate=error_rate, doubt=doubt, weight=weight)
 
 
 def _without_dislikes(chosen: dict[bytes, Example], reported: Sequence[Example]) -> list[Example]:
-    """Take out, of `chosen` too, what one user alone calls spam from a sender whom others keep."""
+    """Drop the spam reports that one user alone makes about a sender whom others keep.
+
+    Return the other reports. The disliked messages are also removed from `chosen`.
+    """
     junked = {report.features.identity for report in reported if report.spam}
     kept = Counter(
-        source
+        sender
         for identity, e in chosen.items()
         if not e.spam and identity not in junked
-        for source in _sources(e)
+        for sender in _senders(e)
     )
     objectors: defaultdict[bytes, list[str | None]] = defaultdict(list)
     for report in reported:
-        for source in _sources(report) if report.spam else ():
-            objectors[source].append(report.reporter)
+        for sender in _senders(report) if report.spam else ():
+            objectors[sender].append(report.reporter)
 
     def is_a_dislike(report: Example) -> bool:
-        address, feed = report.features.traits.address, report.features.feed
+        address, origin = report.features.traits.address, report.features.list_or_domain
         # Spam comes through lists too, so it takes more reports to show that the list is meant.
-        sources = [address, feed] if len(objectors[feed]) > tuning.HABIT else [address]
-        alone = any(len(set(objectors[s])) == 1 and kept[s] >= tuning.HABIT for s in sources)
+        senders = [address, origin] if len(objectors[origin]) > tuning.REGULAR_MAIL else [address]
+        alone = any(len(set(objectors[s])) == 1 and kept[s] >= tuning.REGULAR_MAIL for s in senders)
         return alone and report.spam and not report.for_everyone
 
     dislikes = {report.features.identity for report in reported if is_a_dislike(report)}
@@ -93,15 +100,15 @@ def _without_dislikes(chosen: dict[bytes, Example], reported: Sequence[Example])
     return [report for report in reported if report.features.identity not in dislikes]
 
 
-def _sources(example: Example) -> set[bytes]:
-    return {example.features.traits.address, example.features.feed} - {b""}
+def _senders(example: Example) -> set[bytes]:
+    return {example.features.traits.address, example.features.list_or_domain} - {b""}
 
 
-def _silent_corrections(chosen: dict[bytes, Example], reported: Sequence[Example]) -> list[Example]:
-    """Mail that lies against its verdict, unreported, as the reports of one more reporter.
+def _unreported_moves(chosen: dict[bytes, Example], reported: Sequence[Example]) -> list[Example]:
+    """Return the mail whose folder contradicts its verdict, as one more user's reports.
 
-    A person may have moved it. But so may one user's own rule, or no rule filed it in Junk, so it
-    needs the cap.
+    A person may have moved it. But one user's own rule may have, or no rule filed it in Junk, so
+    the cap on each user's reports must apply.
     """
     known = {report.features.identity for report in reported}
     silent = [e for identity, e in chosen.items() if e.corrected and identity not in known]
@@ -109,7 +116,7 @@ def _silent_corrections(chosen: dict[bytes, Example], reported: Sequence[Example
 
 
 def _apply_reports(chosen: dict[bytes, Example], reported: Sequence[Example]) -> None:
-    """A report overrides the folder. Of a user who is one of several, only the newest count."""
+    """Let reports override the folders in `chosen`, up to a cap for each of several users."""
     sizes = Counter(example.spam for example in chosen.values())
     made: Counter[tuple[str | None, bool]] = Counter()
     for report in reversed(reported):

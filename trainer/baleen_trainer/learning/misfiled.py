@@ -25,8 +25,8 @@ from baleen_trainer.learning.evidence import BITS, Presence, learn_balance
 from baleen_trainer.measures import ranking_error
 
 MIN_MESSAGES = 20
-MOST = 0.6  # of a folder, on the spam's side
-ALIKE = 0.2  # 1-AUC of a folder against the spam, where 0.5 is chance
+SPAMMY_SHARE = 0.6  # of a folder's messages that must score nearer the spam
+MIN_RANKING_ERROR = 0.2  # 1-AUC of a folder against the spam, where 0.5 is chance
 SAMPLE = 500  # messages of a folder, and ten times as many of the spam
 MAX_NAMED = 5
 # The first of these that the recipe or the mask has. Headers alone would accuse ordinary inboxes.
@@ -45,11 +45,12 @@ def refuse_junk_as_ham(examples: Sequence[Example], plan: Plan, reader: SourceRe
     tables = [n for view in TEXT_VIEWS for n, names in enumerate(plan.tables) if view in names]
     if len(spam) < BLOCKS or not tables or not any(folders):
         return
-    if found := sorted(set(_junk(folders, spam, tables[0])) - {"", *reader.vouched_for}):
+    if found := sorted(set(_spam_folders(folders, spam, tables[0])) - {"", *reader.vouched_for}):
         raise BaleenError(_complaint(found))
 
 
 def where_spam_may_be(reader: SourceReader) -> str:
+    """Return advice, for a site with little spam, that names the folders taken as ham."""
     names = sorted({Path(folder).name for folder in reader.folders.values() if folder})
     return (
         f"If spam is kept in a folder taken as ham ({', '.join(names[:20])}), add it with --spam."
@@ -68,7 +69,10 @@ def _complaint(folders: list[str]) -> str:
     )
 
 
-def _junk(folders: dict[str, list[Example]], spam: list[Example], table: int) -> Iterator[str]:
+def _spam_folders(
+    folders: dict[str, list[Example]], spam: list[Example], table: int
+) -> Iterator[str]:
+    """Yield the ham folders that fail both tests. `table` says which hashes to compare."""
     samples = [evenly(spam, 10 * SAMPLE), *(evenly(f, SAMPLE) for f in folders.values())]
     hashes = [[sorted_set(e.features.hashes[table][0]) for e in sample] for sample in samples]
     origins = np.repeat(np.arange(len(samples)), list(map(len, samples)))
@@ -78,7 +82,7 @@ def _junk(folders: dict[str, list[Example]], spam: list[Example], table: int) ->
     rows = [row for sample in hashes for row in sample]
     # Each folder is cut by its own time. The offset spreads those of a message or two.
     cuts = [np.arange(len(sample)) * BLOCKS // len(sample) for sample in samples]
-    scores = _out_of_fold(rows, labels, (np.concatenate(cuts) + origins) % BLOCKS)
+    scores = _cross_validated_scores(rows, labels, (np.concatenate(cuts) + origins) % BLOCKS)
     spammy = scores > (np.median(scores[labels]) + np.quantile(scores[~labels], 0.25)) / 2
 
     # Many accounts may each have a little mail under one name.
@@ -89,19 +93,21 @@ def _junk(folders: dict[str, list[Example]], spam: list[Example], table: int) ->
     starts = np.searchsorted(origins, np.arange(len(paths) + 1))
     for group in groups:
         members = [row for n in group for row in range(starts[n], starts[n + 1])]
-        suspect = len(members) >= MIN_MESSAGES and spammy[members].mean() > MOST
-        if suspect and _alike(evenly([rows[row] for row in members], SAMPLE), hashes[0]):
+        suspect = len(members) >= MIN_MESSAGES and spammy[members].mean() > SPAMMY_SHARE
+        if suspect and _resembles_spam(evenly([rows[row] for row in members], SAMPLE), hashes[0]):
             yield from (paths[n] for n in group if spammy[starts[n] : starts[n + 1]].mean() > 0.5)
 
 
-def _alike(folder: list[bytes], spam: list[bytes]) -> bool:
+def _resembles_spam(folder: list[bytes], spam: list[bytes]) -> bool:
+    """Whether word counts made to tell this folder from the spam fail to do so."""
     spam = evenly(spam, SAMPLE)
     labels = np.arange(len(folder) + len(spam)) >= len(folder)
-    scores = _out_of_fold(folder + spam, labels, time_blocks(labels))
-    return ranking_error(labels, scores) > ALIKE
+    scores = _cross_validated_scores(folder + spam, labels, time_blocks(labels))
+    return ranking_error(labels, scores) > MIN_RANKING_ERROR
 
 
-def _out_of_fold(hashes: list[bytes], labels: Flags, blocks: Blocks) -> Floats:
+def _cross_validated_scores(hashes: list[bytes], labels: Flags, blocks: Blocks) -> Floats:
+    """Score each block by naive Bayes ratios that were learned from the other blocks."""
     presence, scores = Presence(hashes, BITS), np.zeros(len(labels))
     for block in range(BLOCKS):
         weights, masses, formula = learn_balance(presence, labels, blocks != block, 0)

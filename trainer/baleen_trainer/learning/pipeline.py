@@ -39,7 +39,7 @@ from baleen_trainer.recipes import Recipe
 
 # The model records its threshold for each of these, so that the budget can change without training.
 BUDGETS = [step * 10.0**power for power in range(-5, -1) for step in (1, 2, 5)] + [0.1]
-HELD_OUT_SCORES = np.arange(-5, 20, 0.1).round(1).tolist()  # It records the holdout's counts here.
+HELD_OUT_SCORES = np.arange(-5, 20, 0.1).round(1).tolist()  # where the holdout is counted
 
 
 @dataclass(frozen=True)
@@ -58,13 +58,18 @@ class Options:
     recorded: Mapping[str, Any] = field(default_factory=dict)  # further fields of the manifest
     tell: Callable[[str], None] = lambda line: None
 
-    def with_sources(self, sources: Sequence[Source], sizes: Sequence[int], mark: str) -> "Options":
-        read = {"sources": tuple(sources), "source_sizes": tuple(sizes), "fingerprint": mark}
+    def with_sources(
+        self, sources: Sequence[Source], sizes: Sequence[int], fingerprint: str
+    ) -> "Options":
+        """Return these options, set to record in the manifest what mail was read."""
+        read = {"sources": tuple(sources), "source_sizes": tuple(sizes), "fingerprint": fingerprint}
         return replace(self, recorded={**self.recorded, **read})
 
 
 @dataclass(frozen=True)
 class Learned:
+    """A model, with its fit and the cross-validated scores of its training mail."""
+
     model: Model
     fit: Fit
     scores: Floats  # of each example, as served, by models that didn't learn its block
@@ -78,6 +83,8 @@ class Learned:
 
 @dataclass(frozen=True)
 class Trained(Learned):
+    """The final model, with the scores that the first fit gave to the held-out mail."""
+
     sources: list[str]  # of each example
     judged: Flags  # the examples that were held out
     judged_scores: Floats  # their scores before the refit
@@ -87,7 +94,7 @@ class Trained(Learned):
         return list(compress(self.sources, self.judged))
 
     @property
-    def echoes(self) -> int:
+    def unconfirmed_spam(self) -> int:
         """How much of the held-out spam has only Baleen's own verdict for a label."""
         return int(np.count_nonzero(self.fit.data.doubts[self.judged & self.fit.data.labels]))
 
@@ -97,7 +104,10 @@ class Trained(Learned):
 
 
 def train(examples: Sequence[Example], plan: Plan, options: Options) -> Trained:
-    """`examples` come from `labels.choose`, with the features that `plan` names."""
+    """Fit a model to the older mail, measure it on the newest, and refit it on everything.
+
+    `examples` come from `labels.choose`, with the features that `plan` names.
+    """
     if not examples:
         raise BaleenError("found no mail to train on")
     labels = np.array([example.spam for example in examples], dtype=bool)
@@ -147,24 +157,24 @@ def learn(examples: Sequence[Example], plan: Plan, options: Options) -> Learned:
             shipped = general.for_site(examples, options.left_out)
     data, tables = dataset(examples, plan, names, shipped, options.seed)
     fit, options = search_and_fit(data, options)
-    live = points.weigh_live(examples, plan, fit, options.max_fp, options.recipe.groups)
+    learned = points.learn_points(examples, plan, fit, options.max_fp, options.recipe.groups)
 
     # Memory may be off or away, so the budget must hold without it too.
-    odds = np.maximum(live.alone, live.served)
+    odds = np.maximum(learned.alone, learned.served)
     draft = assemble(
-        fit, tables, options, odds, id="draft", points=live.points, young=_is_young(examples)
+        fit, tables, options, odds, id="draft", points=learned.points, young=_is_young(examples)
     )
-    scores = with_memory(draft, draft.manifest.scaled(fit.decisions(live.alone)), live.held)
-    sorted_spam = np.array([example.sorted_spam for example in examples], dtype=bool)
-    catch = float(np.sum(scores[sorted_spam] >= SPAM_SCORE) / max(sorted_spam.sum(), 1))
+    scores = with_memory(draft, draft.manifest.scaled(fit.decisions(learned.alone)), learned.held)
+    presorted_spam = np.array([example.presorted_spam for example in examples], dtype=bool)
+    catch = float(np.sum(scores[presorted_spam] >= SPAM_SCORE) / max(presorted_spam.sum(), 1))
     since = draft.manifest.lineage.since if draft.manifest.lineage else draft.manifest.newest
     manifest = msgspec.structs.replace(draft.manifest, id="", lineage=Lineage(since, catch))
     model = Model(manifest, draft.classifier, draft.evidence, draft.typical)
-    return Learned(model, fit, scores, live.held)
+    return Learned(model, fit, scores, learned.held)
 
 
 def _columns(examples: Sequence[Example], plan: Plan, options: Options) -> list[str]:
-    """The mask, or else all that it may be chosen from. What has a prior is weighed apart."""
+    """Return the mask, or else the columns to search. Those with priors are left to `points`."""
     names = list(options.mask or options.offered or plan.columns)
     counts_words = plan.keywords and "keywords" in options.recipe.groups
     if counts_words and not options.mask and all(_sizes(examples)):
@@ -173,7 +183,7 @@ def _columns(examples: Sequence[Example], plan: Plan, options: Options) -> list[
 
 
 def search_and_fit(data: Dataset, options: Options) -> tuple[Fit, Options]:
-    """The fit, and the options with a record of any search."""
+    """Search for a mask if the options have none, and fit. Return options that record it."""
     if not options.mask:
         mask, history = fitting.search(data, options.recipe, options.seed, options.tell)
         search = {
@@ -187,18 +197,22 @@ def search_and_fit(data: Dataset, options: Options) -> tuple[Fit, Options]:
 
 
 def _is_young(examples: Sequence[Example]) -> bool:
-    """Rescued mail is not a site's ordinary ham."""
+    """Whether there is too little mail to move far from the starter. Rescues don't count as ham."""
     ordinary = sum(not (example.spam or example.corrected) for example in examples)
     return ordinary < tuning.ENOUGH_HAM or _sizes(examples)[1] < tuning.ENOUGH_SPAM
 
 
 def _sizes(examples: Sequence[Example]) -> tuple[int, int]:
+    """Count the ham and the spam whose labels are trusted."""
     sure = [example.spam for example in examples if example.doubt < tuning.MOST_DOUBT]
     return sure.count(False), sure.count(True)
 
 
 def _check(examples: Sequence[Example], plan: Plan, options: Options, least: int) -> None:
-    """Only a correction of the general model can do without some mail of each class."""
+    """Raise BaleenError if there are no columns, or too little mail of a class.
+
+    Only a correction of the general model can do without either class.
+    """
     offered = options.offered or plan.columns
     if not offered:
         raise BaleenError("`memory` only adjusts a score; name another group of columns too")
@@ -218,7 +232,7 @@ def check_classes(sizes: tuple[int, int], names: tuple[str, str], least: int = B
 def assemble(
     fit: Fit, tables: Mapping[str, Evidence], options: Options, odds: Floats, **more: Any
 ) -> Model:
-    """The model, with thresholds from these `odds` of each row. `more` goes into the manifest."""
+    """Make the model, setting its thresholds from `odds`. `more` goes into the manifest."""
     data = fit.data
     known_times = data.arrivals[~np.isnan(data.arrivals)]
     manifest = Manifest(
@@ -246,13 +260,13 @@ def assemble(
 
 
 def _typical(data: Dataset) -> Floats:
-    """An ordinary row. A fact of the general model is measured against not holding."""
+    """Return the row that reasons are measured against: the means, and 0 for general columns."""
     means = data.rows.sum(axis=0) / max(len(data.rows), 1)
     return np.where(np.isin(data.names, list(data.general)), 0.0, means)
 
 
 def _thresholds(fit: Fit, odds: Floats, options: Options) -> dict[str, Any]:
-    """The manifest's fields. A model that names kinds of spam has its threshold at even odds."""
+    """Return the manifest's thresholds. A model that names kinds of spam decides at even odds."""
     if options.labels != VERDICT_LABELS:
         return {"threshold": fit.even_odds, "no_reject_reason": "it only names kinds of spam"}
     rows = ~fit.data.labels

@@ -23,6 +23,7 @@ def is_search_due(manifest: Manifest) -> bool:
 
 
 def groups_for(manifest: Manifest) -> tuple[str, ...]:
+    """Return the model's groups of columns, and any that have come since it was trained."""
     return tuple(group for group in GROUPS if group in (*manifest.groups, *new_groups(manifest)))
 
 

@@ -1,8 +1,8 @@
-"""Learning the points of what only a live site knows: DNS findings, and what memory holds.
+"""Learn the points for DNS findings and for what memory holds about a sender.
 
-Either may be off or away, and the model must then judge alone. So they are weighed on top of its
-odds, each from its prior. Memory is rebuilt in order of arrival, and each message is recalled
-before it is noted, so none knows its own future.
+Either may be turned off or unreachable, and the model must then judge alone. So they are weighed on
+top of its odds, each from its prior. Memory is rebuilt in order of arrival, and each message is
+looked up before it is noted, so none knows its own future.
 """
 
 from collections.abc import Iterable, Mapping, Sequence
@@ -29,7 +29,7 @@ DAILY_MAIL = 40  # for mail that has an order but no times
 
 
 def days_of(examples: Sequence[Example]) -> list[int]:
-    """Mail without a time comes first, and is given days long ago."""
+    """Return each example's day of arrival. Mail without a time is given days long ago."""
     return [
         1 + number // DAILY_MAIL if e.arrival is None else int(e.arrival // DAY_SECONDS)
         for number, e in enumerate(examples)
@@ -37,13 +37,13 @@ def days_of(examples: Sequence[Example]) -> list[int]:
 
 
 def seed(store: entries.Store, examples: Sequence[Example], days: Iterable[int]) -> None:
-    """Note sorted mail, as if a model had judged each message rightly."""
+    """Fill a memory with sorted mail, as if a model had judged each message rightly."""
     for example, day in zip(examples, days, strict=True):
         history.note_scanned(store, example.features.traits, history.CLEAR_SPAM * example.spam, day)
 
 
 def recollections(examples: Sequence[Example], scores: Floats) -> list[Recollection]:
-    """What memory would have held for each. As in the daemon, it notes scores and not labels."""
+    """Return what memory would have held for each example, noting scores as the daemon does."""
     store, held = entries.Scratch(), []
     for example, score, day in zip(examples, scores.tolist(), days_of(examples), strict=True):
         held.append(ladder.recall(store, example.features.traits, (), day))
@@ -51,17 +51,19 @@ def recollections(examples: Sequence[Example], scores: Floats) -> list[Recollect
     return held
 
 
-class Live(NamedTuple):
+class LearnedPoints(NamedTuple):
+    """The points, and the odds of each training example once they are added."""
+
     points: dict[str, float]  # those that were learned. Any others keep their priors.
     held: list[Recollection]
     alone: Floats  # the odds of each example, with the DNS findings
     served: Floats  # and with memory too
 
 
-def weigh_live(
+def learn_points(
     examples: Sequence[Example], plan: Plan, fit: Fit, budget: float, groups: Sequence[str]
-) -> Live:
-    """Learn the points of the columns that are in these groups."""
+) -> LearnedPoints:
+    """Learn the points of the DNS and memory columns that are in these groups."""
     findings = [name for name in plan.measured if name in PRIORS]
     found = columns_of([example.features for example in examples], plan, findings)
 
@@ -75,11 +77,11 @@ def weigh_live(
     remembered = dict(zip(memory.COLUMNS, rows.T, strict=True))
     points = _regress({n: c for n, c in (found | remembered).items() if group_of(n) in groups}, fit)
     alone = fit.odds + added(found, PRIORS | points)
-    return Live(points, held, alone, alone + added(remembered, PRIORS | points))
+    return LearnedPoints(points, held, alone, alone + added(remembered, PRIORS | points))
 
 
 def _regress(columns: Mapping[str, Floats], fit: Fit) -> dict[str, float]:
-    """Each stays near its prior, and on its side of 0."""
+    """Fit the columns' points on top of the model's odds. Each keeps the sign of its prior."""
     if not columns:
         return {}
     start = np.array([PRIORS[name] for name in columns])

@@ -28,7 +28,7 @@ from baleen_trainer.site.stage import stage_of
 
 
 class Count(NamedTuple):
-    """How much of one class each model flags. A message counts by its chance of being that."""
+    """How much of one class each model flags. A message counts by its chance of being in it."""
 
     total: float
     before: float
@@ -37,7 +37,7 @@ class Count(NamedTuple):
 
     @classmethod
     def of(cls, chances: Floats, before: Floats, after: Floats) -> "Count":
-        """From each message's chance of being of the class, and its two scores."""
+        """Count from each message's chance of being in the class, and its two scores."""
         was, now = before >= SPAM_SCORE, after >= SPAM_SCORE
         return cls(chances.sum(), *(chances[rows].sum() for rows in (was, now, was != now)))
 
@@ -65,20 +65,26 @@ class Decision(NamedTuple):
 
 
 def judge(current: Model, new: Learned, examples: Sequence[Example], plan: Plan) -> Decision:
-    """`new` has learned `examples`, and `plan` has the columns of both models."""
+    """Decide whether `new` may replace `current`.
+
+    `new` has learned `examples`, and `plan` has the columns of both models.
+    """
     manifest = new.model.manifest
     shrunk = 2 * manifest.ham < current.manifest.ham or 2 * manifest.spam < current.manifest.spam
     if shrunk and manifest.young and stage_of(current.manifest).name == "trained":
         found = f"{manifest.ham:,} ham and {manifest.spam:,} spam"
         return Decision(f"it has learned only {found}, too few to replace a trained model", "")
     comparison = compare(current, new, examples, plan)
-    if manifest.sources != current.manifest.sources and (caught := _own_test(current, new)):
+    if manifest.sources != current.manifest.sources and (caught := _catch_objection(current, new)):
         return Decision(caught, str(comparison))
     return Decision(objection(comparison, manifest.max_fp), str(comparison))
 
 
-def _own_test(current: Model, new: Learned) -> str:
-    """Other sources may lack the spam that the current model catches, so no pairing would tell."""
+def _catch_objection(current: Model, new: Learned) -> str:
+    """Object if the new model catches far less of its own spam than the current one did.
+
+    This is for a change of sources, which may lack the spam that the current model catches.
+    """
     lineage, spam = current.manifest.lineage, new.scores[new.fit.data.labels]
     rise = new.model.manifest.rise_for(current.manifest.max_fp)
     now = Rate(int((spam - rise >= SPAM_SCORE).sum()), len(spam))
@@ -110,10 +116,13 @@ def are_swapped(current: Model, examples: Sequence[Example], plan: Plan) -> bool
     labels = np.array([example.spam for example in filed], dtype=bool)
     if np.bincount(labels, minlength=2).min() < tuning.ENOUGH_SPAM:
         return False
-    return ranking_error(labels, score_examples(current, filed, plan)) > tuning.BACKWARDS
+    return (
+        ranking_error(labels, score_examples(current, filed, plan)) > tuning.SWAPPED_RANKING_ERROR
+    )
 
 
 def compare(current: Model, new: Learned, examples: Sequence[Example], plan: Plan) -> Comparison:
+    """Count the wanted mail and the spam that each model flags, on mail that is fair to both."""
     before = _fair_scores(current, new, examples, plan)
     fair = ~np.isnan(before)
     spam = _chances_of_spam(new, examples, before, current.manifest.max_fp)[fair]
@@ -124,7 +133,7 @@ def compare(current: Model, new: Learned, examples: Sequence[Example], plan: Pla
     caught = Count.of(spam, before[fair], after[fair])
 
     # The current model has learned the older sorted spam, but recorded its catch when it hadn't.
-    older = ~fair & np.array([example.sorted_spam for example in examples], dtype=bool)
+    older = ~fair & np.array([example.presorted_spam for example in examples], dtype=bool)
     lineage, total = current.manifest.lineage, int(older.sum())
     was, now = total * (lineage.catch if lineage else 0.0), int((after[older] >= SPAM_SCORE).sum())
     return Comparison(wanted, caught.plus(Count(total, was, now, abs(now - was))))
@@ -132,11 +141,11 @@ def compare(current: Model, new: Learned, examples: Sequence[Example], plan: Pla
 
 def _fair_scores(current: Model, new: Learned, examples: Sequence[Example], plan: Plan) -> Floats:
     """The current model's score of what it hasn't learned, else the verdict given, else NaN."""
-    scores = np.array([_score_given(example) for example in examples])
+    scores = np.array([_score_on_arrival(example) for example in examples])
     if current.manifest.origin == "site":
         unseen = new.fit.data.arrivals > (current.manifest.newest or -math.inf)
     else:
-        unseen = ~general.has(examples)
+        unseen = ~general.includes(examples)
     alone = score_examples(current, list(compress(examples, unseen)), plan)
     scores[unseen] = with_memory(current, alone, list(compress(new.held, unseen)))
     return scores
@@ -145,18 +154,18 @@ def _fair_scores(current: Model, new: Learned, examples: Sequence[Example], plan
 def _chances_of_spam(
     new: Learned, examples: Sequence[Example], before: Floats, budget: float
 ) -> Floats:
-    """A person's correction counts in full. Other labels may be wrong."""
+    """Return each example's chance of being spam. A person's correction is taken as certain."""
     labels = new.fit.data.labels
-    # Where nobody has spoken, the label is one model's echo. Both models' odds then judge it.
+    # An unconfirmed label only repeats one model's verdict, so both models' odds judge it.
     odds = thresholds.odds_of((before + new.scores) / 2, budget)
-    slipped = thresholds.chance_of_slip(odds, labels, new.fit.data.slips)
-    wrong = np.where([example.presumed for example in examples], slipped, 0.0)
+    mislabelled = thresholds.chance_mislabelled(odds, labels, new.fit.data.error_rates)
+    wrong = np.where([example.unconfirmed for example in examples], mislabelled, 0.0)
     # Inboxes hold some spam from before Baleen came.
     unjudged = np.array([not (e.spam or e.features.verdict) for e in examples], dtype=bool)
     wrong[unjudged] = 1 - new.fit.wanted[unjudged]
     return np.where(labels, 1 - wrong, wrong)
 
 
-def _score_given(example: Example) -> float:
+def _score_on_arrival(example: Example) -> float:
     verdict = example.features.verdict
     return math.nan if verdict is None or verdict.overruled else verdict.score

@@ -1,7 +1,7 @@
-"""Living through a stream of mail: verdicts, folders, users' reports, memory and retraining.
+"""Simulate a site on a stream of mail: verdicts, folders, users' reports, memory and retraining.
 
 A mistake that nobody reports stays in the wrong folder, and retraining sees only folders and
-reports, by the same code as `baleen retrain`. The true labels serve only to keep the score.
+reports, by the same code as `baleen retrain`. The true labels serve only to count mistakes.
 """
 
 import random
@@ -33,6 +33,8 @@ WEEKS = 11  # that the mail is taken to span; its own dates only give its order
 
 @dataclass(frozen=True)
 class Users:
+    """How the simulated users report."""
+
     reported: float  # the share of mistakes that they report
     wrong: float  # the share of their reports that are about a right verdict
     count: int = 20  # each message goes to one of them
@@ -98,6 +100,7 @@ class Site:
         return model.with_memory({BY_MODEL: score}, recollection)
 
     def _is_reported(self, *, mistaken: bool) -> bool:
+        """Draw whether a verdict gets reported. A right one does if users report wrongly."""
         self._mistakes += mistaken
         self._delivered += 1
         users = self._users
@@ -106,7 +109,7 @@ class Site:
         return self._chance.random() < share
 
     def retrain(self, model: Model, plan: Plan, now: float) -> tuple[Model, Decision]:
-        """The model that serves from now on, and why. A holdout would only describe it."""
+        """Fit a successor, with no holdout. Return the model that serves from now on, and why."""
         examples = choose(self.filed, self.reports, now, model.manifest.max_fp)
         search = plans.is_search_due(model.manifest)
         options = retraining.options_for(model.manifest, search=search)
@@ -115,6 +118,7 @@ class Site:
         return model if decision.objection else successor.model, decision
 
     def take_reports(self, day: int) -> None:
+        """Apply the reports whose delay has passed to the folders and to memory."""
         while self._on_their_way and self._on_their_way[0][0] + self._users.delay < len(self.filed):
             row, report = self._on_their_way.popleft()
             self.filed[row] = replace(report, reporter=None)
@@ -135,7 +139,10 @@ def replay(
     tell: Callable[[str], None] = lambda line: None,
     left_out: tuple[str, ...] = (),
 ) -> History:
-    """`model` was trained on `learned`, and `plan` has every column of its recipe."""
+    """Deliver `stream` to a simulated site, retraining at even intervals.
+
+    `model` was trained on `learned`, and `plan` has every column of its recipe.
+    """
     labels = np.array([example.spam for example in stream])
     record = History(labels, score_examples(model, stream, plan))
     start = model.manifest.newest or DAY_SECONDS * (max(points.days_of(learned), default=0) + 1)

@@ -1,4 +1,4 @@
-"""Training a successor to a model, from its sources as they are now and from reports."""
+"""The options and the labels with which a model's successor is trained."""
 
 import math
 from collections.abc import Sequence
@@ -18,6 +18,7 @@ from baleen_trainer.recipes.catalogue import compose
 
 
 def options_for(manifest: Manifest, *, search: bool) -> Options:
+    """Return the options that train a successor as this model was trained."""
     inherited = ["optimizer", "estimator"]
     inherited += [] if search else ["searched", "searched_mail", "convergence"]
     inherited += ["lineage"] if manifest.lineage and manifest.origin == "site" else []
@@ -47,7 +48,7 @@ def without_verdict(example: Example) -> Example:
 def as_if_scanned(filed: Sequence[Example], current: Model, plan: Plan) -> list[Example]:
     """Give the current model's verdict to ham that has none, and came after `baleen train`.
 
-    Nobody has vouched for it either, so spam among it must do no more harm than any that passed.
+    Nobody has checked that mail, so spam among it must do no more harm than spam that passed.
     """
     manifest = current.manifest
     since = (manifest.lineage.since if manifest.lineage else manifest.newest) or math.inf

@@ -27,7 +27,7 @@ def dataset(
     shipped: GeneralMail | None,
     seed: int,
 ) -> tuple[Dataset, dict[str, Evidence]]:
-    """The rows of these columns, and the tables of those that are evidence."""
+    """Compute the named columns for the examples. Also return each evidence column's table."""
     labels = np.array([example.spam for example in examples], dtype=bool)
     weights = np.array([example.weight for example in examples])
     blocks = time_blocks(labels, counted=weights > 0)
@@ -58,8 +58,8 @@ def dataset(
         labels=labels,
         blocks=blocks,
         doubts=np.array([example.doubt for example in examples]),
-        slips=np.array([example.slip for example in examples]),
-        weights=_in_proportion(examples),
+        error_rates=np.array([example.error_rate for example in examples]),
+        weights=_regression_weights(examples),
         from_outside=np.array([one.from_outside for one in features], dtype=bool),
         arrivals=np.array([example.arrival for example in examples], dtype=np.float64),
         general=general_weights(names) if shipped else {},
@@ -68,10 +68,11 @@ def dataset(
     return data, tables
 
 
-def _in_proportion(examples: Sequence[Example]) -> Floats:
-    """Rescues are the ham that scored highest, so they never outweigh the ordinary ham.
+def _regression_weights(examples: Sequence[Example]) -> Floats:
+    """Weigh rescued mail down, so that in sum it never outweighs the ordinary ham.
 
-    At a site that has only reports, they would otherwise teach that the evidence points wrong.
+    Rescues are the ham that scored highest. At a site that has only reports, they would otherwise
+    teach that the evidence points the wrong way.
     """
     rescued = np.array([e.corrected and not e.spam for e in examples], dtype=bool)
     ordinary = sum(not (e.spam or e.corrected) for e in examples)
@@ -86,7 +87,7 @@ def _cross_fit_views(
     shipped: GeneralMail | None,
     seed: int,
 ) -> list[tuple[list[str], evidence.CrossFit]]:
-    """For each table of weights that these views have. Any general rows follow the site's."""
+    """Learn each table that these views use. Rows of general mail follow the site's own."""
     tables: dict[tuple[int, str], list[str]] = {}
     for name in views:
         tables.setdefault((plan.place_of(name), VIEWS[name].taught_by), []).append(name)

@@ -35,7 +35,7 @@ def score_examples(model: Model, examples: Sequence[Example], plan: Plan) -> Flo
 
 
 def with_memory(model: Model, scores: Floats, held: Sequence[Recollection | None]) -> Floats:
-    """The scores as they are served, where memory holds this for each message."""
+    """Add memory's points and rulings to the scores. `held` is what it has on each message."""
     pairs = zip(scores.tolist(), held, strict=True)
     return np.array([model.with_memory({BY_MODEL: score}, one).total for score, one in pairs])
 
@@ -52,6 +52,7 @@ def _score_features(model: Model, features: Sequence[Features], plan: Plan) -> F
 
 
 def count_verdicts(labels: Flags, scores: Floats, required: float = SPAM_SCORE) -> Holdout:
+    """Count the false positives and the spam caught, at the `required` score."""
     flagged = scores >= required
     return Holdout(
         ham=int((~labels).sum()),

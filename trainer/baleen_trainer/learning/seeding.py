@@ -31,7 +31,10 @@ def seed_memory(
     *,
     anew: bool,
 ) -> str:
-    """Say what was added, if anything. `anew` is for sources that may never have been read."""
+    """Add the senders of this mail, and the Sent folders, to memory. Return a line to print.
+
+    `anew` reads everything again, for sources that may never have been read.
+    """
     if not settings.memory.enabled:
         return ""
     with site.remembering(settings.memory) as store:
@@ -56,6 +59,7 @@ def seed_memory(
 
 
 def _senders(found: entries.Store, examples: Sequence[Example], *, verified: bool) -> None:
+    """Note each example's sender in `found`, as the daemon would have on its arrival."""
     days = points.days_of(examples)
     undated = [day for day, e in zip(days, examples, strict=True) if e.arrival is None]
     for example, day in zip(examples, days, strict=True):
@@ -73,6 +77,7 @@ def _senders(found: entries.Store, examples: Sequence[Example], *, verified: boo
 def _sent(
     sources: Sequence[Source], since: int, settings: Settings
 ) -> Iterator[tuple[int, notes.Sent]]:
+    """Yield the day and memory's note for each message in a Sent folder, from day `since`."""
     for source in sources:
         if source.kind not in ("mailboxes", "ham"):
             continue

@@ -33,7 +33,9 @@ def learn_successor(
     if seeded := seed_memory(site, settings, reader.sources, examples, anew=False):
         tell(seeded)
     options = replace(retraining.options_for(manifest, search=search), tell=tell)
-    successor = train(examples, plan, options.with_sources(reader.sources, reader.sizes, mail.mark))
+    successor = train(
+        examples, plan, options.with_sources(reader.sources, reader.sizes, mail.fingerprint)
+    )
     print("\n".join(map(printable, [*summarize(successor), *warn_of_marks(reader.samples)])))
     decision, model = judge(served, successor, examples, plan), successor.model
     if decision.objection:

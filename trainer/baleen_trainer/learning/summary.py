@@ -20,10 +20,11 @@ from baleen_trainer.site.stage import stage_of
 MAX_LISTED = 60
 MAX_SUSPECTS = 20
 WIDTH = 100
-FEW = 10
+MIN_OF_A_KIND = 10
 
 
 def summarize(trained: Trained) -> list[str]:
+    """Return the lines that describe a model, its held-out rates and its thresholds."""
     manifest = trained.model.manifest
     ham, spam = manifest.labels
     lines = [
@@ -36,8 +37,8 @@ def summarize(trained: Trained) -> list[str]:
     counts = count_verdicts(trained.judged_labels, trained.judged_scores)
     if manifest.labels == VERDICT_LABELS:
         own = [f"  {line}" for line in rates(counts)]
-        if trained.echoes:
-            own.append(f"  Baleen itself filed {trained.echoes:,} of that spam, which flatters it.")
+        if count := trained.unconfirmed_spam:
+            own.append(f"  Baleen itself filed {count:,} of that spam, which flatters it.")
         return [
             *lines,
             *own,
@@ -70,6 +71,7 @@ def _over_budget(counts: Holdout, budget: float) -> list[str]:
 
 
 def _general(trained: Trained) -> list[str]:
+    """Return the lines that give the false-positive rate on the shipped wanted mail."""
     flagged = trained.general_scores >= SPAM_SCORE
     if not len(flagged):
         return []
@@ -84,7 +86,7 @@ def _general(trained: Trained) -> list[str]:
 
 
 def what_ham_lacks(examples: Sequence[Example], plan: Plan) -> list[str]:
-    """The kinds of wanted mail of which the site's held-out rate can say nothing."""
+    """Return a warning that names the kinds of wanted mail of which the site has little."""
     ham = [example for example in examples if not example.spam]
     columns = dict(
         zip(plan.measured, measured_rows([e.features for e in ham], plan).T > 0, strict=True)
@@ -99,7 +101,7 @@ def what_ham_lacks(examples: Sequence[Example], plan: Plan) -> list[str]:
         "replies from people": reply,
         "messages from outside, with their Received fields": [e.features.from_outside for e in ham],
     }
-    if not (lacking := [kind for kind, found in kinds.items() if sum(found) < FEW]):
+    if not (lacking := [kind for kind, found in kinds.items() if sum(found) < MIN_OF_A_KIND]):
         return []
     return textwrap.wrap(
         f"Your ham has few or no {'; '.join(lacking)}. Your own rate says nothing of such mail. "
@@ -141,6 +143,7 @@ def _thresholds(trained: Trained) -> list[str]:
 
 
 def _flagged_ham(trained: Trained) -> list[str]:
+    """Return the sources of the ham that scores as spam, the highest first."""
     scores = trained.scores.copy()
     scores[trained.judged] = np.maximum(scores[trained.judged], trained.judged_scores)
     rows = np.flatnonzero(~trained.fit.data.labels & (scores >= SPAM_SCORE))

@@ -26,6 +26,7 @@ from baleen_trainer.sources.tables import Table, read_table
 
 
 def read_tables(paths: Sequence[Path]) -> Table:
+    """Read tables that have the same columns, and join them."""
     tables = [read_table(path) for path in paths]
     for path, table in zip(paths, tables, strict=True):
         if table.left_out:
@@ -45,7 +46,7 @@ def check_recipe(recipe: Recipe) -> None:
 
 
 def train_on_table(table: Table, options: Options) -> Trained:
-    """Rows have no times and are often sorted, so the distinct ones are taken in random order."""
+    """Train on the table's distinct rows, in random order since tables are often sorted."""
     distinct = np.unique(np.column_stack([table.rows, table.labels]), axis=0, return_index=True)[1]
     order = np.random.default_rng(options.seed).permutation(distinct)
     labels = table.labels[order]

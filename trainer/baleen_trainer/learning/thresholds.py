@@ -37,6 +37,7 @@ class Ham:
 
 
 def fixed_odds(budget: float) -> float:
+    """Return the log-odds at which a well-calibrated model keeps to the budget."""
     return math.log(tuning.DOUBTFUL_SHARE / budget)
 
 
@@ -50,9 +51,12 @@ def ham_needed(budget: float) -> int:
     return math.ceil(3 / budget)
 
 
-def chance_of_slip(odds: ArrayLike, spam: ArrayLike, slip: ArrayLike) -> Any:
-    """The chance that a label is wrong, if a share `slip` of the other class gets such a label."""
-    return expit(np.where(spam, np.negative(odds), odds) + np.log(slip))
+def chance_mislabelled(odds: ArrayLike, spam: ArrayLike, error_rate: ArrayLike) -> Any:
+    """Return the chance that a label is wrong, given the message's odds of being spam.
+
+    `error_rate` is the share of the other class that gets such a label.
+    """
+    return expit(np.where(spam, np.negative(odds), odds) + np.log(error_rate))
 
 
 def allowed(total: float, budget: float, confidence: float) -> float:
@@ -61,6 +65,7 @@ def allowed(total: float, budget: float, confidence: float) -> float:
 
 
 def tag_odds(ham: Ham, budget: float) -> float:
+    """Return the odds from which mail is tagged as spam."""
     rows = _representative(ham, budget)
     flagged = np.cumsum(ham.wanted[rows])
     too_many = flagged > allowed(ham.wanted[rows].sum(), budget, tuning.SHOWN_EXCEEDED)

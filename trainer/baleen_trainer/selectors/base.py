@@ -10,7 +10,7 @@ from baleen_trainer.selectors.search import Masks
 
 
 class Selector(SelectorMixin, BaseEstimator):  # type: ignore[misc]
-    """A subclass's `fit` calls `_keep_first`."""
+    """A selector that sets `support_` in `fit`, which `_keep_first` does from a ranking."""
 
     def _keep_first(self, ranking: NDArray[np.intp], keep: int) -> None:
         """Set `ranking_`, the columns from best to worst, and `support_`, the first `keep`."""

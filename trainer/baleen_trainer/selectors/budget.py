@@ -1,4 +1,4 @@
-"""The default selector: a swarm seeks the cheap mask that is best near the budget."""
+"""The default selector: a swarm seeks a mask that is cheap, and accurate near the threshold."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any, Self
@@ -26,14 +26,17 @@ MAX_ROWS_EACH = 10_000
 
 
 class _Fold:
-    """One fold's regression, expanded to second order around the fit on the `base` columns, so
-    that a mask costs one small linear solve and not a fit. The last column is all ones."""
+    """Estimates the default regression's loss on one held-out block, for any mask.
 
-    def __init__(self, rows: Floats, labels: Flags, held: Flags, base: Prior, all_: Prior) -> None:
+    It expands the fit on the `base` columns to second order, so that a mask costs one small linear
+    solve and not a fit. The last column is all ones.
+    """
+
+    def __init__(self, rows: Floats, labels: Flags, held: Flags, base: Prior, full: Prior) -> None:
         learned, spam = rows[~held], labels[~held].astype(float)
         weights = balanced(spam, np.ones(len(spam)))
         odds = learned @ regress(learned, spam, weights, base)
-        chances, known, rows = expit(odds), rows @ all_.start, rows * all_.spread
+        chances, known, rows = expit(odds), rows @ full.start, rows * full.spread
         learned, spread = rows[~held], weights * chances * (1 - chances)
         self._curvature = (learned.T * spread) @ learned + np.eye(rows.shape[1])
         self._slope = learned.T @ (spread * (odds - known[~held]) + weights * (spam - chances))
@@ -77,6 +80,7 @@ class BudgetFitness:
         self._folds = [_Fold(columns, labels, blocks == n, *priors) for n in range(HOLDOUT)]
 
     def complete(self, masks: Masks) -> Masks:
+        """Add the forced columns to the masks, and drop those that never vary."""
         return masks & self.varies | self.forced
 
     def __call__(self, masks: Masks) -> Floats:

@@ -36,6 +36,8 @@ SAMPLE_SEED = 0
 
 @dataclass(frozen=True)
 class Data:
+    """A labelled data set. `positive` names the class that is labelled True."""
+
     name: str
     labels: Labels
     copies: Indices  # rows with the same number are duplicates
@@ -73,13 +75,13 @@ def enron6(folder: Path) -> Data:
 
 
 def spamassassin(folder: Path) -> Data:
-    """The BDE paper doesn't define its 88 columns. Ours are 82 keywords and six statistics."""
+    """Load 82 keywords and six statistics, for the BDE paper's 88 undefined columns."""
     mails = labelled_mail(require(folder, finding.SPAMASSASSIN))
     return _keywords("SpamAssassin", mails, 88 - len(keywords.STATISTICS))
 
 
 def spam_and_phishing(folder: Path) -> Data:
-    """Bodies only, because the headers of two collections give away which one a message is from."""
+    """Load spam and phishing without their headers, which give the collection away."""
     if path := find(folder, finding.SPAM_AND_PHISHING):
         name = "spam against phishing"
         mails = _label_by_folder(path, negative="spam", positive="phish")

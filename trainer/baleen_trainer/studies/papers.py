@@ -39,6 +39,8 @@ SWARMS = ("abc-forest", "aco-forest", "pso-forest")
 
 @dataclass(frozen=True)
 class Study:
+    """One paper: the recipes that implement it, and its trials."""
+
     title: str
     recipes: tuple[str, ...]
     trials: Callable[[], list[Trial]]
@@ -102,7 +104,7 @@ def _evolution() -> list[Trial]:
 
 
 def _grasshoppers() -> list[Trial]:
-    """The paper gives no split or search length. All optimizers get the same ones."""
+    """Make the GOA paper's trials. It gives no split or search length, so all get the same."""
     network = _changed(RECIPES["goa-mlp"].classifier, logarithm=False)
     papers = [
         Arm("goa", network, versus=tuple(GOA_RIVALS)),

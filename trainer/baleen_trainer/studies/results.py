@@ -66,6 +66,7 @@ class StudyResult(msgspec.Struct, frozen=True):
 
 
 def summarise(trial: Trial, data: Data, effort: Effort, outcomes: list[Outcome]) -> TrialResult:
+    """Turn a trial's outcomes into measures for each arm, and t-tests between the arms."""
     by_arm = {arm.name: [each for each in outcomes if each.arm == arm.name] for arm in trial.arms}
     arms = [_arm_result(arm, by_arm[arm.name], data.labels, effort) for arm in trial.arms]
     first = by_arm[trial.arms[0].name]

@@ -16,7 +16,7 @@ from baleen_trainer.studies.results import StreamResult
 
 
 def run_stream(recipe: Recipe, mails: Sequence[Mail]) -> StreamResult:
-    """The CPU time is from bytes to score, one message at a time, as in the daemon."""
+    """Train on the first half and score the second, timing each message as the daemon reads it."""
     past, future = mails[: len(mails) // 2], mails[len(mails) // 2 :]
     labels = [bool(mail.spam) for mail in future]
     if len(set(labels)) < 2:

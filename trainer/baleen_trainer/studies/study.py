@@ -19,7 +19,7 @@ from baleen_trainer.studies.trials import Effort, run_trial
 def run_study(
     name: str, folder: Path, effort: Effort, show: Callable[[TrialResult], None]
 ) -> StudyResult:
-    """`show` gets each trial as it ends. What can't be run is listed in `not_run`."""
+    """Run a paper's trials, passing each to `show` as it ends. `not_run` lists what is missing."""
     started = time.monotonic()
     study = STUDIES[name]
     full = effort.folds is None

@@ -26,6 +26,8 @@ MAJORITY = "majority class"
 
 @dataclass(frozen=True)
 class Arm:
+    """One method in a trial: a classifier, and how its columns are chosen."""
+
     name: str
     classifier: Maker
     selector: Maker | None = None  # arms with the same one share its search
@@ -36,6 +38,8 @@ class Arm:
 
 @dataclass(frozen=True)
 class Trial:
+    """Arms to compare on one data set under one protocol. `claim` is what the paper reports."""
+
     data: Callable[[Path], Data]
     protocol: Protocol
     arms: list[Arm]
@@ -89,11 +93,12 @@ def majority() -> Arm:
 
 
 def with_chance(arm: Arm, chance: str = "random mask") -> list[Arm]:
-    """The arm, to be tested against all columns and a random mask of its size, and that mask."""
+    """Return the arm, and a baseline with a random mask of its size to t-test it against."""
     return [replace(arm, versus=(ALL_COLUMNS, chance)), replace(arm, name=chance, by_chance=True)]
 
 
 def run_trial(trial: Trial, data: Data, effort: Effort) -> Iterator[Outcome]:
+    """Yield each arm's outcome on each split."""
     jobs = (
         delayed(_run_splits)(trial.arms, rows, data.labels, seen, splits, seed, effort)
         for seed, rows, seen, splits in _selections(trial, data, effort)
@@ -127,6 +132,7 @@ def _run_splits(
     seed: int,
     effort: Effort,
 ) -> list[Outcome]:
+    """Run each arm's search on the `seen` rows, and then fit and score it on every split."""
     searches: dict[Maker | None, _Search] = {None: _Search(None, 0.0)}
     outcomes = []
     for arm in arms:

@@ -14,8 +14,10 @@ from baleen_core.model.classifiers.interface import Array, Arrays, Floats, reals
 
 
 class BoundedLinear:
-    """Each row of `weights` gives a sum of the clipped columns. The decision is the first sum, or
-    the lowest of the others if that is higher."""
+    """Weighted sums of the clipped columns, one for each row of `weights`.
+
+    The decision is the first sum, or the lowest of the others if that is higher.
+    """
 
     kind = "bounded"
 

@@ -18,31 +18,34 @@ from baleen_trainer.features.extraction import Features
 MAX_IN_MEMORY = 32 << 20  # bytes of hashes. A small training needs no file.
 
 
-class Shelf:
-    """Holds messages' hashes: the first in memory, and the rest in the file."""
+class HashStore:
+    """Holds messages' hashes: the first 32 MB in memory, and the rest in a temporary file."""
 
     def __init__(self) -> None:
         self._size = 0  # of all the hashes so far, in memory or in the file
 
     @property
-    def is_in_use(self) -> bool:
+    def uses_disk(self) -> bool:
         return self._size >= MAX_IN_MEMORY
 
     def put(self, features: Features) -> Features:
-        """The same features, whose hashes may now be on disk. If that is full, they stay."""
+        """Move the features' hashes into the store, and return the features.
+
+        If the disk is full, the hashes stay in memory.
+        """
         with contextlib.suppress(OSError):
             features.hashes = list(map(self._put, features.hashes))
         return features
 
     def _put(self, readings: Sequence[bytes]) -> Sequence[bytes]:
-        if not self.is_in_use:
+        if not self.uses_disk:
             self._size += sum(map(len, readings))
             return readings
         data, start = msgspec.msgpack.encode(readings), self._size
         if os.pwrite(self.descriptor, data, start) < len(data):
             return readings
         self._size += len(data)
-        return _Shelved(self, start, len(data), len(readings))
+        return _OnDisk(self, start, len(data), len(readings))
 
     @cached_property
     def descriptor(self) -> int:
@@ -53,13 +56,13 @@ class Shelf:
         return descriptor
 
 
-class _Shelved(Sequence[bytes]):
+class _OnDisk(Sequence[bytes]):
     """One message's hashes for one table, which are read back whenever they are used."""
 
-    __slots__ = ("_count", "_shelf", "_size", "_start")
+    __slots__ = ("_count", "_size", "_start", "_store")
 
-    def __init__(self, shelf: Shelf, start: int, size: int, count: int) -> None:
-        self._shelf, self._start, self._size, self._count = shelf, start, size, count
+    def __init__(self, store: HashStore, start: int, size: int, count: int) -> None:
+        self._store, self._start, self._size, self._count = store, start, size, count
 
     def __len__(self) -> int:
         return self._count
@@ -75,5 +78,5 @@ class _Shelved(Sequence[bytes]):
         return list, (self._read(),)
 
     def _read(self) -> list[bytes]:
-        data = os.pread(self._shelf.descriptor, self._size, self._start)
+        data = os.pread(self._store.descriptor, self._size, self._start)
         return msgspec.msgpack.decode(data, type=list[bytes])
