@@ -22,14 +22,16 @@ def shortened(make, most):
     return make_shortened
 
 
-@pytest.fixture
-def short_searches(monkeypatch):
-    for recipe in PAPER_RECIPES:
-        most = MOST_FOR_SRRNN if recipe.name == "iffo-srrnn" else MOST
-        parts = {
-            part: shortened(getattr(recipe, part), most) for part in ("selector", "classifier")
-        }
-        monkeypatch.setitem(RECIPES, recipe.name, replace(recipe, **parts))
+@pytest.fixture(scope="module")
+def short_searches():
+    with pytest.MonkeyPatch.context() as patch:
+        for recipe in PAPER_RECIPES:
+            most = MOST_FOR_SRRNN if recipe.name == "iffo-srrnn" else MOST
+            parts = {
+                part: shortened(getattr(recipe, part), most) for part in ("selector", "classifier")
+            }
+            patch.setitem(RECIPES, recipe.name, replace(recipe, **parts))
+        yield
 
 
 @pytest.fixture(scope="session")

@@ -3,6 +3,8 @@
 import itertools
 import math
 
+from baleen_core.message import parse
+from baleen_core.model.manifest import SPAM_SCORE
 from baleen_trainer.features.extraction import Plan
 from baleen_trainer.features.gathering import gather
 from baleen_trainer.learning.labels import choose
@@ -16,6 +18,10 @@ PLAN = Plan.of_groups(DEFAULT.groups, keywords=0)
 def mail(messages, spam, times=None):
     pairs = zip(messages, times or itertools.repeat(None), strict=False)
     return [Mail(f"{spam} {number}", raw, spam, time) for number, (raw, time) in enumerate(pairs)]
+
+
+def flagged(model, messages):
+    return sum(model.score(parse(raw)) >= SPAM_SCORE for raw in messages)
 
 
 def trained_on(mails):

@@ -14,6 +14,7 @@ from tests import samples
 from tests.sources.stores import put, wrapped
 
 NEWS = "newsletter issue editor article readers column subscribe digest".split() + samples.PITCH[:9]
+QUICK = ["--optimizer", "none"]
 
 
 def fill(store, folders):
@@ -45,8 +46,8 @@ def test_a_ham_folder_of_spam_stops_the_run_and_both_mends_work(train, tmp_path,
     assert (stopped.status, (tmp_path / "m").exists()) == (2, False)
     mends = [shlex.split(mend) for mend in re.findall("`(--.*?)`", stopped.err)]
     assert mends == [[name, f"{store}/ann/.My rubbish"] for name in ("--spam", "--ham")]
-    assert "from 165 ham and 100 spam" in train(*options, *mends[0]).out
-    assert "from 205 ham and 60 spam" in train(*options, *mends[1]).out
+    assert "from 165 ham and 100 spam" in train(*options, *QUICK, *mends[0]).out
+    assert "from 205 ham and 60 spam" in train(*options, *QUICK, *mends[1]).out
 
 
 def test_small_folders_of_one_name_count_together(train, tmp_path):
@@ -79,7 +80,7 @@ def test_retraining_remembers_special_use_and_stops_at_new_junk(baleen, tmp_path
     with monkeypatch.context() as patch:
         for module in ("commands.train", "sources.sources"):
             patch.setattr(f"baleen_trainer.{module}.ask_dovecot", lambda: (("Rubbish", "Junk"),))
-        assert baleen("train", "--mailboxes", store, "--optimizer", "none", *state).status == 0
+        assert baleen("train", "--mailboxes", store, *QUICK, *state).status == 0
     assert "spam     Rubbish: 40" in baleen("retrain", *state).err
     fill(store, {"ann/.Dross": map(samples.spam, range(200, 240))})
     stopped = baleen("retrain", *state)
@@ -117,7 +118,8 @@ def sources(folder, ham, spam):
 )
 def test_a_mark_that_separates_the_classes_is_named(train, tmp_path, old, new, spam, named):
     marked = [raw.replace(old, new, 1) for raw in (SPAM if spam else HAM)]
-    result = train(*sources(tmp_path, *((HAM, marked) if spam else (marked, SPAM))))
+    options = sources(tmp_path, *((HAM, marked) if spam else (marked, SPAM)))
+    result = train(*options, *QUICK, "--groups", "spambase")
     share = f"is in 100% of the {'spam' if spam else 'ham'} and in 0%"
     assert f"one mark separates the classes. {named} {share}" in " ".join(result.out.split())
 

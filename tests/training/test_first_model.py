@@ -7,13 +7,13 @@ import pytest
 
 from baleen_core.columns.analysis import Analysis
 from baleen_core.message import parse
-from baleen_core.model.manifest import SPAM_SCORE
 from baleen_core.model.model import STARTER, Model
 from baleen_core.sender import world
 from baleen_trainer.learning import general
 from baleen_trainer.sources.index import list_index
 from baleen_trainer.sources.mail import read_path
 from tests import samples
+from tests.training.mail import flagged
 
 NEW = range(5000, 5050)
 UNFAMILIAR = [
@@ -42,10 +42,6 @@ def site(baleen, tmp_path):
     run.model = lambda: Model.load(tmp_path / "state/current.model")
     run.stage = lambda: json.loads(run("status", "--json").out)["stage"]
     return run
-
-
-def flagged(model, messages):
-    return sum(model.score(parse(raw)) >= SPAM_SCORE for raw in messages)
 
 
 def store(folder, messages):

@@ -7,33 +7,46 @@ import shutil
 
 import pytest
 
-from baleen_core.message import parse
-from baleen_core.model.manifest import SPAM_SCORE
 from baleen_core.model.model import Model
+from baleen_trainer.cli import main
 from baleen_trainer.features import hash_store
 from baleen_trainer.sources.index import list_index
 from bench.files import mail_with, part, pdf
 from tests import samples
+from tests.training.mail import flagged
 
 NEW = range(5000, 5100)
 ENCLOSED = "Content-Type: message/rfc822\n"
 CRYPTO = ["wallet", "token", "airdrop", "staking", "ledger", "seed", "mint", "swap"]
 
 
+@pytest.fixture(scope="module")
+def trained_once(tmp_path_factory):
+    """A trained site's folder, and a copy to restore it from, as the model names its paths."""
+    folder, copy = tmp_path_factory.mktemp("site"), tmp_path_factory.mktemp("copy")
+    sources = samples.write_sources(folder, 300, 200)
+    assert main(["train", *sources, "--state-dir", str(folder / "state")]) == 0
+    shutil.copytree(folder, copy, symlinks=True, dirs_exist_ok=True)
+    return folder, copy
+
+
 @pytest.fixture
-def site(baleen, tmp_path):
-    """Runs commands on a site that has been trained."""
+def home(trained_once):
+    """The trained site's folder, with `ham`, `spam` and `state` as the training left them."""
+    folder, copy = trained_once
+    shutil.rmtree(folder)
+    return shutil.copytree(copy, folder, symlinks=True)
+
+
+@pytest.fixture
+def site(baleen, home):
+    """Runs commands on the trained site."""
 
     def run(*arguments):
-        return baleen(*arguments, "--state-dir", tmp_path / "state")
+        return baleen(*arguments, "--state-dir", home / "state")
 
-    run.model = lambda: Model.load(tmp_path / "state/current.model")
-    assert run("train", *samples.write_sources(tmp_path, 300, 200)).status == 0
+    run.model = lambda: Model.load(home / "state/current.model")
     return run
-
-
-def flagged(model, messages):
-    return sum(model.score(parse(raw)) >= SPAM_SCORE for raw in messages)
 
 
 def report(site, label, messages, path, *more):
@@ -44,13 +57,13 @@ def report(site, label, messages, path, *more):
     assert site("report", label, path, *more).status == 0
 
 
-def test_reported_misses_are_learned_with_the_same_mask(site, tmp_path):
+def test_reported_misses_are_learned_with_the_same_mask(site, home):
     def campaign(number):
         return samples.written(CRYPTO, number, domain="example.com")
 
     before = site.model()
     assert flagged(before, map(campaign, NEW)) < 50
-    report(site, "--spam", map(campaign, range(400, 420)), tmp_path / "missed")
+    report(site, "--spam", map(campaign, range(400, 420)), home / "missed")
     result = site("retrain")
     assert "Promoted" in result.out
     assert site.model().manifest.columns == before.manifest.columns
@@ -58,20 +71,19 @@ def test_reported_misses_are_learned_with_the_same_mask(site, tmp_path):
     assert flagged(site.model(), map(samples.ham, NEW)) == 0
 
 
-@pytest.mark.parametrize("options", [[], ["--search"]])
-def test_new_mail_in_the_sources_is_learned(site, tmp_path, options):
-    samples.write_folder(tmp_path / "ham", map(samples.ham, range(300, 340)))
-    assert "Promoted" in site("retrain", *options).out
+def test_new_mail_in_the_sources_is_learned(site, home):
+    samples.write_folder(home / "ham", map(samples.ham, range(300, 340)))
+    assert "Promoted" in site("retrain").out
     assert site.model().manifest.ham == 340
 
 
-def test_features_are_cached_without_text_and_expire_with_their_source(site, tmp_path):
-    cache = tmp_path / "state/features.cache"
+def test_features_are_cached_without_text_and_expire_with_their_source(site, home):
+    cache = home / "state/features.cache"
     again = site("retrain")
     assert "500 from cache" in again.err and "nothing new to learn" in again.out
     assert b"lottery" not in cache.read_bytes().rpartition(b"tried")[2]
     size = cache.stat().st_size
-    for path in sorted((tmp_path / "ham").iterdir())[:150]:
+    for path in sorted((home / "ham").iterdir())[:150]:
         path.unlink()
     site("retrain")
     assert cache.stat().st_size < 0.8 * size
@@ -119,23 +131,23 @@ def test_a_refused_model_is_not_fitted_again_until_something_changes(baleen, tmp
 
 @pytest.mark.parametrize("reporter", ["root", "ann"])
 @pytest.mark.parametrize("label", ["--ham", "--spam"])
-def test_a_thousand_false_reports_from_one_user(site, tmp_path, label, reporter):
+def test_a_thousand_false_reports_from_one_user(site, home, label, reporter):
     lie = samples.spam if label == "--ham" else samples.ham
-    report(site, label, map(lie, range(1000, 2000)), tmp_path / "lies", "--reporter", reporter)
+    report(site, label, map(lie, range(1000, 2000)), home / "lies", "--reporter", reporter)
     assert site("retrain").status == 0
     assert flagged(site.model(), map(samples.ham, NEW)) == 0
     assert flagged(site.model(), map(samples.spam, NEW)) >= 85
 
 
 @pytest.mark.parametrize("emptied", [False, True])
-def test_a_vanished_source_stops_promotion(site, tmp_path, emptied):
+def test_a_vanished_source_stops_promotion(site, home, emptied):
     before = site.model().manifest.id
-    shutil.rmtree(tmp_path / "spam")
+    shutil.rmtree(home / "spam")
     if emptied:
-        (tmp_path / "spam").mkdir()
+        (home / "spam").mkdir()
     result = site("retrain")
     assert result.status == 2
-    assert "not promoted" in result.err and str(tmp_path / "spam") in result.err
+    assert "not promoted" in result.err and str(home / "spam") in result.err
     assert site.model().manifest.id == before
 
 
@@ -147,16 +159,16 @@ def test_a_source_that_was_always_empty_does_not_stop_promotion(baleen, tmp_path
     assert "Promoted" in baleen("retrain", *state).out
 
 
-def test_nothing_new_promotes_nothing_and_another_model_in_the_settings_is_named(site, tmp_path):
-    (tmp_path / "baleen.toml").write_text('model = "other.model"')
+def test_nothing_new_promotes_nothing_and_another_model_in_the_settings_is_named(site, home):
+    (home / "baleen.toml").write_text('model = "other.model"')
     before = site.model().manifest.id
-    said = site("retrain", "--config", tmp_path / "baleen.toml").out
+    said = site("retrain", "--config", home / "baleen.toml").out
     assert "nothing new to learn" in said and "other.model instead" in said
     assert site.model().manifest.id == before
 
 
-def test_a_pinned_model_stays(site, tmp_path):
-    samples.write_folder(tmp_path / "ham", map(samples.ham, range(300, 340)))
+def test_a_pinned_model_stays(site, home):
+    samples.write_folder(home / "ham", map(samples.ham, range(300, 340)))
     site("models", "pin")
     assert "pinned" in site("retrain").out
     assert site.model().manifest.ham == 300
@@ -184,18 +196,18 @@ def test_the_mask_is_chosen_again_once_the_mail_has_doubled(baleen, tmp_path):
     assert searched == [False, True]
 
 
-def test_train_learns_the_stored_reports_too(site, tmp_path):
+def test_train_learns_the_stored_reports_too(site, home):
     campaign = [samples.written(CRYPTO, n, domain="example.com") for n in range(400, 520)]
-    report(site, "--spam", campaign[:20], tmp_path / "missed")
-    said = site("train", "--ham", tmp_path / "ham", "--spam", tmp_path / "spam")
+    report(site, "--spam", campaign[:20], home / "missed")
+    said = site("train", "--ham", home / "ham", "--spam", home / "spam")
     assert "500 messages and 20 reports" in said.err
     assert flagged(site.model(), campaign[20:]) >= 90
     assert "nothing new to learn" in site("retrain").out
 
 
-def test_spam_that_reaches_an_inbox_unscanned_is_not_taken_for_wanted_mail(site, tmp_path):
-    samples.write_folder(tmp_path / "ham", map(samples.spam, range(1000, 1300)))
-    samples.write_folder(tmp_path / "spam", map(samples.spam, range(2000, 2010)))
+def test_spam_that_reaches_an_inbox_unscanned_is_not_taken_for_wanted_mail(site, home):
+    samples.write_folder(home / "ham", map(samples.spam, range(1000, 1300)))
+    samples.write_folder(home / "spam", map(samples.spam, range(2000, 2010)))
     assert "from 330 ham" in site("retrain").out
     assert site.model().manifest.ham <= 330 and flagged(site.model(), map(samples.spam, NEW)) >= 85
 

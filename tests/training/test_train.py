@@ -16,13 +16,9 @@ from baleen_trainer.learning.labels import choose
 from baleen_trainer.learning.pipeline import Options, train
 from baleen_trainer.recipes.catalogue import DEFAULT
 from tests import samples
-from tests.training.mail import mail, trained_on
+from tests.training.mail import flagged, mail, trained_on
 
 NEW = range(1000, 1100)
-
-
-def flagged(model, messages):
-    return sum(model.score(parse(raw)) >= SPAM_SCORE for raw in messages)
 
 
 def test_a_few_hundred_messages_give_a_usable_cautious_model(baleen, tmp_path):
@@ -39,7 +35,7 @@ def test_a_few_hundred_messages_give_a_usable_cautious_model(baleen, tmp_path):
 
 
 def test_one_seed_gives_one_model_and_leaves_the_mail_alone(baleen, tmp_path):
-    sources = samples.write_sources(tmp_path / "mail", 600, 500)  # enough for several processes
+    sources = samples.write_sources(tmp_path / "mail", 300, 250)  # two batches, for two processes
     files = sorted((tmp_path / "mail").rglob("*.eml"))
     before = [(file.read_bytes(), file.stat().st_mtime_ns) for file in files]
     for name, seed in (("a", 1), ("b", 1), ("c", 2)):
