@@ -4,12 +4,13 @@ from dataclasses import replace
 
 import pytest
 
-from baleen_trainer.features.examples import DAY, fingerprint
+from baleen_trainer.features.examples import fingerprint
 from baleen_trainer.features.extraction import Plan
 from baleen_trainer.features.gathering import gather
 from baleen_trainer.learning.labels import choose
 from baleen_trainer.tuning import REPORTS_EACH
 from tests import samples
+from tests.samples import DAY
 from tests.training.mail import mail
 
 NOW = 100 * DAY
@@ -71,7 +72,7 @@ def test_flagged_mail_left_in_inboxes_is_capped():
 
 def test_another_filters_verdict_is_not_ours():
     junk = examples([b"X-Spam-Status: Yes, score=6\n" + samples.spam(1)], True, [NOW])
-    assert [(e.presumed, e.weight) for e in choose(junk, [], NOW)] == [(False, 1)]
+    assert [(e.unconfirmed, e.weight) for e in choose(junk, [], NOW)] == [(False, 1)]
 
 
 @pytest.mark.parametrize("spam", [False, True])

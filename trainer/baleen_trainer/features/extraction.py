@@ -6,7 +6,6 @@ Worker processes import this module, so it stays clear of scikit-learn.
 import hashlib
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -24,7 +23,7 @@ from baleen_core.message import Message, parse
 from baleen_core.model.manifest import SPAM_SCORE
 from baleen_core.model.score import BY_HISTORY, BY_MODEL
 from baleen_core.verdict_fields import ID, OBSERVED_STATUS, SPAM, STATUS, value_of
-from baleen_trainer.features.processes import map_lots
+from baleen_trainer.features.processes import map_batches
 from baleen_trainer.sources.mail import Mail, batches, skipping
 
 _STATUS = re.compile(
@@ -33,22 +32,26 @@ _STATUS = re.compile(
 
 
 class Verdict(NamedTuple):
+    """Baleen's verdict, as the header of a stored message shows it."""
+
     spam: bool
     score: float
     overruled: bool = False  # by a list, a rule or a ruling of memory's, which set the score
 
 
 class Features(msgspec.Struct, array_like=True, gc=False):
+    """What training keeps of one message, in place of the message itself."""
+
     identity: bytes  # the same for every stored copy of a message
     traits: Traits
-    feed: bytes  # a digest of its mailing list, or else of its sender's own domain
+    list_or_domain: bytes  # a digest of its mailing list, or else of its sender's own domain
     from_outside: bool
     verdict: Verdict | None  # Baleen's own, where that decided the folder
     observed: bool  # Baleen saw it, but left the filing to others
     values: bytes  # float64, one for each of the plan's `measured` columns
     hashes: list[Sequence[bytes]]  # uint32, for each of the plan's `tables` and each reading
     text: bytes  # empty unless keywords are still to be chosen
-    original: int  # a digest of its From and Date, or 0 if it has no Date
+    author_and_date: int  # a digest of its From and Date, or 0 if it has no Date
     enclosed: "Features | None" = None  # of an attached message that is judged apart
     # Training learns from a message with its documents opened. These are without them.
     unopened: "Features | None" = None
@@ -56,7 +59,7 @@ class Features(msgspec.Struct, array_like=True, gc=False):
     is_bare_note: bool = False
 
 
-APART = ("enclosed", "unopened", "without_note")  # the fields that hold further features
+NESTED = ("enclosed", "unopened", "without_note")  # the fields that hold further features
 
 
 @dataclass(frozen=True)
@@ -77,15 +80,17 @@ class Plan:
 
     @property
     def views(self) -> list[str]:
+        """The evidence columns, whose weights are still to be learned from hashes."""
         return [name for name in self.columns if name in VIEWS]
 
     @property
     def measured(self) -> list[str]:
+        """The columns that are computed from a message alone: all but the evidence."""
         return [name for name in self.columns if name not in VIEWS]
 
     @property
     def tables(self) -> list[list[str]]:
-        """The views, those that share their hashes together."""
+        """The views, grouped so that those which read the same hashes stand together."""
         shared: dict[object, list[str]] = {}
         for name in self.views:
             shared.setdefault(VIEWS[name].hashes, []).append(name)
@@ -97,60 +102,68 @@ class Plan:
 
 
 def first_of_table(view: str) -> str:
+    """Return the first view that reads the same hashes as this one, which names them."""
     return next(shared[0] for shared in Plan(tuple(VIEWS)).tables if view in shared)
 
 
 def extract_all(mails: Iterable[Mail], plan: Plan) -> Iterator[Features | str]:
     """Each message's features, or why it has none. Only a few batches are held at a time."""
     fatal = "the process that read it died, perhaps for lack of memory"
-    return map_lots(extract_each, batches(mails), plan, fatal=fatal)
+    return map_batches(extract, batches(mails), plan, fatal=fatal)
 
 
-def extract_each(mails: list[Mail], plan: Plan) -> list[Features | str]:
-    with suppress(Exception):  # One by one, the message at fault then shows itself.
-        return list(extract(mails, plan))
+def extract(mails: list[Mail], plan: Plan) -> list[Features | str]:
+    """Return each message's features, or the reason why it couldn't be read."""
+    extractor = _Extractor(plan)
     found: list[Features | str] = []
     for mail in mails:
         with skipping(mail, lambda _, reason: found.append(reason)):
-            found.extend(extract([mail], plan))
+            found.append(extractor.features(mail))
     return found
 
 
-def extract(mails: list[Mail], plan: Plan) -> list[Features]:
-    measured = columns.functions(plan.measured, {})
-    views = [VIEWS[names[0]] for names in plan.tables]
+class _Extractor:
+    """Computes the features of one plan, whose columns it looks up only once."""
 
-    def measure(analysis: Analysis) -> dict[str, Any]:
-        return {
-            "values": np.array([column(analysis) for column in measured], np.float64).tobytes(),
-            "hashes": [_hashes(view, analysis) for view in views],
-            "text": analysis.counted.text if plan.keywords else b"",
-        }
+    def __init__(self, plan: Plan) -> None:
+        self._columns = columns.functions(plan.measured, {})
+        self._views = [VIEWS[names[0]] for names in plan.tables]
+        self._keeps_text = bool(plan.keywords)
 
-    found = []
-    for mail in mails:
+    def features(self, mail: Mail) -> Features:
         message = parse(mail.raw)
         whole = Analysis(message, mail.facts)
-        (own, enclosed), border = whole.judged(), whole.identity.border
-        listed = message.headers.get(b"list-id", b"") if whole.identity.list_owner else b""
+        own, enclosed = whole.judged()
+        border = whole.identity.border
+        list_id = message.headers.get(b"list-id", b"") if whole.identity.list_owner else b""
         opened = own.with_documents()
+        traits = traits_of(whole, stored=mail.facts is None)
         features = Features(
             identity=_identity(message),
-            traits=(traits := traits_of(whole, stored=mail.facts is None)),
-            feed=digest(listed) or traits.owner * traits.own_domain,
+            traits=traits,
+            list_or_domain=digest(list_id) or (traits.owner if traits.own_domain else b""),
             from_outside=bool(border.client) and not border.authenticated,
             verdict=own_verdict(message),
             observed=value_of(OBSERVED_STATUS, message.fields) is not None,
-            original=_original(message),
+            author_and_date=_author_and_date(message),
             is_bare_note=bool(opened) and own.is_bare_note,
-            **measure(opened or own),
+            **self._measure(opened or own),
         )
         others = {"enclosed": enclosed}
         if opened:
             others |= {"unopened": own, "without_note": own.without_note()}
-        apart = {name: replace(features, **measure(one)) for name, one in others.items() if one}
-        found.append(replace(features, **apart))
-    return found
+        nested = {
+            name: replace(features, **self._measure(one)) for name, one in others.items() if one
+        }
+        return replace(features, **nested)
+
+    def _measure(self, analysis: Analysis) -> dict[str, Any]:
+        values = np.array([column(analysis) for column in self._columns], np.float64)
+        return {
+            "values": values.tobytes(),
+            "hashes": [_hashes(view, analysis) for view in self._views],
+            "text": analysis.counted.text if self._keeps_text else b"",
+        }
 
 
 def _hashes(view: View, analysis: Analysis) -> list[bytes]:
@@ -158,7 +171,7 @@ def _hashes(view: View, analysis: Analysis) -> list[bytes]:
     return readings if view.ordered else list(map(sorted_set, readings))
 
 
-def _original(message: Message) -> int:
+def _author_and_date(message: Message) -> int:
     author, date = (b"".join(message.headers.get(n, b"").split()) for n in (b"from", b"date"))
     return int.from_bytes(digest(author + date)) if date else 0
 
@@ -169,6 +182,7 @@ def sorted_set(hashes: bytes) -> bytes:
 
 
 def _identity(message: Message) -> bytes:
+    """Return a digest that all stored copies of a message share, whatever delivery added."""
     fields = [message.headers.get(name, b"") for name in (b"from", b"message-id", b"date")]
     words = (message.subject + "\n" + message.text).encode(errors="replace")
     files = [bytes(part.body[:1024]) for part in message.parts if not part.is_text]

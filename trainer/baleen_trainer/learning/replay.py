@@ -1,7 +1,7 @@
-"""Living through a stream of mail: verdicts, folders, users' reports, memory and retraining.
+"""Simulate a site on a stream of mail: verdicts, folders, users' reports, memory and retraining.
 
 A mistake that nobody reports stays in the wrong folder, and retraining sees only folders and
-reports, by the same code as `baleen retrain`. The true labels serve only to keep the score.
+reports, by the same code as `baleen retrain`. The true labels serve only to count mistakes.
 """
 
 import random
@@ -12,13 +12,14 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from baleen_core.columns.weights import Floats
+from baleen_core.days import DAY_SECONDS
 from baleen_core.memory import entries, ladder, reports
 from baleen_core.memory.notes import Scanned
 from baleen_core.memory.traits import person
 from baleen_core.model.manifest import SPAM_SCORE
 from baleen_core.model.model import Model
 from baleen_core.model.score import BY_HISTORY, BY_MODEL, JUNKING, Score
-from baleen_trainer.features.examples import DAY, Example
+from baleen_trainer.features.examples import Example
 from baleen_trainer.features.extraction import Plan
 from baleen_trainer.folds import Flags
 from baleen_trainer.learning import plans, points, retraining
@@ -32,6 +33,8 @@ WEEKS = 11  # that the mail is taken to span; its own dates only give its order
 
 @dataclass(frozen=True)
 class Users:
+    """How the simulated users report."""
+
     reported: float  # the share of mistakes that they report
     wrong: float  # the share of their reports that are about a right verdict
     count: int = 20  # each message goes to one of them
@@ -73,7 +76,7 @@ class Site:
 
     def deliver(self, example: Example, score: float, model: Model) -> tuple[float, bool]:
         """File a message. Give its final score, and whether it is going to be reported."""
-        day, traits = int((example.arrival or 0) // DAY), example.features.traits
+        day, traits = int((example.arrival or 0) // DAY_SECONDS), example.features.traits
         self.take_reports(day)
         user = f"{self._chance.randrange(self._users.count)}@site"
         served = self.peek(example, score, model, user)
@@ -92,11 +95,12 @@ class Site:
 
     def peek(self, example: Example, score: float, model: Model, user: str = "0@site") -> Score:
         """The final score that a message would get."""
-        day = int((example.arrival or 0) // DAY)
+        day = int((example.arrival or 0) // DAY_SECONDS)
         recollection = ladder.recall(self._memory, example.features.traits, [person(user)], day)
         return model.with_memory({BY_MODEL: score}, recollection)
 
     def _is_reported(self, *, mistaken: bool) -> bool:
+        """Draw whether a verdict gets reported. A right one does if users report wrongly."""
         self._mistakes += mistaken
         self._delivered += 1
         users = self._users
@@ -105,7 +109,7 @@ class Site:
         return self._chance.random() < share
 
     def retrain(self, model: Model, plan: Plan, now: float) -> tuple[Model, Decision]:
-        """The model that serves from now on, and why. A holdout would only describe it."""
+        """Fit a successor, with no holdout. Return the model that serves from now on, and why."""
         examples = choose(self.filed, self.reports, now, model.manifest.max_fp)
         search = plans.is_search_due(model.manifest)
         options = retraining.options_for(model.manifest, search=search)
@@ -114,13 +118,14 @@ class Site:
         return model if decision.objection else successor.model, decision
 
     def take_reports(self, day: int) -> None:
+        """Apply the reports whose delay has passed to the folders and to memory."""
         while self._on_their_way and self._on_their_way[0][0] + self._users.delay < len(self.filed):
             row, report = self._on_their_way.popleft()
             self.filed[row] = replace(report, reporter=None)
             self.reports.append(report)
             user = person(report.reporter or "")
             said = reports.Report(report.spam, user[1], [user], report.for_everyone)
-            reports.note_report(self._memory, report.features.traits, said, day * DAY)
+            reports.note_report(self._memory, report.features.traits, said, day * DAY_SECONDS)
 
 
 def replay(
@@ -134,14 +139,17 @@ def replay(
     tell: Callable[[str], None] = lambda line: None,
     left_out: tuple[str, ...] = (),
 ) -> History:
-    """`model` was trained on `learned`, and `plan` has every column of its recipe."""
+    """Deliver `stream` to a simulated site, retraining at even intervals.
+
+    `model` was trained on `learned`, and `plan` has every column of its recipe.
+    """
     labels = np.array([example.spam for example in stream])
     record = History(labels, score_examples(model, stream, plan))
-    start = model.manifest.newest or DAY * (max(points.days_of(learned), default=0) + 1)
-    site = Site(learned, users, model.manifest.seed, int(start // DAY), left_out)
+    start = model.manifest.newest or DAY_SECONDS * (max(points.days_of(learned), default=0) + 1)
+    site = Site(learned, users, model.manifest.seed, int(start // DAY_SECONDS), left_out)
 
     for number, rows in enumerate(np.array_split(np.arange(len(stream)), retrains + 1)):
-        times = start + (rows + 1) * WEEKS * 7 * DAY / len(stream)
+        times = start + (rows + 1) * WEEKS * 7 * DAY_SECONDS / len(stream)
         mail = [replace(stream[row], arrival=float(t)) for row, t in zip(rows, times, strict=True)]
         for example, alone in zip(mail, score_examples(model, mail, plan), strict=True):
             score, reported = site.deliver(example, float(alone), model)

@@ -9,13 +9,14 @@ from collections.abc import Iterator, Sequence
 
 from msgspec.structs import replace
 
+from baleen_core.days import DAY_SECONDS
 from baleen_core.memory import entries, history, notes
 from baleen_core.memory.table import today
 from baleen_core.memory.traits import PROVEN
 from baleen_core.message import header
 from baleen_core.model.manifest import Source
 from baleen_core.settings import Settings
-from baleen_trainer.features.examples import DAY, Example
+from baleen_trainer.features.examples import Example
 from baleen_trainer.learning import points
 from baleen_trainer.site.access import Site
 from baleen_trainer.sources.arrival import header_of
@@ -30,7 +31,10 @@ def seed_memory(
     *,
     anew: bool,
 ) -> str:
-    """Say what was added, if anything. `anew` is for sources that may never have been read."""
+    """Add the senders of this mail, and the Sent folders, to memory. Return a line to print.
+
+    `anew` reads everything again, for sources that may never have been read.
+    """
     if not settings.memory.enabled:
         return ""
     with site.remembering(settings.memory) as store:
@@ -55,6 +59,7 @@ def seed_memory(
 
 
 def _senders(found: entries.Store, examples: Sequence[Example], *, verified: bool) -> None:
+    """Note each example's sender in `found`, as the daemon would have on its arrival."""
     days = points.days_of(examples)
     undated = [day for day, e in zip(days, examples, strict=True) if e.arrival is None]
     for example, day in zip(examples, days, strict=True):
@@ -72,12 +77,13 @@ def _senders(found: entries.Store, examples: Sequence[Example], *, verified: boo
 def _sent(
     sources: Sequence[Source], since: int, settings: Settings
 ) -> Iterator[tuple[int, notes.Sent]]:
+    """Yield the day and memory's note for each message in a Sent folder, from day `since`."""
     for source in sources:
         if source.kind not in ("mailboxes", "ham"):
             continue
         for mail in read_sent(source, lambda: settings):
             moment = min(mail.arrival or 0, time.time())
-            day = int(moment // DAY)
+            day = int(moment // DAY_SECONDS)
             fields = header.split(header_of(mail.raw))[0] if day >= since else []
             named = [value for name, value in fields if name in (b"to", b"cc", b"bcc")]
             note = notes.sent(fields, header.addresses(b",".join(named)), moment)

@@ -9,7 +9,6 @@ import numpy as np
 from baleen_core.columns.weights import Floats
 from baleen_core.errors import BaleenError
 from baleen_core.model.model import Model
-from baleen_trainer import tuning
 from baleen_trainer.features.gathering import tell
 from baleen_trainer.folds import HOLDOUT, Flags, time_blocks
 from baleen_trainer.learning.fitting import Dataset
@@ -27,6 +26,7 @@ from baleen_trainer.sources.tables import Table, read_table
 
 
 def read_tables(paths: Sequence[Path]) -> Table:
+    """Read tables that have the same columns, and join them."""
     tables = [read_table(path) for path in paths]
     for path, table in zip(paths, tables, strict=True):
         if table.left_out:
@@ -46,7 +46,7 @@ def check_recipe(recipe: Recipe) -> None:
 
 
 def train_on_table(table: Table, options: Options) -> Trained:
-    """Rows have no times and are often sorted, so the distinct ones are taken in random order."""
+    """Train on the table's distinct rows, in random order since tables are often sorted."""
     distinct = np.unique(np.column_stack([table.rows, table.labels]), axis=0, return_index=True)[1]
     order = np.random.default_rng(options.seed).permutation(distinct)
     labels = table.labels[order]
@@ -61,18 +61,7 @@ def train_on_table(table: Table, options: Options) -> Trained:
 
 
 def _learn(names: list[str], rows: Floats, labels: Flags, options: Options) -> Learned:
-    ones = np.ones(len(labels))
-    data = Dataset(
-        names=names,
-        rows=rows,
-        labels=labels,
-        blocks=time_blocks(labels),
-        doubts=0 * ones,
-        slips=tuning.SLIP * ones,
-        weights=ones,
-        from_outside=np.ones_like(labels),
-        arrivals=np.nan * ones,
-    )
+    data = Dataset.undated(names, rows, labels)
     fit, options = search_and_fit(data.masked(options.mask or names), options)
     model = assemble(fit, {}, options, fit.odds)
     scores = model.manifest.scaled(fit.decisions(fit.odds))
