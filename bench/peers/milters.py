@@ -32,6 +32,7 @@ EMPTY = "empty pymilter"
 KEPT = "kept@example.test"  # Mail for the usual recipient is thrown away.
 DISCARDING = f"inline:{{{RECIPIENT}=discard:}}"
 WARMING_SHARE = 30
+WARMING_INVOICES = 12  # A worker starts its reader once, at its first attachment.
 QUIET_COUNT = 30
 BLOCK = 250
 SETTLING = 3.0  # Seconds for work done after the reply, such as the ledger's, to be counted.
@@ -141,6 +142,8 @@ def race(lanes: dict[str, Lane], load: Load) -> dict[str, tuple[float, float]]:
     mail = list(map(smtp_data, load.mail))
     for lane in lanes.values():
         send(lane.port, mail[: len(mail) // WARMING_SHARE + 1])
+        for raw in loads.with_invoices()[:WARMING_INVOICES]:
+            send(lane.port, [smtp_data(raw)])
     time.sleep(SETTLING)
     before = {name: usage.running_cpu(lane.pids) for name, lane in lanes.items()}
     waits: dict[str, list[float]] = {name: [] for name in lanes}

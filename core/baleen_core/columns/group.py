@@ -10,6 +10,8 @@ from baleen_core.columns.word_counts import WordCounts
 
 Column = Callable[[Analysis], float]
 
+PRICE_OF_A_MICROSECOND = 0.002  # The columns that count words take up to 15, and cost 0.03.
+
 
 @dataclass(frozen=True)
 class View:
@@ -36,6 +38,8 @@ class Group:
     # What a column must take off the mask's loss, as a share of it, to pay for its CPU and for
     # the chance that it only fits the training mail.
     price: float = 0.002
+    # The CPU of those that take much more than the rest, as `bench.columns` measures it.
+    microseconds: Mapping[str, float] = field(default_factory=dict)
     in_default: bool = True  # whether the `default` recipe searches it
     columns: Mapping[str, Column] = field(default_factory=dict)
     views: Mapping[str, View] = field(default_factory=dict)
@@ -54,6 +58,9 @@ class Group:
     @property
     def names(self) -> list[str]:
         return [name for name in (*self.columns, *self.views) if name not in self.unsearched]
+
+    def price_of(self, name: str) -> float:
+        return max(self.price, PRICE_OF_A_MICROSECOND * self.microseconds.get(name, 0.0))
 
     def column(self, name: str) -> Column | None:
         return self.columns.get(name) or self.by_name(name)

@@ -62,8 +62,9 @@ class BudgetFitness:
     ) -> None:
         design = Design(rows, names, general)
         groups = [GROUPS.get(group_of(name) or "") for name in names]
-        prices = np.array([group.price if group else Group.price for group in groups])
-        cheap = np.array([group is not None and group.price <= Group.price for group in groups])
+        pairs = zip(groups, names, strict=True)
+        prices = np.array([group.price_of(name) if group else Group.price for group, name in pairs])
+        cheap = np.array([group is not None for group in groups]) & (prices <= Group.price)
         columns, has_evidence = design(rows), design.is_evidence.any()
         self.varies: Masks = columns[:, :-1].std(axis=0) > 0
         # No loss on the site's mail can show what these are worth: the general model's columns on
@@ -93,7 +94,7 @@ class BudgetFitness:
 class BudgetSelector(Selector):
     """Keeps the best mask of a few searches, which start from the evidence.
 
-    Rows are oldest first, and the last class is spam. `names` give each column its group's price,
+    Rows are oldest first, and the last class is spam. `names` give each column its price,
     and the columns of the `general` model are always kept.
     """
 

@@ -50,6 +50,11 @@ GROUP = Group(
     name="keywords",
     place=20,
     price=0.03,
+    microseconds={
+        "statistic:words": 25,
+        "statistic:distinct_words": 56,
+        "statistic:word_length": 31,
+    },
     columns={name: of_counts(count) for name, count in STATISTICS.items()},
     by_name=_chosen,
 )

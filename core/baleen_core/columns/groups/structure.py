@@ -140,6 +140,13 @@ _COLUMNS: dict[str, Callable[[Analysis], float]] = {
     "image_parts": lambda a: sum(p.media_type.startswith(b"image/") for p in a.message.parts),
     **{f"{kind}_files": partial(_attachments, ends) for kind, ends in _ATTACHMENT_KINDS.items()},
 }
+_MICROSECONDS = {
+    "plain_disagrees": 75,
+    "scripts": 21,
+    "misleading_links": 17,
+    "invisible_in_words": 8,
+    "mixed_scripts": 8,
+}
 _DILUTED = ("quoted_lines", "html_share", "links", "link_hosts", "foreign_links")
 _TRICKS = """parts hidden_share plain_disagrees base64_text mixed_scripts invisible_in_words
 misleading_links attachments html_files list_id list_unsubscribe in_reply_to""".split()
@@ -148,6 +155,7 @@ GROUP = Group(
     name="structure",
     place=30,
     columns={f"structure:{name}": column for name, column in _COLUMNS.items()},
+    microseconds={f"structure:{name}": time for name, time in _MICROSECONDS.items()},
     undiluted=[f"structure:{name}" for name in _COLUMNS if name not in _DILUTED],
     accusing=[f"structure:{name}" for name in _TRICKS],
 )
