@@ -86,7 +86,8 @@ def test_amavis_removes_the_flag_until_it_is_mended_and_junk_still_fills(daemon,
         dovecot.deliver(delivered, RECIPIENT)
         assert dovecot.count(RECIPIENT, "Junk") == 1
         options = (postfix, "--amavis", amavis.config)
-        assert own_verdict(parse(delivered)).spam  # It isn't learned as if a person had filed it.
+        verdict = own_verdict(parse(delivered))
+        assert verdict.spam and verdict.overruled  # Nothing says what junked it: it is not learned.
         status, said = examine(*options, settings='action = "observe"')
         assert status == 0 and "once Baleen tags" in said
         status, said = examine(*options)

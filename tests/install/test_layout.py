@@ -15,7 +15,8 @@ ROOT = Path(__file__).parents[2]
 MODULES = {
     ".".join(path.relative_to(ROOT).with_suffix("").parts[1:]).removesuffix(".__init__"): path
     for folder in ("core", "milter", "trainer")
-    for path in (ROOT / folder).rglob("*.py")
+    for pattern in ("*.py", "*.pyi")  # The second stands for a compiled module.
+    for path in (ROOT / folder).rglob(pattern)
 }
 NEW_GROUP = """
 from baleen_core.columns.group import Group
@@ -39,7 +40,7 @@ def imports(path):
         if isinstance(node, ast.ImportFrom) and node.module.startswith("baleen_"):
             for name in node.names:
                 inner = f"{node.module}.{name.name}"
-                yield inner if inner in (*MODULES, "baleen_core.columns.hashing") else node.module
+                yield inner if inner in MODULES else node.module
 
 
 @pytest.mark.parametrize("depth", [1, 2, 9], ids=["packages", "folders", "modules"])

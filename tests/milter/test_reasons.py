@@ -126,3 +126,15 @@ def test_the_terms_add_up_to_the_score(wording, history, ruling, required, block
     score = add_up({"wording": wording}, {"known-sender": history}, ruling, required, rules)
     assert sum(score.terms.values()) == pytest.approx(score.total, abs=1e-9)
     assert score.alone == wording
+
+
+def test_a_column_without_weight_is_not_computed():
+    def is_counted(weights):
+        analysis = Analysis(parse(RAW))
+        model = model_of(BoundedLinear(*WIDE, weights, [0, -99]))
+        total, counted = model.judge(analysis).total, "counted" in vars(analysis)
+        assert total == pytest.approx(model.scores(np.array([model.row(analysis)]))[0])
+        return counted
+
+    assert not is_counted([[2, -1, 0, 0, -3], [1, 0, 0, 0, 0]])
+    assert is_counted([[2, -1, 0, 0, -3], [1, 0, 1, 0, 0]])

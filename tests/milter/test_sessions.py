@@ -125,13 +125,13 @@ def test_where_the_body_is_cut_into_chunks_makes_no_difference(chunks):
     assert raw[body_start:] == b"".join(chunks).replace(b"\r\n", b"\n")
 
 
-def test_a_30_mb_attachment_hides_no_text_and_leaves_no_memory_behind(daemon):
+def test_a_30_mb_attachment_hides_no_text_and_leaves_only_room_for_an_ordinary_one(daemon):
     attachment = b"Content-Type: application/pdf\n\n" + (b"a" * 75 + b"\n") * 400_000
     raw = b"Content-Type: multipart/mixed; boundary=b\n\n--b\n%b--b\n\nZZZZZZZ\n" % attachment
     before = own_memory(daemon)
     with daemon.client() as client:
         assert [client.scan(raw).header("X-Spam") for _ in range(2)] == ["Yes", "Yes"]
-    assert own_memory(daemon) < before + 10e6
+    assert own_memory(daemon) < before + 20e6
 
 
 def test_messages_and_aborts_leave_no_memory_behind(daemon):

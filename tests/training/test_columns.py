@@ -88,3 +88,12 @@ def test_the_default_search_finds_planted_columns_among_noise():
     rows[:, planted] += 1.5 * labels[:, np.newaxis]
     mask = BudgetSelector(names=names, random_state=0).fit(rows, labels).get_support()
     assert np.flatnonzero(mask).tolist() == planted
+
+
+@pytest.mark.parametrize(("column", "kept"), [("odd_date", True), ("plain_disagrees", False)])
+def test_a_slight_gain_pays_for_a_cheap_column_but_not_for_a_dear_one(column, kept):
+    rng = np.random.default_rng(0)
+    labels = rng.random(4000) < 0.4
+    rows = rng.normal(size=(len(labels), 2)) + np.outer(labels, [2, 0.5])
+    selector = BudgetSelector(names=["evidence:text", f"structure:{column}"], random_state=0)
+    assert selector.fit(rows, labels).get_support().tolist() == [True, kept]

@@ -12,7 +12,7 @@ M_TRIM_THRESHOLD = -1
 M_MMAP_THRESHOLD = -3
 M_ARENA_MAX = -8
 # Left alone, both thresholds rise with the largest message so far, up to 32 and 64 MB. These keep
-# room for one ordinary attachment, since fresh pages from the kernel cost more than reading it.
+# room for a message of Postfix's default limit, since fresh pages cost more than reading it.
 OPTIONS = {M_ARENA_MAX: 1, M_MMAP_THRESHOLD: 12 << 20, M_TRIM_THRESHOLD: 16 << 20}
 
 

@@ -13,7 +13,7 @@ from baleen_core.columns import GROUPS
 from baleen_core.errors import BaleenError
 from baleen_core.model.manifest import VERDICT_LABELS, Source, SourceKind
 from baleen_core.model.model import Model
-from baleen_core.settings import Settings, load_settings
+from baleen_core.settings import Settings
 from baleen_core.settings.imap import is_url
 from baleen_core.store.directory import prepare
 from baleen_core.store.models import ModelStore
@@ -37,7 +37,7 @@ from baleen_trainer.learning.tables import check_recipe, read_tables, train_on_t
 from baleen_trainer.optimizers import OPTIMIZERS
 from baleen_trainer.recipes.catalogue import NO_SEARCH, RECIPES, compose
 from baleen_trainer.site.access import Site
-from baleen_trainer.site.options import add_site_arguments, site_settings
+from baleen_trainer.site.options import add_site_arguments, readable_settings, site_settings
 from baleen_trainer.site.reports import as_mail
 from baleen_trainer.site.sources import with_accounts
 from baleen_trainer.site.stage import stage_of
@@ -141,7 +141,7 @@ def run(args: argparse.Namespace) -> int:
 
 def _sources(args: argparse.Namespace) -> tuple[Source, ...]:
     """What the options name. The site's own model also learns the accounts in the settings."""
-    accounts = () if args.out else load_settings(args.config).imap
+    accounts = () if args.out else readable_settings(args).imap
     if not accounts or any(getattr(args, kind) for kind in (*get_args(SourceKind), "table")):
         return with_accounts(arguments.sources_of(args), accounts)
     return with_accounts((), accounts) or arguments.sources_of(args)

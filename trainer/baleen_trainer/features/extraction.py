@@ -196,8 +196,9 @@ def own_verdict(message: Message) -> Verdict | None:
     if value_of(ID, fields) is None or value_of(OBSERVED_STATUS, fields) is not None:
         return None
     status = _STATUS.match(value_of(STATUS, fields) or b"")
-    if value_of(SPAM, fields) == b"Yes" and not (status and status[1] == b"Yes"):
-        return Verdict(True, SPAM_SCORE)  # Amavis replaces the status, and with it the score.
+    if value_of(SPAM, fields) == b"Yes" and not (status and status[3]):
+        # Amavis has replaced the status. A rule or one user's report may have junked the message.
+        return Verdict(True, SPAM_SCORE, overruled=True)
     if status is None:
         return None
     reason = status[3].decode() if status[3] else BY_MODEL

@@ -25,17 +25,22 @@ def add_site_arguments(parser: argparse.ArgumentParser) -> None:
 
 def site_settings(args: argparse.Namespace) -> Settings:
     """The settings, with the state directory and the accounts that the options name."""
+    settings = readable_settings(args)
+    settings = msgspec.structs.replace(settings, imap=(*given_accounts(args), *settings.imap))
+    return msgspec.structs.replace(settings, state_dir=args.state_dir or settings.state_dir)
+
+
+def readable_settings(args: argparse.Namespace) -> Settings:
+    """The settings in the file, or the defaults for an ordinary user to whom that is closed."""
     try:
-        settings = load_settings(args.config)
+        return load_settings(args.config)
     except SettingsError as error:
-        # The default file is closed to ordinary users, who may still report, check and train.
-        settings = Settings()
-        is_ordinary_user = not os.access(settings.state_dir, os.W_OK)
+        defaults = Settings()
+        is_ordinary_user = not os.access(defaults.state_dir, os.W_OK)
         if args.config or not (is_ordinary_user and isinstance(error.__cause__, PermissionError)):
             raise
         _say_once(f"Using the default settings: {error}")
-    settings = msgspec.structs.replace(settings, imap=(*given_accounts(args), *settings.imap))
-    return msgspec.structs.replace(settings, state_dir=args.state_dir or settings.state_dir)
+        return defaults
 
 
 @cache

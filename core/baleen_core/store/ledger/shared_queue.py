@@ -61,7 +61,8 @@ class SharedQueue(Generic[Record]):
         if waiting >= MAX_BYTES:
             return False
         try:
-            os.write(self._file, line)
+            if os.write(self._file, line) < len(line):
+                return False
         except OSError:
             return False
         if urgent or waiting % self._alarm_bytes + len(line) >= self._alarm_bytes:
