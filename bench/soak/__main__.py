@@ -87,7 +87,7 @@ def soak(args: argparse.Namespace) -> int:
         for command in ("collect", "retrain"):
             feedback.run(command, expected={0})
         failures = count_failures(senders, arrivals, watch) | count_losses(
-            daemon, feedback, database
+            arrivals, feedback, database
         )
         show({"Minutes": f"{minutes:.1f}"} | count_mail(senders, arrivals) | failures)
         show(count_verdicts(daemon, watch) | {"Corrections by IMAP": feedback.corrections})
@@ -154,11 +154,11 @@ def count_failures(senders: Senders, arrivals: Arrivals, watch: Watch) -> Figure
     }
 
 
-def count_losses(daemon: Daemon, feedback: Feedback, database: PostgreSQL) -> Figures:
+def count_losses(arrivals: Arrivals, feedback: Feedback, database: PostgreSQL) -> Figures:
     reports = int(database.sql("SELECT count(*) FROM reports"))
-    verdicts = int(database.sql("SELECT count(*) FROM verdicts"))
+    verdicts = database.sql("SELECT id FROM verdicts").split()
     return {
-        "Verdicts lost or invented": abs(int(daemon.metric("baleen_messages_total")) - verdicts),
+        "Delivered with a verdict that the ledger lacks": len(arrivals.ids.difference(verdicts)),
         "Corrections lost or invented": abs(feedback.corrections - reports),
         "Commands that ended wrongly": len(feedback.surprises),
     }

@@ -122,6 +122,7 @@ class Arrivals:
     def __init__(self, postfix: Postfix) -> None:
         self.copies: Counter[int] = Counter()
         self.by_ids: Counter[int] = Counter()
+        self.ids: set[str] = set()
         self.hostile = 0
         self.passed = deque[bytes](maxlen=1)  # the latest message that was scanned and not flagged
         self._postfix = postfix
@@ -131,7 +132,9 @@ class Arrivals:
         for path in (self._postfix.maildir / "new").glob("*"):
             fields, _ = split(raw := path.read_bytes())
             self.copies[int(dict(fields)[b"x-soak"])] += 1
-            self.by_ids[sum(name == b"x-baleen-id" for name, _ in fields)] += 1
+            ids = [value.decode() for name, value in fields if name == b"x-baleen-id"]
+            self.by_ids[len(ids)] += 1
+            self.ids.update(ids)
             named = dict(fields)
             self.hostile += b"x-hostile" in named
             # A worker that is killed while it adds its fields leaves only the first of them.

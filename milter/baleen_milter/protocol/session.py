@@ -152,13 +152,14 @@ class Session:
             local = scanner.policy.local_recipients(inbound.envelope)
             inbound.envelope = replace(inbound.envelope, recipients=local, mailers=[])
         scan = scanner.scan(inbound)
+        # Postfix keeps the fields of a worker that dies, so the ledger must have the verdict first.
+        if queue_id != TEST_QUEUE_ID:
+            scanner.record(scan, queue_id)
         tag = " ".join((scanner.settings.subject_tag or "").split())
         if tag and scan.decision.action in ("tag", "quarantine"):
             self._tag_subject(context, inbound, tag)
         more = self._other_verdicts(scan, tag, scanner.settings.state_dir) if scan.others else []
         self._carry_out(context, scan, name, more)
-        if queue_id != TEST_QUEUE_ID:
-            scanner.record(scan, queue_id)
         for one in (scan, *scan.others):
             self._log(queue_id, one.summary())
         return scan.decision.action != "reject"
