@@ -137,7 +137,7 @@ def test_archives_give_their_mail_and_nothing_else(tmp_path, archive):
         (b"", "empty"),
         (b"!BDN\x00", "readpst"),
         (letter("x").decode().encode("utf-16"), "UTF-16"),
-        (gzip.compress(mbox(*TWO))[:-12], "damaged or cut short"),
+        (gzip.compress(mbox(*TWO), mtime=0)[:-12], "damaged or cut short"),
         (zipped({"1": letter("x")})[:-30], "damaged or cut short"),
         (zipped({"1": letter("x")}, zipfile.ZIP_BZIP2), "unpack the archive first"),
         (streams.DOVECOT_LZ4 + b"\xff" * 12, "larger than Dovecot writes"),
